@@ -1,0 +1,254 @@
+"""What every part of Likecase talks about: cases, the evidence for them, and answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Label = Literal["mass", "normal"]
+Side = Literal["L", "R", ""]
+Pathology = Literal["benign", "malignant", ""]
+
+
+@dataclass(frozen=True)
+class Patient:
+    """A patient ID and its issuer, which viewers often drop."""
+
+    id: str
+    issuer: str = ""
+
+    def may_be(self, other: Patient) -> bool:
+        """Whether the two can be one person: a missing issuer matches any."""
+        return self.id == other.id and (not self.issuer or not other.issuer or self.issuer == other.issuer)
+
+
+@dataclass(frozen=True)
+class Box:
+    """A rectangle in an image's own pixels. (0, 0) is the top left corner of the top left pixel."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    def holds(self, point: tuple[float, float]) -> bool:
+        return self.x <= point[0] <= self.x + self.width and self.y <= point[1] <= self.y + self.height
+
+    def overlap(self, other: Box) -> float:
+        """Intersection over union."""
+        width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
+        height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
+        if width <= 0 or height <= 0:
+            return 0.0
+        return width * height / (self.width * self.height + other.width * other.height - width * height)
+
+
+# Pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """A normalised grey image: dense tissue is bright and padding is 0."""
+
+    pixels: NDArray[np.uint8]
+    spacing: tuple[float, float] | None = None
+    """Millimetres a pixel along x and y."""
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """Axial CT slices from head to foot, front of the patient at the top, her right on the left."""
+
+    voxels: NDArray[np.int16] | NDArray[np.uint8]
+    """Hounsfield units as int16, or a teaching file's windowed grey levels as uint8. Axes z, y, x."""
+    spacing: tuple[float, float, float] | None = None
+    """Millimetres a voxel along z, y and x."""
+
+
+# Cases
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """What a region and an exam have in common. It identifies a patient, so it never enters an answer."""
+
+    id: str
+    patient: Patient
+    study_uid: str = ""
+    accession: str = ""
+    report: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Region(Case):
+    """A labelled region of one mammogram."""
+
+    label: Label
+    box: Box
+    image_uid: str = ""
+    study_date: str = ""
+    laterality: Side = ""
+    view: str = ""
+    pathology: Pathology = ""
+    shape: str = ""
+    margins: str = ""
+    assessment: str = ""
+    density: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exam(Case):
+    """A chest CT exam: its images, its report, or both."""
+
+    diagnosis: str = ""
+
+
+# Evidence
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Who sent an object, and whether it was sent to ask or to teach."""
+
+    peer: str
+    asks: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drawing:
+    """The bounding box of a shape drawn on an image."""
+
+    image_uid: str
+    box: Box
+    series_uid: str = ""
+    study_uid: str = ""
+    label: Label | None = None
+    text: str = ""
+    """What the drawing was called, if anything. A bare drawing has neither label nor text."""
+    by_person: bool = True
+    """False for a device's mark, and for our own region that a viewer saved again unchanged."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """One version of a report, or an addendum to it, from an SR, a PDF or an HL7 message."""
+
+    id: str
+    """The SOP instance UID, or a digest of the HL7 report."""
+    patient: Patient
+    text: str
+    status: Literal["preliminary", "final", "corrected", "addendum", "withdrawn"]
+    study_uid: str = ""
+    accession: str = ""
+    issued: str = ""
+    """YYYYMMDDHHMMSS, or as much of it as is known."""
+    replaces: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Merge:
+    """Two patient IDs that turned out to be one person's."""
+
+    prior: Patient
+    surviving: Patient
+
+
+@dataclass(frozen=True, kw_only=True)
+class Instance:
+    """What a received DICOM object says, without its pixels."""
+
+    uid: str
+    kind: Literal["mammogram", "ct", "drawing", "report", "selection", "rejection", "own", "unused"]
+    patient: Patient
+    study_uid: str
+    series_uid: str = ""
+    accession: str = ""
+    study_date: str = ""
+    created: str = ""
+    """YYYYMMDDHHMMSS, or as much of it as is known."""
+    reason: str = ""
+    """Why an unused object is of no use, in words fit for the asker."""
+    laterality: Side = ""
+    view: str = ""
+    for_processing: bool = False
+    burned_in_text: bool = False
+    drawings: tuple[Drawing, ...] = ()
+    report: Report | None = None
+    references: tuple[str, ...] = ()
+    """The instances that a selection or rejection names, a drawing supersedes, or an image is derived from."""
+
+
+# Answers
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Match:
+    """A neighbour as another patient's record may show it: a reference, pixels and terminology."""
+
+    reference: str
+    rank: int
+    score: float
+    """Similarity, from 0 to 1."""
+    label: Label | None = None
+    pathology: Pathology = ""
+    shape: str = ""
+    margins: str = ""
+    findings: tuple[str, ...] = ()
+    diagnoses: tuple[str, ...] = ()
+    reported: bool = False
+    picture: NDArray[np.uint8] | None = None
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The vote for one class or finding."""
+
+    term: str
+    vote: float
+    """From 0 to 1, corrected for the library's mix: above 0.5 the term is commoner here than in the library."""
+    count: int
+    library_share: float
+
+
+@dataclass(frozen=True)
+class Vote:
+    """The tallies of the most similar cases, or the reason for giving none."""
+
+    tallies: tuple[Tally, ...] = ()
+    """For a region, mass and then normal. For an exam, its findings and diagnoses, strongest first."""
+    voters: int = 0
+    malignant: int = 0
+    benign: int = 0
+    abstention: str = ""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result:
+    """What was found for one region, exam or report."""
+
+    vote: Vote
+    matches: tuple[Match, ...]
+    picture: NDArray[np.uint8] | None = None
+    image_uid: str = ""
+    box: Box | None = None
+    where: str = ""
+    """The region's view in words, such as "Left MLO"."""
+    proposed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """Everything sent back for one request. With no results, the notes say why."""
+
+    kind: Literal["regions", "exams", "reports", "notice"]
+    results: tuple[Result, ...] = ()
+    notes: tuple[str, ...] = ()
+    generation: int = 0

@@ -1,0 +1,1 @@
+"""Methods for chest CT (Ramos et al.). Arrays in and out."""

@@ -1,0 +1,1 @@
+"""DICOM datasets in (pixels, drawings, reports) and out (SRs, montage)."""

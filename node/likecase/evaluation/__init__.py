@@ -1,0 +1,1 @@
+"""Measuring retrieval and the vote, always on patients that nothing was fitted to."""

@@ -1,0 +1,1 @@
+"""The LMDB store of cases, inverted files, vectors and model generations."""

@@ -1,0 +1,1 @@
+"""Methods for mammograms. Arrays in and out."""

@@ -1,0 +1,184 @@
+"""The settings in likecase.toml. The commented example in config/ explains each one."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from likecase.errors import SettingsError
+
+
+def _valid_ae_title(title: str) -> str:
+    title = title.strip()
+    if not (0 < len(title) <= 16 and title.isascii() and title.isprintable() and "\\" not in title):
+        raise ValueError(f"{title!r} is not an AE title: use 1 to 16 ASCII characters, without a backslash")
+    return title
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    return info.context["folder"] / path if info.context else path
+
+
+AETitle = Annotated[str, AfterValidator(_valid_ae_title)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Count = Annotated[int, Field(ge=1)]
+Duration = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+File = Annotated[Path, AfterValidator(_beside_settings)]
+RegionMethod = Literal["fused", "encoder", "tree"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class NodeSettings(Section):
+    ae_title: AETitle = "LIKECASE"
+    ask_ae_title: AETitle = "LIKECASE_ASK"
+    host: str = "0.0.0.0"
+    port: Port = 11112
+    trial: bool = False
+    quiet_seconds: Duration = 60
+    wait_seconds: Duration = 600
+    retention_days: Duration = 30
+    workers: Count = 1
+
+
+class Limits(Section):
+    associations: Count = 100
+    connect_seconds: Duration = 10
+    idle_seconds: Duration = 60
+    object_mb: Count = 4096
+    free_disk_mb: Count = 1024
+    job_seconds: Duration = 600
+    job_memory_mb: Count = 6144
+    delivery_hours: Duration = 72
+
+
+class Peer(Section):
+    ae_title: AETitle
+    host: Annotated[str, Field(min_length=1)]
+    port: Port | None = None
+    tls: bool = False
+    issuer: str = ""
+    character_set: str = ""
+    answers_to: tuple[AETitle, ...] = ()
+    fetch: Literal["move", "get", "dicomweb", "none"] = "move"
+    dicomweb_url: str = ""
+    username: str = ""
+    password: SecretStr = SecretStr("")
+
+    @property
+    def reachable(self) -> bool:
+        return bool(self.port or self.dicomweb_url)
+
+    @model_validator(mode="after")
+    def _dicomweb_has_an_address(self) -> Self:
+        if self.fetch == "dicomweb" and not self.dicomweb_url:
+            raise ValueError('fetch = "dicomweb" needs dicomweb_url')
+        return self
+
+
+class TlsSettings(Section):
+    certificate: File
+    key: File
+    trusted: File
+    required: bool = True
+    """Whether the node's port speaks TLS. If not, the files serve only to call peers with tls = true."""
+
+
+class Hl7Settings(Section):
+    port: Port = 2575
+    hosts: Annotated[tuple[str, ...], Field(min_length=1)]
+    issuer: str = ""
+    character_set: str = "utf-8"
+
+
+class LabelWords(Section):
+    mass: tuple[str, ...] = ("mass", "masses", "nodule", "tumor", "tumour", "massa", "nódulo")
+    normal: tuple[str, ...] = ("normal", "negative", "no mass", "not a mass", "false positive", "negativo")
+
+
+class MammographySettings(Section):
+    method: RegionMethod = "fused"
+    keypoints: Literal["dense", "dog"] = "dense"
+    adaptive_weights: bool = True
+    branching: Annotated[int, Field(ge=2, le=64)] = 10
+    depth: Annotated[int, Field(ge=1, le=10)] = 6
+    normals_per_mass: Annotated[float, Field(ge=0)] = 4
+
+
+class ChestSettings(Section):
+    method: Literal["findings", "unsupervised", "sammon", "classes"] = "findings"
+    summary: Literal["mean", "hist", "unsup"] = "mean"
+
+
+class TextSettings(Section):
+    variant: Literal["findings", "text1", "text2", "text3", "text4", "text5", "text6", "text7"] = "findings"
+    terminologies: tuple[File, ...] = ()
+    join_patient_reports: bool = False
+
+
+class AnswerSettings(Section):
+    sr_class: Literal["comprehensive", "comprehensive-3d"] = "comprehensive"
+
+
+class Settings(Section):
+    node: NodeSettings = NodeSettings()
+    peers: tuple[Peer, ...] = ()
+    limits: Limits = Limits()
+    tls: TlsSettings | None = None
+    hl7: Hl7Settings | None = None
+    labels: LabelWords = LabelWords()
+    mammography: MammographySettings = MammographySettings()
+    chest: ChestSettings = ChestSettings()
+    text: TextSettings = TextSettings()
+    answers: AnswerSettings = AnswerSettings()
+
+    def peer(self, ae_title: str) -> Peer | None:
+        """The first peer with this title. One title may be listed again for each further host that uses it."""
+        return next((peer for peer in self.peers if peer.ae_title == ae_title), None)
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.node.ae_title == self.node.ask_ae_title:
+            raise ValueError("node.ae_title and node.ask_ae_title must differ")
+        for peer in self.peers:
+            if peer.tls and not self.tls:
+                raise ValueError(f"peer {peer.ae_title} has tls = true, which needs a [tls] section")
+            for title in peer.answers_to:
+                if not ((target := self.peer(title)) and target.reachable):
+                    raise ValueError(f"answers_to of peer {peer.ae_title} names {title}, not a listed peer with a port")
+        return self
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """One line that names each key at fault."""
+    faults = []
+    for fault in error.errors():
+        key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in fault["loc"])
+        cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+        faults.append(f"{key}: {cause}" if key else cause)
+    return "; ".join(faults)
+
+
+def read_settings(path: Path) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text("utf-8-sig")), context={"folder": path.parent})
+    except FileNotFoundError:
+        raise SettingsError(f"{path} does not exist: run `likecase --home {path.parent} init` first") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}") from None
+    except ValidationError as error:
+        raise SettingsError(f"{path}: {describe_invalid(error)}") from None

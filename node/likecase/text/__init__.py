@@ -1,0 +1,1 @@
+"""Methods for report text. Strings in, terms and weights out."""
