@@ -1,0 +1,1 @@
+"""Phantoms, and a run of the real node on them."""
