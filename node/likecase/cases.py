@@ -160,6 +160,17 @@ class Report:
 
 
 @dataclass(frozen=True)
+class Biopsy:
+    """A pathology result for one breast."""
+
+    patient: Patient
+    laterality: Side
+    pathology: Pathology
+    date: str = ""
+    """YYYYMMDD, if known."""
+
+
+@dataclass(frozen=True)
 class Merge:
     """Two patient IDs that turned out to be one person's."""
 

@@ -1,0 +1,187 @@
+"""The tables of regions, images, exams, reports and biopsies, checked row by row."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TypeVar
+
+from likecase.cases import Biopsy, Box, Exam, Label, Pathology, Patient, Region, Side
+from likecase.errors import UnusableError
+from likecase.tables.cells import Cells, read_cells
+
+_LABELS: dict[str, Label] = {"mass": "mass", "normal": "normal"}
+_SIDES: dict[str, Side] = {"l": "L", "left": "L", "r": "R", "right": "R"}
+_PATHOLOGIES: dict[str, Pathology] = {"benign": "benign", "benign without callback": "benign", "malignant": "malignant"}
+_SPACING = ("mm_per_px_x", "mm_per_px_y")
+_BOX = ("x", "y", "width", "height")
+
+
+@dataclass(frozen=True)
+class BadRow:
+    line: int
+    id: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.cause}"
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    id: str
+    patient: Patient
+
+
+@dataclass(frozen=True)
+class ImageRow(Row):
+    image: Path
+    spacing: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class RegionRow(ImageRow):
+    box: Box
+    label: Label | None
+    laterality: Side
+    view: str
+    pathology: Pathology
+    shape: str
+    margins: str
+    assessment: str
+    density: str
+    report: str
+
+    def region(self) -> Region:
+        if self.label is None:
+            raise UnusableError("label is empty")
+        shared = vars(self).keys() & Region.__dataclass_fields__.keys()
+        return Region(**{name: getattr(self, name) for name in shared})
+
+
+@dataclass(frozen=True)
+class ExamRow(Row):
+    image: Path | None
+    report: str
+    diagnosis: str
+
+    def exam(self) -> Exam:
+        return Exam(id=self.id, patient=self.patient, report=self.report, diagnosis=self.diagnosis)
+
+
+R = TypeVar("R")
+T = TypeVar("T")
+
+
+def read_images(path: Path) -> list[ImageRow | BadRow]:
+    return _read(path, ("id", "patient", "image"), lambda cells: ImageRow(*_head(cells), *_image(cells, path)))
+
+
+def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadRow]:
+    """With `labelled`, each row needs a label. Without, labels and diagnoses are not read at all."""
+
+    def parse(cells: Cells) -> RegionRow:
+        box = Box(*(cells.number(column) for column in _BOX))
+        if box.width <= 0 or box.height <= 0:
+            raise UnusableError("width and height must be above 0")
+        return RegionRow(
+            *_head(cells),
+            *_image(cells, path),
+            box=box,
+            label=_choice(cells, "label", _LABELS, required=True) if labelled else None,
+            laterality=_choice(cells, "laterality", _SIDES) or "",
+            view=cells.optional("view").upper(),
+            pathology=(_choice(cells, "pathology", _PATHOLOGIES) if labelled else None) or "",
+            **{name: cells.optional(name) for name in ("shape", "margins", "assessment", "density", "report")},
+        )
+
+    return _read(path, ("id", "patient", "image", *_BOX, *(["label"] if labelled else [])), parse)
+
+
+def read_exams(path: Path) -> list[ExamRow | BadRow]:
+    def parse(cells: Cells) -> ExamRow:
+        image, report = cells.optional("image"), cells.optional("report")
+        if not (image or report):
+            raise UnusableError("the row has neither an image nor a report")
+        return ExamRow(*_head(cells), _beside(path, image) if image else None, report, cells.optional("diagnosis"))
+
+    return _read(path, ("id", "patient"), parse)
+
+
+def read_reports(path: Path) -> list[ExamRow | BadRow]:
+    columns = ("id", "patient", "report")
+    return _read(path, columns, lambda cells: ExamRow(*_head(cells), None, cells.text("report", required=True), ""))
+
+
+def read_biopsies(path: Path) -> list[Biopsy | BadRow]:
+    def parse(cells: Cells) -> Biopsy:
+        side = _choice(cells, "laterality", _SIDES, required=True)
+        pathology = _choice(cells, "pathology", _PATHOLOGIES, required=True)
+        return Biopsy(_patient(cells), side or "", pathology or "", _date(cells.optional("date")))
+
+    return _read(path, ("patient", "laterality", "pathology"), parse)
+
+
+def sound(rows: Iterable[R | BadRow]) -> list[R]:
+    """The rows, for a job that must not leave any out."""
+    checked = []
+    for row in rows:
+        if isinstance(row, BadRow):
+            raise UnusableError(str(row))
+        checked.append(row)
+    return checked
+
+
+def _read(path: Path, required: Sequence[str], parse: Callable[[Cells], R]) -> list[R | BadRow]:
+    rows: list[R | BadRow] = []
+    for cells in read_cells(path, required):
+        try:
+            if cells.fault:
+                raise UnusableError(cells.fault)
+            rows.append(parse(cells))
+        except UnusableError as error:
+            rows.append(BadRow(cells.line, cells.text("id"), str(error)))
+    return rows
+
+
+def _head(cells: Cells) -> tuple[int, str, Patient]:
+    return cells.line, cells.text("id", required=True), _patient(cells)
+
+
+def _patient(cells: Cells) -> Patient:
+    return Patient(cells.text("patient", required=True), cells.optional("issuer"))
+
+
+def _beside(table: Path, name: str) -> Path:
+    return table.absolute().parent / name.replace("\\", "/")
+
+
+def _image(cells: Cells, table: Path) -> tuple[Path, tuple[float, float] | None]:
+    image = _beside(table, cells.text("image", required=True))
+    if not any(cells.optional(column) for column in _SPACING):
+        return image, None
+    x, y = (cells.number(column) for column in _SPACING)
+    if not (0.005 <= x <= 5 and 0.005 <= y <= 5):
+        raise UnusableError("mm_per_px_x and mm_per_px_y must lie between 0.005 and 5")
+    return image, (x, y)
+
+
+def _choice(cells: Cells, column: str, allowed: Mapping[str, T], *, required: bool = False) -> T | None:
+    value = cells.text(column, required=True) if required else cells.optional(column)
+    word = re.sub(r"[\s_]+", " ", value.casefold())
+    if word in allowed:
+        return allowed[word]
+    if not required and word in ("", "unknown"):
+        return None
+    raise UnusableError(f"{column} is {value[:40]!r}, not one of: {', '.join(allowed)}")
+
+
+def _date(value: str) -> str:
+    if not value:
+        return ""
+    try:
+        return f"{date.fromisoformat(re.sub(r'[./]', '-', value)[:10]):%Y%m%d}"
+    except ValueError:
+        raise UnusableError(f"date is {value[:40]!r}: write it year first, as 2024-01-31") from None
