@@ -1,0 +1,34 @@
+"""What the reports say of a library's exams."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+FEWEST_REPORTS = 20
+"""With fewer, a space is unsupervised."""
+
+
+@dataclass(frozen=True, eq=False)
+class Supervision:
+    """Each field has one entry for each exam, in the order of the descriptions."""
+
+    findings: Sequence[tuple[str, ...] | None]
+    """Affirmed findings and diagnoses, or None for an exam with no report."""
+    reports: csr_array | None
+    """Unit report vectors, with an empty row where there is no report. Only Sammon mapping needs them."""
+    classes: Sequence[str]
+    """The diagnosis, or "" where it is unknown."""
+    groups: Sequence[Hashable]
+    """The patient."""
+
+
+def sample(rows: Sequence[int], most: int) -> list[int]:
+    """At most `most` of the rows, in order, and the same ones each time."""
+    return np.sort(np.random.default_rng(0).permutation(np.array(rows, int))[:most]).tolist()
