@@ -1,0 +1,108 @@
+"""Attributes as plain values, whether they are absent, empty, single or multiple."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from pydicom import Dataset, Sequence
+from pydicom.multival import MultiValue
+from pydicom.tag import BaseTag, Tag
+
+_tag = cache(Tag)
+
+
+class Concept(NamedTuple):
+    key: str = ""
+    """Scheme and value, such as "DCM:121071". Retired SRT codes appear as their SCT successors."""
+    meaning: str = ""
+
+
+def value(dataset: Dataset, keyword: str) -> Any:
+    tag: BaseTag = _tag(keyword)
+    return dataset[tag].value if tag in dataset.keys() else None  # noqa: SIM118 (the keys are five times as quick)
+
+
+def values(dataset: Dataset, keyword: str) -> list[Any]:
+    found = value(dataset, keyword)
+    return list(found) if isinstance(found, MultiValue | list) else [] if found is None else [found]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return "\\".join(map(str, values(dataset, keyword))).strip("\0 \r\n")
+
+
+def words(dataset: Dataset, *keywords: str) -> str:
+    """Several attributes as one upper-case text to search."""
+    return " ".join(text(dataset, keyword) for keyword in keywords).upper()
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    """The values, or none unless all are finite numbers."""
+    try:
+        found = [float(number) for number in values(dataset, keyword)]
+    except (ValueError, TypeError, OverflowError):
+        return []
+    return found if all(abs(number) < 1e30 for number in found) else []
+
+
+def number(dataset: Dataset, keyword: str, default: float = 0) -> float:
+    return next(iter(numbers(dataset, keyword)), default)
+
+
+def items(dataset: Dataset, *path: str) -> list[Dataset]:
+    """All the items at the end of a path of sequences."""
+    found = [dataset]
+    for keyword in path:
+        sequences = (value(parent, keyword) for parent in found)
+        found = [item for sequence in sequences if isinstance(sequence, Sequence) for item in sequence]
+    return found
+
+
+def first(dataset: Dataset, *path: str) -> Dataset:
+    found = items(dataset, *path)
+    return found[0] if found else Dataset()
+
+
+def concept(dataset: Dataset, keyword: str = "ConceptNameCodeSequence") -> Concept:
+    if not (codes := items(dataset, keyword)):
+        return Concept()
+    scheme, code = text(codes[0], "CodingSchemeDesignator"), text(codes[0], "CodeValue")
+    if scheme in ("SRT", "SNM3", "99SDM"):
+        from pydicom.sr.coding import snomed_mapping  # Slow to import, and only older files need it.
+
+        if code in snomed_mapping["SRT"]:
+            scheme, code = "SCT", snomed_mapping["SRT"][code]
+    return Concept(f"{scheme}:{code}", text(codes[0], "CodeMeaning"))
+
+
+def referenced_uids(references: list[Dataset]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, (text(item, "ReferencedSOPInstanceUID") for item in references))))
+
+
+def children(item: Dataset) -> list[Dataset]:
+    return items(item, "ContentSequence")
+
+
+def descendants(item: Dataset) -> Iterator[Dataset]:
+    for child in children(item):
+        yield child
+        yield from descendants(child)
+
+
+def frame_group(header: Dataset, frame: Dataset, macro: str) -> Dataset:
+    """A multi-frame image's functional group: the frame's own, or else the shared one."""
+    return first(frame, macro) or first(header, "SharedFunctionalGroupsSequence", macro)
+
+
+def date(dataset: Dataset, keyword: str) -> str:
+    """YYYYMMDD, or nothing for a placeholder such as 00000000."""
+    digits = re.sub("[-.]", "", text(dataset, keyword))
+    return digits if re.fullmatch("(18|19|2[0-9])[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])", digits) else ""
+
+
+def time(dataset: Dataset, keyword: str) -> str:
+    """HHMMSS.FFFFFF, or as much of it as is valid."""
+    clock = r"([01][0-9]|2[0-3])([0-5][0-9]([0-5][0-9](\.[0-9]{1,6})?)?)?"
+    match = re.match(clock, text(dataset, keyword).replace(":", ""))
+    return match[0] if match else ""

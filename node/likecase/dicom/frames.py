@@ -1,0 +1,177 @@
+"""Stored pixel values, frame by frame, from any decodable transfer syntax."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydicom import encaps, uid
+from pydicom.pixels import get_decoder
+
+from likecase.dicom import limits
+from likecase.dicom.attributes import number, numbers, text
+from likecase.dicom.files import File, PixelData, refusing_damage
+from likecase.dicom.syntaxes import DECODERS
+from likecase.errors import UnusableError
+
+Codes = NDArray[np.uint8] | NDArray[np.uint16]
+"""Pixels as allocated, unsigned and with any unused bits: indexes into a lookup table."""
+
+_COLOUR = {"RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"}
+_START_OF_FRAME = {0xC0, 0xC1, 0xC2, 0xC3, 0xF7}
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How a pixel's bits hold its stored value."""
+
+    allocated: int
+    stored: int
+    signed: bool
+    padding: tuple[int, ...] = ()
+    """The padding value, or both ends of its range."""
+
+    def stored_values(self) -> NDArray[np.int32]:
+        """The stored value of every possible code."""
+        return self._interpret(np.arange(1 << self.allocated, dtype=np.int32))
+
+    def is_padding(self, stored: NDArray[np.int32]) -> NDArray[np.bool_]:
+        if not self.padding:
+            return np.zeros(stored.shape, bool)
+        # Signed padding is often written with an unsigned VR, so it is read as the pixels are.
+        ends = self._interpret(np.array(self.padding, np.int32))
+        return (ends.min() <= stored) & (stored <= ends.max())
+
+    def _interpret(self, codes: NDArray[np.int32]) -> NDArray[np.int32]:
+        sign = 1 << (self.stored - 1) if self.signed else 0
+        return ((codes & ((1 << self.stored) - 1)) ^ sign) - sign
+
+
+@dataclass(frozen=True)
+class Frames:
+    data: PixelData
+    count: int
+    rows: int
+    columns: int
+    depth: Depth
+    photometric: str
+    planar: int
+
+    @classmethod
+    def of(cls, file: File) -> Self:
+        """Checks, without decoding, that the header's dimensions are within the limits and fit the pixel data."""
+        header = file.header
+        if file.pixel_data is None:
+            raise UnusableError("the object has no pixel data")
+        rows, columns, allocated = (int(number(header, keyword)) for keyword in ("Rows", "Columns", "BitsAllocated"))
+        count, stored = int(number(header, "NumberOfFrames")) or 1, int(number(header, "BitsStored", allocated))
+        if min(rows, columns, count, stored) < 1 or stored > allocated:
+            raise UnusableError("the image's dimensions or bit depth are missing or impossible")
+        limits.FRAME_PIXELS.check(rows * columns)
+        limits.FRAMES.check(count)
+        if padding := numbers(header, "PixelPaddingValue")[:1]:
+            padding += numbers(header, "PixelPaddingRangeLimit")[:1]
+        depth = Depth(allocated, stored, number(header, "PixelRepresentation") == 1, tuple(map(int, padding)))
+        photometric = text(header, "PhotometricInterpretation") or "MONOCHROME2"
+        frames = cls(
+            file.pixel_data, count, rows, columns, depth, photometric, int(number(header, "PlanarConfiguration"))
+        )
+        if frames._native:
+            needed, held = count * frames._bits / 8, frames.data.stop - frames.data.start
+            # A surplus of a row or more would shear the image, but a whole spare frame or a little padding is harmless.
+            if held < needed or (allocated > 1 and held - needed > max(needed / 100, 256) and held % (needed / count)):
+                raise UnusableError("the pixel data's length does not fit the image's dimensions")
+        return frames
+
+    @property
+    def colour(self) -> bool:
+        return self.photometric in _COLOUR
+
+    @property
+    def unsupported(self) -> str:
+        """Why these sound pixels cannot be read here, if so."""
+        if self.data.syntax not in DECODERS:
+            return "the image's compression is not supported: send it uncompressed or losslessly compressed"
+        grey = self.photometric in ("MONOCHROME1", "MONOCHROME2")
+        if self.depth.allocated not in ((1, 8, 16) if grey else (8,) if self.colour else ()):
+            return "only grey images of up to 16 bits and 8-bit colour images are supported"
+        return ""
+
+    def read(self, indexes: Sequence[int]) -> Iterator[Codes]:
+        """The frames at these ascending indexes. Colour comes as RGB."""
+        if self.unsupported:
+            raise UnusableError(self.unsupported)
+        with refusing_damage("the pixel data"):
+            data = self.data.view()
+            if self._native:
+                yield from (self._native_frame(data, index) for index in indexes)
+                return
+            streams = list(encaps.generate_frames(bytes(data), number_of_frames=self.count))
+            for index in indexes:
+                if self.data.syntax != uid.RLELossless and _coded_shape(streams[index]) != (self.rows, self.columns):
+                    raise UnusableError("the compressed image's dimensions differ from its header's")
+                yield self._decode(encaps.encapsulate([streams[index]]))
+
+    @property
+    def _native(self) -> bool:
+        return DECODERS.get(self.data.syntax) == ""
+
+    @property
+    def _bits(self) -> int:
+        samples = 2 if self.photometric == "YBR_FULL_422" else 3 if self.colour else 1
+        return self.rows * self.columns * samples * self.depth.allocated
+
+    def _native_frame(self, data: memoryview, index: int) -> Codes:
+        start, skipped = divmod(index * self._bits, 8)
+        frame = data[start : start + (skipped + self._bits + 7) // 8]
+        if self.colour:
+            return self._decode(bytes(frame))
+        codes: NDArray[Any]
+        if self.depth.allocated == 1:
+            codes = np.unpackbits(np.frombuffer(frame, np.uint8), bitorder="little")[skipped : skipped + self._bits]
+        else:
+            order = ">" if self.data.syntax == uid.ExplicitVRBigEndian else "<"
+            codes = np.frombuffer(frame, f"{order}u{self.depth.allocated // 8}")
+        return codes.reshape(self.rows, self.columns)
+
+    def _decode(self, frame: bytes) -> Codes:
+        pixels, _ = get_decoder(self.data.syntax).as_array(
+            frame,
+            decoding_plugin=DECODERS[self.data.syntax],
+            rows=self.rows,
+            columns=self.columns,
+            number_of_frames=1,
+            samples_per_pixel=3 if self.colour else 1,
+            planar_configuration=self.planar,
+            bits_allocated=self.depth.allocated,
+            bits_stored=self.depth.stored,
+            pixel_representation=int(self.depth.signed),
+            photometric_interpretation=self.photometric,
+            pixel_keyword="PixelData",
+        )
+        return pixels.astype(np.uint16 if self.depth.allocated == 16 else np.uint8, copy=False)
+
+
+def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
+    """`table[codes]`, in strips: numpy widens the indexes to 64 bits, which is quick only while they stay in cache."""
+    result = np.empty(codes.shape, table.dtype)
+    step = max(65_536 // codes.shape[1], 1)
+    for row in range(0, len(codes), step):
+        table.take(codes[row : row + step], out=result[row : row + step], mode="clip")
+    return result
+
+
+def _coded_shape(stream: bytes) -> tuple[int, int] | None:
+    """The rows and columns that a JPEG, JPEG-LS or JPEG 2000 stream declares, and a decoder would allocate."""
+    if not stream.startswith(b"\xff\xd8"):
+        width, height, left, top = struct.unpack_from(">4L", stream, stream.index(b"\xff\x4f\xff\x51") + 8)
+        return height - top, width - left
+    at = 2
+    for _ in range(1000):
+        marker, length = struct.unpack_from(">xBH", stream, at)
+        if marker in _START_OF_FRAME:
+            return struct.unpack_from(">HH", stream, at + 5)
+        at += 1 if marker == 0xFF else 2 + length
+    return None

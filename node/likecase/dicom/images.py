@@ -1,0 +1,102 @@
+"""What an image's header says it shows."""
+
+import re
+from typing import Any
+
+from pydicom import Dataset, uid
+
+from likecase.cases import Side
+from likecase.dicom.attributes import concept, items, referenced_uids, text, words
+from likecase.dicom.files import File
+from likecase.dicom.frames import Frames
+from likecase.dicom.greyscale import is_for_processing
+
+Reading = dict[str, Any]
+"""An instance's kind, and the fields that go with that kind."""
+
+_MAMMOGRAMS = {
+    uid.DigitalMammographyXRayImageStorageForPresentation,
+    uid.DigitalMammographyXRayImageStorageForProcessing,
+}
+_TOMOSYNTHESIS = {
+    uid.BreastTomosynthesisImageStorage,
+    uid.BreastProjectionXRayImageStorageForPresentation,
+    uid.BreastProjectionXRayImageStorageForProcessing,
+}
+_CT = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
+_VAGUE_MODALITIES = {"", "OT", "SC"}
+_VIEWS = {
+    "SCT:399162004": "CC",
+    "SCT:399368009": "MLO",
+    "SCT:399260004": "ML",
+    "SCT:399352003": "LM",
+    "SCT:399099002": "LMO",
+    "SCT:399192008": "XCCL",
+    "SCT:399101009": "XCCM",
+    "SCT:399196006": "FB",
+    "SCT:399188001": "SIO",
+}
+_NO_TOMOSYNTHESIS = "tomosynthesis is not supported: send the 2-D mammogram"
+
+
+def unused(reason: str) -> Reading:
+    return {"kind": "unused", "reason": reason}
+
+
+def read_image_header(file: File) -> Reading:
+    header = file.header
+    sop_class = text(header, "SOPClassUID")
+    if sop_class in _TOMOSYNTHESIS:
+        return unused(_NO_TOMOSYNTHESIS)
+    kind = "mammogram" if sop_class in _MAMMOGRAMS else "ct" if sop_class in _CT else _kind_by_description(header)
+    if not (kind or sop_class.startswith(uid.SecondaryCaptureImageStorage)):
+        return unused("the object is not a mammogram, a chest CT image, a drawing or a report")
+    if file.pixel_data is None:
+        return unused("the object is a header without pixels")
+    frames = Frames.of(file)
+    if frames.unsupported:
+        return unused(frames.unsupported)
+    shown = {"burned_in_text": text(header, "BurnedInAnnotation") == "YES"}
+    if sop_class not in _MAMMOGRAMS and re.search(r"SCREEN ?SAVE|DOSE_INFO|\bPROT\b", text(header, "ImageType")):
+        return unused("the image is a screen capture") | shown
+    if kind == "ct":
+        if re.search("LOCALIZER|SCOUT|TOPOGRAM", text(header, "ImageType")):
+            return unused("the image is a CT scout: send the axial series")
+        return {"kind": "ct"} | shown
+    shown |= _breast_view(header)
+    if kind == "":
+        return unused("the image does not say that it is a mammogram or a chest CT slice") | shown
+    image_type = text(header, "ImageType")
+    if frames.count > 1 or ("TOMO" in image_type and "GENERATED_2D" not in image_type):
+        return unused(_NO_TOMOSYNTHESIS)
+    if min(frames.rows, frames.columns) < 16:
+        return unused("the object is a header with only a token of pixel data")
+    return {"kind": "mammogram"} | shown
+
+
+def _kind_by_description(header: Dataset) -> str:
+    """For Secondary Capture, and for mammograms stored as plain radiographs."""
+    modality = text(header, "Modality")
+    if "Rows" not in header:
+        return ""
+    if modality == "MG":
+        return "mammogram"
+    region = f"{words(header, 'BodyPartExamined')} {concept(header, 'AnatomicRegionSequence').meaning.upper()}"
+    described = words(header, "SeriesDescription", "StudyDescription")
+    if modality in _VAGUE_MODALITIES | {"RG", "CR", "DX"} and ("BREAST" in region or re.search("MAMM?OGRA", described)):
+        return "mammogram"
+    if modality == "CT" or (modality in _VAGUE_MODALITIES and re.search(r"CHEST|THORAX|LUNG", region)):
+        return "" if re.search("DOSE (REPORT|INFO|RECORD)|PATIENT PROTOCOL", described) else "ct"
+    return "ct" if modality in _VAGUE_MODALITIES and re.search(r"\b(HR)?CT\b", described) else ""
+
+
+def _breast_view(header: Dataset) -> Reading:
+    sides: dict[str, Side] = {"L": "L", "R": "R"}
+    # The view is shown to other patients' doctors, so only known terms pass.
+    position = text(header, "ViewPosition")
+    return {
+        "laterality": sides.get(text(header, "ImageLaterality") or text(header, "Laterality"), ""),
+        "view": position if position in _VIEWS.values() else _VIEWS.get(concept(header, "ViewCodeSequence").key, ""),
+        "for_processing": is_for_processing(header),
+        "references": referenced_uids(items(header, "SourceImageSequence")),
+    }

@@ -1,0 +1,100 @@
+"""A CT volume in Hounsfield units, on an even grid and in one orientation."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likecase.cases import Volume
+from likecase.dicom import limits
+from likecase.dicom.files import is_dicom
+from likecase.dicom.frames import Depth, Frames, look_up
+from likecase.dicom.pixels import read_image, read_picture
+from likecase.dicom.series import Series, Slice, axial_series
+from likecase.errors import UnusableError
+
+AIR = -1024
+MOST_UNDECODABLE = 0.1
+"""The share of a series' slices that may fail to decode and count as missing."""
+
+
+def candidate_series(paths: Sequence[Path]) -> list[list[Path]]:
+    """The files of each axial series, best first. With none, the error says why."""
+    if _is_picture(paths):
+        return [list(paths)]
+    return [list(dict.fromkeys(one.frames.data.path for one in series.slices)) for series in axial_series(paths)]
+
+
+def read_volume(paths: Sequence[Path]) -> Volume:
+    """The best series among the files of one study, or one picture file as a single slice."""
+    if _is_picture(paths):
+        return Volume(read_picture(paths[0]).pixels[None])
+    series = axial_series(paths)[0]
+    top = series.slices[0]
+    # A stray slice far from the rest must not multiply the volume's size.
+    step = max(series.step, series.depths[-1] / (4 * len(series.slices)))
+    places = {round(depth / step): one for depth, one in zip(series.depths, series.slices, strict=True)}
+    plane = (top.frames.columns, top.frames.rows) if _transposed(top) else (top.frames.rows, top.frames.columns)
+    limits.VOXELS.check((max(places) + 1) * plane[0] * plane[1])
+
+    voxels: NDArray[Any] = np.empty((max(places) + 1, *plane), np.int16 if top.in_hounsfield_units else np.uint8)
+    filled = []
+    for place, pixels in _decoded(places):
+        voxels[place] = pixels
+        filled.append(place)
+    filled.sort()
+    for above, below in pairwise(filled):
+        for place in range(above + 1, below):
+            weight = np.float32((place - above) / (below - above))
+            voxels[place] = np.rint((1 - weight) * voxels[above] + weight * voxels[below])
+
+    spacing = top.spacing[::-1] if _transposed(top) else top.spacing
+    return Volume(voxels[filled[0] : filled[-1] + 1], (step, spacing[0], spacing[1]) if spacing else None)
+
+
+def _is_picture(paths: Sequence[Path]) -> bool:
+    return len(paths) == 1 and not is_dicom(paths[0])
+
+
+def _decoded(places: dict[int, Slice]) -> Iterator[tuple[int, NDArray[Any]]]:
+    by_file: dict[Frames, dict[int, int]] = defaultdict(dict)
+    for place, one in places.items():
+        by_file[one.frames][one.index] = place
+    lost = 0
+    for frames, wanted in by_file.items():
+        indexes = sorted(wanted)
+        try:
+            if not places[wanted[indexes[0]]].in_hounsfield_units:
+                yield wanted[0], _upright(read_image(frames.data.path).pixels, places[wanted[0]])
+                continue
+            for index, codes in zip(indexes, frames.read(indexes), strict=True):
+                one = places[wanted[index]]
+                yield wanted[index], _upright(look_up(_hounsfield_table(frames.depth, *one.rescale), codes), one)
+        except UnusableError:
+            lost += len(wanted)
+            if lost > MOST_UNDECODABLE * len(places):
+                raise
+
+
+@lru_cache(maxsize=4)
+def _hounsfield_table(depth: Depth, slope: float, intercept: float) -> NDArray[np.int16]:
+    stored = depth.stored_values()
+    units = np.rint(stored * float(slope) + intercept).clip(AIR, 32_767)
+    return np.where(depth.is_padding(stored), AIR, units).astype(np.int16)
+
+
+def _transposed(one: Slice) -> bool:
+    return abs(one.orientation[0]) < abs(one.orientation[1])
+
+
+def _upright(pixels: NDArray[Any], one: Slice) -> NDArray[Any]:
+    """Turns a slice so that x runs to the patient's left and y to her back."""
+    across, down = one.orientation[:3], one.orientation[3:]
+    if _transposed(one):
+        pixels, across, down = pixels.T, down, across
+    return pixels[:: 1 if down[1] > 0 else -1, :: 1 if across[0] > 0 else -1]
