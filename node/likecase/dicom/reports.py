@@ -1,0 +1,73 @@
+"""Which documents are a radiologist's report, and how final each is."""
+
+import re
+from typing import Literal
+
+from pydicom import Dataset, uid
+
+from likecase.dicom.attributes import concept, items, referenced_uids, text, value
+from likecase.dicom.sr_drawings import CAD_CLASSES, observers
+from likecase.dicom.sr_text import report_text
+
+MEASUREMENT_TITLES = {"DCM:126000", "DCM:126001", "DCM:126002", "DCM:126003"}
+
+_NARRATIVE_CLASSES = {
+    uid.BasicTextSRStorage,
+    uid.EnhancedSRStorage,
+    uid.ComprehensiveSRStorage,
+    uid.Comprehensive3DSRStorage,
+}
+_DOSE_TITLES = {"DCM:113701", "DCM:113500", "DCM:128401"}
+_DOSE = re.compile(r"\b(dose (report|record|summary|info)|radiation dose|relat.rio de dose)", re.IGNORECASE)
+_TRACES = {"ECG", "EPS", "HD", "RESP"}
+_ADDENDUM = re.compile(r"\b(addend(um|a)|adendo)\b", re.IGNORECASE)
+_PRELIMINARY = re.compile(r"\b(preliminary?|draft|provisional|provis.rio)\b", re.IGNORECASE)
+_CORRECTED = re.compile(r"\b(corrected|correction|amended|corrigido|retificado)\b", re.IGNORECASE)
+
+
+def read_report_text(document: Dataset) -> tuple[str, str]:
+    """The text of an SR or PDF, or else the reason why it is no report."""
+    sop_class, title = text(document, "SOPClassUID"), concept(document)
+    if title.key in _DOSE_TITLES or _DOSE.search(_title(document)):
+        return "", "the document is a radiation dose report"
+    if text(document, "Modality") in _TRACES:
+        return "", "the document is a machine's recording, not a radiology report"
+    if sop_class == uid.EncapsulatedPDFStorage:
+        from likecase.dicom.pdf_text import pdf_text  # Slow to import, and only PDFs need it.
+
+        return pdf_text(value(document, "EncapsulatedDocument")), "the PDF holds no text: it may be a scan"
+    unsigned = observers(document) == {"device"} and text(document, "VerificationFlag") != "VERIFIED"
+    if sop_class in CAD_CLASSES or sop_class not in _NARRATIVE_CLASSES or unsigned:
+        return "", "the document holds a machine's measurements, with no report text and no drawn region"
+    if title.key in MEASUREMENT_TITLES:
+        reason = (
+            "the measurement report has no shape that encloses or spans a region: draw a box, an ellipse or a ruler"
+        )
+        return report_text(document, coded_only=True), reason
+    return report_text(document), "the structured report holds no text"
+
+
+def predecessors(document: Dataset) -> tuple[str, ...]:
+    return referenced_uids(
+        items(document, "PredecessorDocumentsSequence", "ReferencedSeriesSequence", "ReferencedSOPSequence")
+    )
+
+
+def report_status(document: Dataset, body: str) -> Literal["preliminary", "final", "corrected", "addendum"]:
+    """Many systems never mark a signed report VERIFIED, so that flag does not decide."""
+    flag, title = text(document, "PreliminaryFlag"), _title(document)
+    opening = body.splitlines()[:2]
+
+    def announces(pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.search(title)) or any(pattern.match(line.lstrip("*-=# ")) for line in opening)
+
+    unfinished = text(document, "CompletionFlag") == "PARTIAL" or announces(_PRELIMINARY)
+    if flag == "PRELIMINARY" or (unfinished and flag != "FINAL"):
+        return "preliminary"
+    if announces(_ADDENDUM) or concept(document).key == "LN:55107-7":
+        return "addendum"
+    return "corrected" if predecessors(document) or announces(_CORRECTED) else "final"
+
+
+def _title(document: Dataset) -> str:
+    return f"{concept(document).meaning} {text(document, 'DocumentTitle')} {text(document, 'SeriesDescription')}"
