@@ -1,0 +1,198 @@
+"""Reads a report: its words, its terms, and the findings and diagnoses that it affirms."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from likecase.errors import UnusableError
+from likecase.text import assertion, sections
+from likecase.text.assertion import State
+from likecase.text.lexicon import Lexicon, Term
+from likecase.text.sites import Sites
+from likecase.text.terminology import Language, Terminology
+from likecase.text.tokens import Gap, Sentence, sentences
+
+MAX_CHARACTERS = 500_000
+NOTHING_FOUND = "<nothing found>"
+_RULES = 1
+"""Raise this when a change of code reads reports differently, so that libraries index them again."""
+_KNOWN_SHARE = 0.2
+_FOREIGN_SHARE = 0.04
+
+Role = Literal["finding", "detail", "diagnosis", "incidental", "doubted", "qualifier", "word"]
+
+
+class Mention(NamedTuple):
+    """A concept at a place in its clause, with its site resolved."""
+
+    name: str
+    state: State
+    place: int
+
+
+class Clause(NamedTuple):
+    terms: list[Term]
+    states: list[State]
+    mentions: list[Mention]
+    gap: Gap
+    heading: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    findings: tuple[str, ...]
+    """The terminology's names, never the report's words, so that another patient's record may show them."""
+    diagnoses: tuple[str, ...]
+    stems: tuple[str, ...]
+    """Every word in order, for plain tf-idf."""
+    terms: tuple[Term, ...]
+    """Every concept and other word in order, denied or not, for the paper's variants."""
+    stated: tuple[tuple[str, Role], ...]
+    """What the report says is there: each concept once, and each other word as often as it occurs."""
+
+
+def joined(readings: Iterable[Reading]) -> Reading:
+    """A patient's reports as one text, as in the paper."""
+    parts = list(readings)
+    findings = tuple(dict.fromkeys(name for part in parts for name in part.findings))
+    stated = [entry for part in parts for entry in part.stated if not (findings and entry[0] == NOTHING_FOUND)]
+    return Reading(
+        findings,
+        tuple(dict.fromkeys(name for part in parts for name in part.diagnoses)),
+        tuple(stem for part in parts for stem in part.stems),
+        tuple(term for part in parts for term in part.terms),
+        tuple(stated),
+    )
+
+
+class Reader:
+    """Reads by the shipped terminologies, and then a site's own. Threads may share one."""
+
+    def __init__(self, extra_terminologies: Sequence[Path] = ()) -> None:
+        self.terminology = terminology = Terminology(extra_terminologies)
+        self.name = f"{_RULES}-{terminology.digest}"
+        self._lexicons = [Lexicon(language, terminology.kinds) for language in terminology.languages.values()]
+        self._no_lexicon = Lexicon(Language(), {})
+        self._linking = {
+            words[0]
+            for language in terminology.languages.values()
+            for words, name in [*language.concepts, *language.cues]
+            if len(words) == 1 and name in ("preposition", "denies", "and", "or", "with", "verb")
+        }
+        self._sites = Sites(terminology)
+
+    def read(self, text: str) -> Reading:
+        stems, passages = self._passages(text)
+        affirmed: dict[str, None] = {}
+        doubted: dict[str, None] = {}
+        words: list[tuple[str, Role]] = []
+        qualifiers: dict[str, None] = {}
+        denies = False
+        kinds = self.terminology.kinds
+        for clause in self._clauses(passages):
+            denies = denies or State.DENIED in clause.states
+            for name, state, _ in clause.mentions:
+                if state > State.DOUBTED:
+                    continue
+                if kinds[name] in ("finding", "diagnosis"):
+                    (doubted if state else affirmed)[name] = None
+                elif not state:
+                    qualifiers[name] = None
+            words += [
+                (t.name, "word") for t, s in zip(clause.terms, clause.states, strict=True) if t.kind == "word" and not s
+            ]
+        implied = self.implied(affirmed)
+        stated = [(name, self._role(name)) for name in implied]
+        if denies and all(role == "incidental" for _, role in stated):
+            stated.append((NOTHING_FOUND, "diagnosis"))
+        stated += [(name, "doubted") for name in self.implied(doubted) if name not in implied]
+        stated += [(name, "qualifier") for name in qualifiers]
+        # "Lung nodule" needs no "nodule" beside it.
+        general = {name for name in self.implied(n for a in affirmed for n in self.terminology.implies.get(a, ()))}
+        shown = [name for name in implied if name not in general or name not in self.terminology.sited]
+        return Reading(
+            findings=tuple(name for name in shown if kinds[name] == "finding"),
+            diagnoses=tuple(name for name in shown if kinds[name] == "diagnosis"),
+            stems=tuple(stem for stem in stems if stem[0].isalpha()),
+            terms=tuple(term for passage in passages for term in passage.terms if term.kind not in ("mark", "number")),
+            stated=(*stated, *words),
+        )
+
+    def clauses(self, text: str) -> list[Clause]:
+        """The report's own observations, without its history, indication and the like."""
+        return list(self._clauses(self._passages(text)[1]))
+
+    def implied(self, names: Iterable[str]) -> dict[str, None]:
+        """The concepts in order, each followed by those that it implies."""
+        found: dict[str, None] = {}
+        waiting = list(names)[::-1]
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found[name] = None
+                waiting += self.terminology.implies.get(name, ())
+        return found
+
+    def _role(self, name: str) -> Role:
+        terminology = self.terminology
+        if name in terminology.lists["incidental"]:
+            return "incidental"
+        if terminology.kinds[name] == "diagnosis":
+            return "diagnosis"
+        broader = terminology.implies.get(name, ())
+        return "detail" if any(terminology.kinds[other] == "finding" for other in broader) else "finding"
+
+    def _passages(self, text: str) -> tuple[list[str], list[sections.Passage]]:
+        if len(text) > MAX_CHARACTERS:
+            raise UnusableError(f"the report is longer than {MAX_CHARACTERS:,} characters")
+        found = list(sentences(text, self._linking))
+        usual = self._language(found)
+        all_stems, passages = [], []
+        for tokens, gap in found:
+            lexicon = self._language_of_sentence(tokens, usual)
+            stems = list(map(lexicon.stem, tokens))
+            all_stems += stems
+            passages += sections.passages(lexicon.terms(stems), gap)
+        return all_stems, passages
+
+    def _language(self, text: Sequence[Sentence]) -> Lexicon:
+        """The language that knows most of the words. A kindred one would know the findings but miss their negation."""
+        words = {token for sentence in text for token in sentence.tokens if token[0].isalpha()}
+        best = max(self._lexicons, key=lambda lexicon: sum(map(lexicon.knows, words)))
+        known, foreign = sum(map(best.knows, words)), len(best.foreign & words)
+        is_ours = known >= _KNOWN_SHARE * len(words) and foreign <= min(_FOREIGN_SHARE * len(words), 2)
+        return best if is_ours else self._no_lexicon
+
+    def _language_of_sentence(self, tokens: Sequence[str], usual: Lexicon) -> Lexicon:
+        """Coded entries arrive in English, whatever the language of the text around them."""
+        known = sum(map(usual.knows, tokens))
+        if known * 3 > len(tokens) * 2:
+            return usual
+        best = max(self._lexicons, key=lambda lexicon: sum(map(lexicon.knows, tokens)))
+        needed = known + 2 if usual is not self._no_lexicon else max(3, sum(token.isalpha() for token in tokens))
+        return best if sum(map(best.knows, tokens)) >= needed else usual
+
+    def _clauses(self, passages: Sequence[sections.Passage]) -> Iterator[Clause]:
+        asides = sections.asides(passages)
+        main = self._sites.main(Counter(t.name for passage in passages for t in passage.terms if t.kind == "anatomy"))
+        for number, (sentence, gap, heading) in enumerate(passages):
+            if number in asides:
+                continue
+            if heading:
+                sentence = sentence[2 if sentence[1:2] and sentence[1].cue == ":" else 1 :]
+            for terms in assertion.clauses(sentence) or [[]]:
+                states = assertion.states(terms)
+                yield Clause(terms, states, self._mentions(terms, states, main), gap, heading)
+                gap, heading = Gap.CLAUSE, ""
+
+    def _mentions(self, terms: Sequence[Term], states: Sequence[State], main: str) -> list[Mention]:
+        mentions = []
+        for place, (name, kind, _) in enumerate(terms):
+            if kind in ("word", "irrelevant", "mark", "number"):
+                continue
+            if name in self.terminology.sited:
+                mentions += [Mention(n, states[place], place) for n in self._sites.resolve(terms, states, place, main)]
+            else:
+                mentions.append(Mention(name, states[place], place))
+        return mentions

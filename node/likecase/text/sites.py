@@ -1,0 +1,77 @@
+"""Joins a finding to its site, wherever in the clause each stands: "the heart ... is enlarged" is cardiomegaly."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from likecase.text.assertion import State
+from likecase.text.lexicon import Term
+from likecase.text.terminology import Terminology
+
+_REACH = 24
+_COMMA_DISTANCE = 4
+
+
+class Sites:
+    def __init__(self, terminology: Terminology) -> None:
+        self._sited = terminology.sited
+        self._main = terminology.lists["main_sites"]
+        listed = {site for results in self._sited.values() for site in results}
+        parts = {
+            part: whole
+            for part, implied in terminology.implies.items()
+            for whole in implied
+            if whole in listed and terminology.kinds[whole] == "anatomy"
+        }
+        self._site_of = parts | {site: site for site in listed}
+
+    def main(self, counts: Mapping[str, int]) -> str:
+        """The organ that a report is about, to which a finding with no site of its own belongs."""
+        totals = dict.fromkeys(sorted(self._main), 0)
+        for name, count in counts.items():
+            if (site := self._site_of.get(name)) in totals:
+                totals[site] += count
+        return max(totals, key=totals.__getitem__) if any(totals.values()) else "nowhere"
+
+    def resolve(self, terms: Sequence[Term], states: Sequence[State], head: int, main: str) -> list[str]:
+        """The concepts that the term at a place stands for."""
+        name = terms[head].name
+        results = self._sited[name]
+        if (nearest := self._nearest(terms, head, results)) is None:
+            by_default = results.get(main) if terms[head].clinical else None
+            return [by_default or results.get("nowhere", name)]
+        if terms[nearest].clinical and states[nearest] > states[head]:
+            return []
+        places = [nearest, *self._listed_with(terms, nearest, 1 if nearest > head else -1)]
+        found = (results.get(self._site_of.get(terms[place].name, "")) for place in places)
+        return list(dict.fromkeys(filter(None, found))) or [name]
+
+    def _nearest(self, terms: Sequence[Term], head: int, results: Mapping[str, str]) -> int | None:
+        # A word such as "enlarged" describes whatever is nearest; a finding looks past sites where it cannot be.
+        describes = not terms[head].clinical
+        best, least = None, _REACH
+        for step, stop in ((-1, -1), (1, len(terms))):
+            distance = 0
+            for place in range(head + step, stop, step):
+                term = terms[place]
+                distance += _COMMA_DISTANCE if term.cue in (",", "and") else term.kind != "irrelevant"
+                if distance >= least:
+                    break
+                site = self._site_of.get(term.name)
+                if site in results or (describes and (site or term.clinical)):
+                    best, least = place, distance
+                    break
+        return best
+
+    def _listed_with(self, terms: Sequence[Term], site: int, step: int) -> Iterator[int]:
+        """The further sites of a list, as in "calcification of the aorta and the coronary arteries"."""
+        joined = False
+        for place in range(site + step, len(terms) if step > 0 else -1, step)[:_REACH]:
+            term = terms[place]
+            if self._is_head(term) or term.cue in ("denies", "normal", "verb", "denied"):
+                return
+            joined |= term.cue in (",", "and", "or")
+            has_own_head = step > 0 and any(map(self._is_head, terms[place + 1 : place + 2]))
+            if joined and term.name in self._site_of and not has_own_head:
+                yield place
+
+    def _is_head(self, term: Term) -> bool:
+        return term.clinical or term.name in self._sited

@@ -1,0 +1,89 @@
+"""Cuts text into sentences of tokens, in any script."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+MAX_SENTENCE_TOKENS = 200
+"""A longer run is cut, which keeps the rules that look along a sentence linear in the text."""
+
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
+# Unspaced scripts give overlapping pairs of characters, and a character that stands alone.
+_PAIRS = re.compile(f"(?=([{_UNSPACED}]{{2}}|(?<![{_UNSPACED}])[{_UNSPACED}]))")
+_RUN = re.compile(f"[{_UNSPACED}]+")
+_TOKEN = re.compile(r"[^\W\d_]+|[,:;?()]|\d+(?:[.,]\d+)*")
+_INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]")
+_HYPHENATED = re.compile(r"-\n(?<=[a-z]-\n)(?=[a-z])")
+_CONTRACTION = re.compile("n['’]t\\b")
+_STOP = re.compile(
+    r"\.(?!(?<=\d\.)\d)(?<!\b[eip]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[Cc]at\.)(?<!prox\.)"
+    r"|[!。•·]|\"(?<= \") | (?<=\? )(?=[A-Z])"
+)
+
+
+class Gap(IntEnum):
+    """What comes before a clause."""
+
+    CLAUSE = 0
+    SENTENCE = 1
+    LINE = 2
+    PARAGRAPH = 3
+
+
+class Sentence(NamedTuple):
+    tokens: list[str]
+    gap: Gap
+
+
+def tokens(text: str) -> list[str]:
+    """Words without case or accents, numbers, and the punctuation that bounds a statement."""
+    return _tokens(_plain(text))
+
+
+def sentences(text: str, linking: Container[str]) -> Iterator[Sentence]:
+    """A line that ends in one of the linking words, such as "of", always runs on."""
+    for line, gap in _unwrapped(_plain(text), linking):
+        for piece in _STOP.split(line):
+            found = _tokens(piece)
+            for start in range(0, len(found), MAX_SENTENCE_TOKENS):
+                yield Sentence(found[start : start + MAX_SENTENCE_TOKENS], gap)
+                gap = Gap.SENTENCE
+
+
+def _plain(text: str) -> str:
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
+    return _CONTRACTION.sub(" not", _HYPHENATED.sub("", "\n".join(text.splitlines())))
+
+
+def _tokens(text: str) -> list[str]:
+    if not text.isascii():
+        text = _RUN.sub(lambda run: f" {' '.join(_PAIRS.findall(run[0]))} ", text)
+    return _TOKEN.findall(text.casefold())
+
+
+def _unwrapped(text: str, linking: Container[str]) -> Iterator[tuple[str, Gap]]:
+    """PDFs and HL7 messages wrap lines inside a sentence, where a break would part a negation from its finding."""
+    has_capitals = not text.islower()
+    held: list[str] = []
+    gap = Gap.PARAGRAPH
+    for line in [*map(str.strip, text.split("\n")), ""]:
+        if held and not (line and _runs_on(held[-1], line, linking, has_capitals)):
+            yield " ".join(held), gap
+            held, gap = [], Gap.LINE
+        if line:
+            held.append(line)
+        else:
+            gap = Gap.PARAGRAPH
+
+
+def _runs_on(line: str, following: str, linking: Container[str], has_capitals: bool) -> bool:
+    if line[-1] in ".!?" or following[0] in "-*•" or re.match(r"\d+[.)] |[^:,.]{1,30}:", following):
+        return False
+    if line[-1] in ",:" or line.rsplit(maxsplit=1)[-1].casefold() in linking:
+        return True
+    if has_capitals and not (line.isupper() and following.isupper()):
+        return not following[0].isupper() or (len(line) >= 50 and following[:2].isupper())
+    return len(line) >= 50
