@@ -1,0 +1,63 @@
+"""The learned descriptor: a unit vector for each patch, and a doubt where the patch is not breast tissue."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from likecase.mammo import networks
+from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, Floats
+from likecase.mammo.patches import Patch, view
+
+NAME = "encoder-" + hashlib.sha256((networks.WEIGHTS / "encoder.onnx").read_bytes()).hexdigest()[:12]
+
+LEAST_TISSUE = 0.3
+FOREIGN_LOGIT = 1.0
+MASS_WEIGHT = 0.6
+"""The share of two vectors' product that comes from how mass-like they are. The rest is their look."""
+MASS_RANGE = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    vector: Floats
+    doubt: str
+    """Why the region is not fit for a vote, in words for a radiologist, or empty."""
+
+
+def encode(patches: Sequence[Patch]) -> list[Encoding]:
+    encodings = []
+    for patch in patches:
+        look, mass, foreign = observe(patch)
+        encodings.append(Encoding(_vector(look, mass), _doubt(patch, foreign)))
+    return encodings
+
+
+def observe(patch: Patch, turns: int = 4) -> tuple[Floats, float, float]:
+    """A patch's look, and the logits of its being a mass and being no breast tissue, averaged over turns."""
+    look, logits = networks.session("encoder").run(None, {"picture": pictures(patch, turns)})
+    mass, foreign = logits.mean(0).tolist()
+    return look.mean(0), mass, foreign
+
+
+def pictures(patch: Patch, turns: int) -> Floats:
+    """What the network is shown of a patch."""
+    picture = networks.standardised(view(patch, ENCODER_CONTEXT, ENCODER_SIZE))
+    return np.stack([picture, picture[::-1, ::-1].T, picture[::-1], picture.T[:, ::-1]][:turns])[:, None]
+
+
+def _vector(look: Floats, mass: float) -> Floats:
+    """Mass-likeness is an angle, so that the product of two vectors falls as they differ in it."""
+    angle = math.pi / 2 * math.tanh(mass / MASS_RANGE)
+    arc = math.sqrt(MASS_WEIGHT) * np.array([math.cos(angle), math.sin(angle)])
+    return np.concatenate([arc, math.sqrt(1 - MASS_WEIGHT) * look / np.linalg.norm(look)]).astype(np.float32)
+
+
+def _doubt(patch: Patch, foreign: float) -> str:
+    if patch.tissue < LEAST_TISSUE:
+        return "the region lies mostly on background or lettering, not on the breast"
+    if foreign > FOREIGN_LOGIT or view(patch, 1, 32).std() < 0.3:
+        return "the region does not look like breast tissue on a mammogram"
+    return ""
