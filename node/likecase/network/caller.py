@@ -1,0 +1,93 @@
+"""Associations that the node asks for."""
+
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pynetdicom.pdu_primitives import SCP_SCU_RoleSelectionNegotiation
+from pynetdicom.presentation import PresentationContext
+
+from likecase.errors import PeerError
+from likecase.network.contexts import MOST_CONTEXTS
+from likecase.network.hooks import Connection
+from likecase.network.statuses import Rejection
+from likecase.network.tls import cause_of, tls_context
+from likecase.settings import Peer, Settings
+
+
+@contextmanager
+def associate(
+    settings: Settings,
+    peer: Peer,
+    contexts: Sequence[PresentationContext],
+    roles: Sequence[SCP_SCU_RoleSelectionNegotiation] = (),
+) -> Iterator[Connection]:
+    """An established association, released afterwards or aborted on an error. Raises PeerError if there is none."""
+    with _connect(settings, peer) as connection:
+        association = Connection(settings, "requestor", connection)
+        try:
+            association.acceptor.ae_title = peer.ae_title
+            for index, context in enumerate(contexts[:MOST_CONTEXTS]):
+                context.context_id = 2 * index + 1
+            association.requestor.requested_contexts = list(contexts[:MOST_CONTEXTS])
+            for role in roles:
+                association.requestor.add_negotiation_item(role)
+            association.request()
+            if not association.is_established:
+                raise PeerError(_why_not_established(settings, peer, association))
+            yield association
+            association.acse_timeout = settings.limits.connect_seconds
+            association.release()
+        finally:
+            if association.is_established:
+                association.abort()
+            association.dul.finish()
+
+
+def broken_off(peer: Peer, association: Connection) -> PeerError:
+    """The error for a request that got no response."""
+    if error := association.dul.socket.error:
+        cause = cause_of(error)
+    elif association.dul.peek_next_pdu():
+        cause = "it aborted the association"
+    else:
+        cause = cause_of(TimeoutError())
+    return PeerError(f"{peer.ae_title} broke off: {cause}")
+
+
+def _connect(settings: Settings, peer: Peer) -> socket.socket:
+    if not peer.port:
+        raise PeerError(f"{peer.ae_title} has no port: add the port that it listens on to its [[peers]] entry")
+    tls = tls_context(settings.tls, server=False) if peer.tls and settings.tls else None
+    where = f"{peer.ae_title} at {peer.host} port {peer.port}"
+    try:
+        connection = socket.create_connection((peer.host, peer.port), settings.limits.connect_seconds)
+    except (OSError, UnicodeError) as error:
+        cause = cause_of(error) if isinstance(error, OSError) else "that is not a host name"
+        raise PeerError(
+            f"cannot reach {where}: {cause}. Check that it runs, its host and port, and any firewall between"
+        ) from None
+    try:
+        return tls.wrap_socket(connection, server_hostname=peer.host) if tls else connection
+    except OSError as error:
+        raise PeerError(
+            f"no TLS with {where}: {cause_of(error)}. "
+            "Check that the port speaks TLS, that its certificate names this host and that tls.trusted vouches for it"
+        ) from None
+
+
+def _why_not_established(settings: Settings, peer: Peer, association: Connection) -> str:
+    reply = association.acceptor.primitive
+    if reply is None:
+        hint = "that it trusts tls.certificate" if peer.tls else "whether it needs tls = true"
+        return f"{broken_off(peer, association)}. Check that port {peer.port} is its DICOM port, and {hint}"
+    if not association.is_rejected:
+        classes = {context.abstract_syntax.name for context in association.rejected_contexts if context.abstract_syntax}
+        return f"{peer.ae_title} accepts none of: {', '.join(sorted(classes)[:5])}. Allow these for this node there"
+    if reply.result == 2:
+        advice = "It is busy: try again later"
+    elif (reply.result, reply.result_source, reply.diagnostic) == Rejection.CALLED_AE_TITLE.value:
+        advice = "Correct ae_title in its [[peers]] entry"
+    else:
+        advice = f"Register {settings.node.ae_title} and this machine's address there"
+    return f"{peer.ae_title} refused the association ({reply.reason_str}). {advice}"

@@ -1,0 +1,26 @@
+"""The codes that the node sends, and how it reads those of its peers."""
+
+from enum import Enum, IntEnum
+
+from pynetdicom.status import code_to_category
+
+
+class Status(IntEnum):
+    """The node's answers to C-STORE (PS3.4 B.2.3)."""
+
+    SUCCESS = 0x0000
+    OUT_OF_RESOURCES = 0xA700
+    CANNOT_UNDERSTAND = 0xC000
+
+
+class Rejection(Enum):
+    """The result, source and reason of the node's A-ASSOCIATE-RJ (PS3.8 9.3.4)."""
+
+    CALLING_AE_TITLE = (1, 1, 3)
+    CALLED_AE_TITLE = (1, 1, 7)
+    LOCAL_LIMIT = (2, 3, 2)
+
+
+def is_stored(status: int) -> bool:
+    """A warning means that the peer changed or dropped attributes, but holds the object."""
+    return code_to_category(status) in ("Success", "Warning") or status >> 12 == 0xB

@@ -1,0 +1,35 @@
+"""TLS as PS3.15 B.12 (BCP 195) asks: version 1.2 or later, and a certificate on both sides."""
+
+import ssl
+
+from likecase.errors import SettingsError
+from likecase.settings import TlsSettings
+
+
+def tls_context(settings: TlsSettings, *, server: bool) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    context.verify_mode = ssl.CERT_REQUIRED
+    try:
+        context.load_verify_locations(settings.trusted)
+    except OSError as error:
+        raise SettingsError(f"tls.trusted ({settings.trusted}) is no readable PEM file: {cause_of(error)}") from None
+    try:
+        # Without a password, OpenSSL would wait at the terminal for that of an encrypted key.
+        context.load_cert_chain(settings.certificate, settings.key, password="")
+    except OSError as error:
+        raise SettingsError(
+            f"tls.certificate and tls.key must be a matching pair of PEM files, without a password: {cause_of(error)}"
+        ) from None
+    return context
+
+
+def cause_of(error: OSError) -> str:
+    """A socket's or TLS error in a few words."""
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
+    if isinstance(error, ssl.SSLError):
+        return "TLS error: " + (getattr(error, "reason", None) or "unreadable data").lower().replace("_", " ")
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    return (error.strerror or "the connection failed").lower()
