@@ -13,15 +13,13 @@ from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.pdu_primitives import P_DATA
 
 from likecase.cases import Origin
-from likecase.network.listener import Refusals
+from likecase.network.listener import TICK, Refusals
 from likecase.network.spool import PartialFile, Spool
 from likecase.network.statuses import Status
 from likecase.settings import Limits
 
 IMPLEMENTATION_UID = UID("2.25.204816712893404712830519476208143957261")
 IMPLEMENTATION_VERSION = "LIKECASE"
-TICK = 0.5
-"""Seconds between a waiting thread's looks at its timers."""
 LARGEST_MESSAGE = 1 << 22
 """Bytes of a command or an identifier, which are held in memory."""
 

@@ -7,18 +7,25 @@ import socket
 import socketserver
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from likecase.errors import LikecaseError
 from likecase.network.tls import cause_of
 from likecase.settings import Settings
 
+TICK = 0.5
+"""Seconds between a waiting thread's looks at its timers."""
+
 log = logging.getLogger(__name__)
 
 
-def is_host(address: str, host: str) -> bool:
-    """Whether a caller's address is the host's. A name is resolved each time, since its address may change."""
+def is_listed(address: str, hosts: Collection[str]) -> bool:
+    """Whether a caller's address is one of the hosts'. Names are resolved each time, since addresses change."""
+    return address in hosts or any(_resolves_to(host, address) for host in hosts)
+
+
+def _resolves_to(host: str, address: str) -> bool:
     try:
         return any(_plain(str(entry[4][0])) == address for entry in socket.getaddrinfo(host, None))
     except (OSError, UnicodeError):

@@ -12,7 +12,7 @@ from likecase.cases import Origin
 from likecase.network.contexts import supported_contexts
 from likecase.network.hooks import Connection
 from likecase.network.intake import Destination
-from likecase.network.listener import Listener, Refusals, is_host
+from likecase.network.listener import Listener, Refusals, is_listed
 from likecase.network.spool import Spool
 from likecase.network.statuses import Rejection
 from likecase.network.tls import cause_of, tls_context
@@ -87,7 +87,7 @@ class Receiver:
         """Takes a place for the association, or says why it gets none."""
         node, limit = self._settings.node, self._settings.limits.associations
         hosts = [peer.host for peer in self._settings.peers if peer.ae_title == calling]
-        if address not in hosts and not any(is_host(address, host) for host in hosts):
+        if not is_listed(address, hosts):
             cause = "that AE title is listed for another host" if hosts else "it is not a listed peer"
             return Rejection.CALLING_AE_TITLE, (
                 f"{cause}. To let it in, add to likecase.toml:\n"

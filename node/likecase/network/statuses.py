@@ -4,6 +4,11 @@ from enum import Enum, IntEnum
 
 from pynetdicom.status import code_to_category
 
+# PS3.4 C.4: the responses to C-FIND, C-MOVE and C-GET that have a meaning of their own here
+PENDING = (0xFF00, 0xFF01)
+CANCELLED = 0xFE00
+DESTINATION_UNKNOWN = 0xA801
+
 
 class Status(IntEnum):
     """The node's answers to C-STORE (PS3.4 B.2.3)."""

@@ -1,0 +1,116 @@
+"""Searching a PACS and fetching from it, whichever way it is reached."""
+
+import re
+from collections.abc import Collection, Iterable
+from datetime import date
+
+from likecase.errors import PeerError, UnusableError
+from likecase.network.census import Cap, Census
+from likecase.network.dimse import dimse_source
+from likecase.network.queries import Find, Row, Selection, Source, is_uid
+from likecase.network.spool import Spool
+from likecase.settings import Peer, Settings
+
+_UIDS_A_REQUEST = 25
+
+
+class Archive:
+    """Holds no connection between calls. What the PACS does not have is no error: the count is just smaller."""
+
+    def __init__(self, source: Source, title: str) -> None:
+        self._source, self._title = source, title
+        self._cap = Cap()
+
+    def studies(self, day: date, modality: str) -> list[str]:
+        """The UIDs of all the day's studies with this modality. Raises PeerError if some may be missing."""
+        if not re.fullmatch(r"[A-Z0-9_]{1,16}", modality):
+            raise UnusableError("a modality is a code in capitals, such as MG or CT")
+        with self._source.searching() as find:
+            return Census(find, self._cap, self._title, day, modality).studies()
+
+    def fetch_study(self, study_uid: str, modalities: Collection[str]) -> int:
+        """Fetches the series of these modalities, or the whole study if the PACS will not list all its series."""
+        _check([study_uid])
+        with self._source.searching() as find:
+            series, whole = _series_of(find, study_uid)
+        if not whole:
+            return self._source.retrieve(Selection(study_uid))
+        return sum(
+            self._fetch(Selection(study_uid, row["SeriesInstanceUID"]), _number(row["NumberOfSeriesRelatedInstances"]))
+            for row in series
+            if row["Modality"] in modalities or not row["Modality"]
+        )
+
+    def fetch_instances(self, study_uid: str, uids: Collection[str], series_uid: str = "") -> int:
+        """`series_uid` is only where to look first."""
+        _check([study_uid, *uids, *filter(None, [series_uid])])
+        if not (missing := set(uids)):
+            return 0
+        with self._source.searching() as find:
+            selections = _locate(find, study_uid, series_uid, missing) if series_uid else []
+            series, whole = _series_of(find, study_uid) if missing else ([], True)
+            for row in series:
+                selections += _locate(find, study_uid, row["SeriesInstanceUID"], missing)
+        if missing and not whole:
+            return self._source.retrieve(Selection(study_uid))
+        return sum(self._fetch(selection, len(selection.uids)) for selection in selections)
+
+    def _fetch(self, selection: Selection, expected: int) -> int:
+        count = self._source.retrieve(selection)
+        # A successful C-MOVE need not give any count.
+        if 0 < count < expected:
+            raise PeerError(f"{self._title} sent only {count} of {expected} objects")
+        return count or expected
+
+
+def open_archive(settings: Settings, peer: Peer, spool: Spool) -> Archive:
+    if peer.fetch == "none":
+        raise PeerError(f'nothing is fetched from {peer.ae_title}, which has fetch = "none"')
+    if peer.fetch == "dicomweb" or (peer.dicomweb_url and not peer.port):
+        from likecase.network.web import web_source
+
+        return Archive(web_source(settings, peer, spool), peer.ae_title)
+    if not peer.port:
+        raise PeerError(f"nothing can be fetched from {peer.ae_title}: give it a port or a dicomweb_url")
+    return Archive(dimse_source(settings, peer, spool), peer.ae_title)
+
+
+def _check(uids: Iterable[str]) -> None:
+    """An empty UID would match everything, and another character could change a query or a URL."""
+    if not all(map(is_uid, uids)):
+        raise UnusableError("a reference holds no valid UID, so it cannot be fetched")
+
+
+def _number(text: str) -> int:
+    return int(text) if re.fullmatch(r"[0-9]{1,9}", text) else 0
+
+
+def _series_of(find: Find, study_uid: str) -> tuple[list[Row], bool]:
+    """A study's series, and whether they are all."""
+    study = find("STUDY", {"StudyInstanceUID": study_uid, "NumberOfStudyRelatedSeries": ""}).rows
+    if not study:
+        return [], True
+    keys = dict.fromkeys(("SeriesInstanceUID", "Modality", "NumberOfSeriesRelatedInstances"), "")
+    page = find("SERIES", {"StudyInstanceUID": study_uid, **keys})
+    series = {row["SeriesInstanceUID"]: row for row in page.rows}
+    usable = [row for uid, row in series.items() if is_uid(uid)]
+    expected = max(len(series), _number(study[0]["NumberOfStudyRelatedSeries"]))
+    return usable, not page.cut_short and len(usable) == expected
+
+
+def _locate(find: Find, study_uid: str, series_uid: str, missing: set[str]) -> list[Selection]:
+    """Takes from `missing` what the series holds."""
+    selections = []
+    wanted = sorted(missing)
+    for start in range(0, len(wanted), _UIDS_A_REQUEST):
+        batch = set(wanted[start : start + _UIDS_A_REQUEST])
+        # Asking again for the rest gets past a cap.
+        while asked := batch & missing:
+            keys = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid}
+            rows = find("IMAGE", {**keys, "SOPInstanceUID": "\\".join(sorted(asked))}).rows
+            if not (found := asked & {row["SOPInstanceUID"] for row in rows}):
+                break
+            missing -= found
+        if held := sorted(batch - missing):
+            selections.append(Selection(study_uid, series_uid, held))
+    return selections

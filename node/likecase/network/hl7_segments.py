@@ -1,0 +1,130 @@
+"""From the bytes of an HL7 v2 message to segments of plain text."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import hl7
+
+from likecase.errors import UnusableError
+
+LARGEST_MESSAGE = 16 << 20
+MOST_DELIMITERS = 200_000
+"""The parser makes an object for each."""
+
+CHARACTER_SETS = {
+    "ASCII": "ascii",
+    **{f"8859/{part}": f"iso8859-{part}" for part in (1, 2, 3, 4, 5, 6, 7, 8, 9, 15)},
+    "UNICODE UTF-8": "utf-8",
+    "ISO IR87": "iso2022_jp",
+    "GB 18030-2000": "gb18030",
+    "KS X 1001": "euc_kr",
+    "BIG-5": "big5",
+}
+"""HL7 table 0211, and Python's codecs."""
+_SPELLINGS = {"UTF-8": "UNICODE UTF-8", "UTF8": "UNICODE UTF-8", "UNICODE": "UNICODE UTF-8", "ISO-8859-1": "8859/1"}
+
+_DELIMITER = rb"[!-/:-@\[-`{-~]"
+_START = re.compile(rb"MSH(" + _DELIMITER + rb")(" + _DELIMITER + rb"{4,5}?)\1[^\r\n]*")
+_FORMATTING = re.compile(r"\.(br|sp|ce|sk|in|ti|fi|nf) ?[+-]?\d*")
+
+
+@dataclass(frozen=True)
+class Header:
+    """The MSH segment, read before the character set is known."""
+
+    separator: str
+    fields: tuple[str, ...]
+
+    def field(self, number: int) -> str:
+        return self.fields[number - 1] if number <= len(self.fields) else ""
+
+    @property
+    def type(self) -> tuple[str, str]:
+        code, trigger, *_ = [*self.field(9).upper().split(self.field(2)[0]), ""]
+        return code.strip(), trigger.strip()
+
+
+def _trimmed(raw: bytes) -> bytes:
+    return raw.removeprefix(b"\xef\xbb\xbf").strip()
+
+
+def read_header(raw: bytes) -> Header:
+    start = _START.match(_trimmed(raw[:4096]))
+    if not start or len(set(start[1] + start[2][:4])) != 5:
+        raise UnusableError("the message does not start with an MSH segment and five different delimiters")
+    separator = start[1].decode()
+    return Header(separator, tuple(start[0].decode("latin-1").split(separator)))
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Numbers count from 1, as in the standard. What is absent or null is empty."""
+
+    parsed: Any
+    codec: str
+
+    @property
+    def name(self) -> str:
+        return str(self.parsed[0]).strip()
+
+    def repetitions(self, field: int) -> int:
+        return len(self.parsed[field]) if field < len(self.parsed) else 0
+
+    def value(self, field: int, component: int = 1, subcomponent: int = 1, *, repetition: int = 1) -> str:
+        part = self.parsed
+        for index in (field, repetition - 1, component - 1, subcomponent - 1):
+            parts = [part] if isinstance(part, str) else part
+            part = parts[index] if index < len(parts) else ""
+        return self._unescaped(str(part)).strip()
+
+    def lines(self, field: int) -> list[str]:
+        """Each repetition whole, since senders leave a text's own ^ and & unescaped."""
+        return [self._unescaped(str(part)) for part in self.parsed[field]] if self.repetitions(field) else []
+
+    def _unescaped(self, text: str) -> str:
+        """HL7 v2.5 2.7. The library's own function logs the text, and repeats a line break as often as it is told."""
+        escape = re.escape(self.parsed.esc)
+        return "" if text == '""' else re.sub(f"{escape}([^{escape}]*){escape}", self._meaning, text)
+
+    def _meaning(self, sequence: re.Match[str]) -> str:
+        code = sequence[1]
+        delimiters = dict(zip("FRSTE", self.parsed.separators[1:5] + self.parsed.esc, strict=True))
+        if code in delimiters:
+            return str(delimiters[code])
+        if formatting := _FORMATTING.fullmatch(code):
+            return "\n" if formatting[1] in ("br", "sp", "ce") else " "
+        if re.fullmatch(r"X([0-9A-Fa-f]{2})+", code):
+            return bytes.fromhex(code[1:]).decode(self.codec, "replace")
+        return "" if re.fullmatch(r"[HN]|[CM][0-9A-Fa-f]{4,6}|Z\w*", code) else sequence[0]
+
+
+def read_segments(raw: bytes, default_codec: str) -> list[Segment]:
+    if len(raw) > LARGEST_MESSAGE:
+        raise UnusableError(f"the message is larger than {LARGEST_MESSAGE >> 20} MB")
+    header = read_header(raw)
+    delimiters = header.separator + header.field(2)[:4] + "\r\n"
+    if sum(raw.count(delimiter.encode()) for delimiter in delimiters) > MOST_DELIMITERS:
+        raise UnusableError(f"the message has more than {MOST_DELIMITERS} parts")
+    codec = _codec(header) or default_codec
+    try:
+        text = _trimmed(raw).decode(codec)
+    except LookupError:
+        raise UnusableError("hl7.character_set in likecase.toml is not a known character set") from None
+    except UnicodeError:
+        raise UnusableError(f"the message is not {codec} text: correct MSH-18 or hl7.character_set") from None
+    # Segments end with CR. A bare LF is taken for one only if there is no CR, since it may also be part of a report.
+    text = text.replace("\r\n", "\r") if "\r" in text else text.replace("\n", "\r")
+    try:
+        return [Segment(segment, codec) for segment in hl7.parse(text) if isinstance(segment, hl7.Segment)]
+    except (hl7.ParseException, IndexError, ValueError):
+        raise UnusableError("the message cannot be split into segments") from None
+
+
+def _codec(header: Header) -> str:
+    """Of several sets the last is taken: the first is the plain one that it extends."""
+    name = header.field(18).split(header.field(2)[1])[-1].strip().upper()
+    name = _SPELLINGS.get(name, name)
+    if name and name not in CHARACTER_SETS:
+        raise UnusableError("MSH-18 names a character set that is not supported")
+    return CHARACTER_SETS.get(name, "")
