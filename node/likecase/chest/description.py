@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 
 from likecase.cases import Volume
 from likecase.chest import texture
-from likecase.chest.appearance import appearance, layout, lung_field
-from likecase.chest.lungs import Grey, Lungs, find_lungs, resized, windowed
+from likecase.chest.appearance import appearance
+from likecase.chest.field import layout, lung_field
+from likecase.chest.lungs import resized, windowed
 from likecase.chest.pictures import picture
-from likecase.errors import UnusableError
+from likecase.chest.sections import Section, lung_sections
 
-NAME = "lungs-1"
-SURVEYED, DESCRIBED, PICTURES = 24, 32, 8
-"""How many slices are searched for the lungs' extent, described, and kept as pictures."""
-LARGEST_SIDE = 512
+NAME = "lungs-2"
+PICTURES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +33,12 @@ class Description:
     """The mean density of the lungs in each picture, weighted towards large sections."""
 
 
-@dataclass(frozen=True, eq=False)
-class Section:
-    """A slice that shows lung."""
-
-    index: int
-    grey: Grey
-    lungs: Lungs
-
-
 def describe(volume: Volume) -> Description:
     """Raises UnusableError if the volume shows no lungs."""
     sections = lung_sections(volume)
     fields = [lung_field(section.grey, section.lungs) for section in sections]
     areas = np.array([section.lungs.whole.sum() for section in sections])
-    layouts = np.array([layout(field) for field in fields])
+    layouts = np.array([layout(field).ravel() for field in fields])
     opacities = np.array([field.density[field.whole].mean() for field in fields]) * (areas / areas.max()) ** 0.5
     bands = np.array_split(np.arange(len(sections)), min(PICTURES, len(sections)))
     shown = [band[opacities[band].argmax()] for band in bands]
@@ -67,45 +57,6 @@ def best_pictures(query: Description, matches: Sequence[Description]) -> tuple[i
     chosen = int(query.picture_opacities.argmax())
     wanted = query.picture_layouts[chosen].astype(np.float32)
     return chosen, [int(np.linalg.norm(match.picture_layouts - wanted, axis=1).argmin()) for match in matches]
-
-
-def lung_sections(volume: Volume) -> list[Section]:
-    """Slices spread evenly over the lungs, with their masks."""
-    count = len(volume.voxels)
-    if not count or min(volume.voxels.shape[1:]) < 32:
-        raise UnusableError("the images are too small to show lungs: under 32 pixels a side")
-    surveyed = _spread(0, count - 1, SURVEYED)
-    found = {index: _section(volume, index) for index in surveyed}
-    seen = [section for section in found.values() if section]
-    _require_chest(volume, seen, count / len(surveyed))
-    margin = count // SURVEYED // 2
-    wanted = _spread(max(seen[0].index - margin, 0), min(seen[-1].index + margin, count - 1), DESCRIBED)
-    sections = [section for index in wanted if (section := found.get(index) or _section(volume, index))] or seen
-    largest = max(section.lungs.aerated.sum() for section in sections)
-    return [section for section in sections if section.lungs.aerated.sum() >= largest / 6]
-
-
-def _spread(first: int, last: int, most: int) -> list[int]:
-    return np.unique(np.linspace(first, last, most).round().astype(int)).tolist()
-
-
-def _grey(volume: Volume, index: int) -> Grey:
-    """A slice in the lung window, with square pixels."""
-    grey = windowed(volume.voxels[index])
-    height, width = grey.shape[0] * (volume.spacing[1] / volume.spacing[2] if volume.spacing else 1), grey.shape[1]
-    scale = min(LARGEST_SIDE / max(height, width), 1)
-    return resized(grey, max(round(width * scale), 8), max(round(height * scale), 8))
-
-
-def _section(volume: Volume, index: int) -> Section | None:
-    grey = _grey(volume, index)
-    lungs = find_lungs(grey)
-    return Section(index, grey, lungs) if lungs and lungs.share >= 0.02 else None
-
-
-def _require_chest(volume: Volume, sections: list[Section], step: float) -> None:
-    if not sections:
-        raise UnusableError("no lungs were found: the images show no air inside a body")
 
 
 def _vois(volume: Volume, sections: list[Section]) -> NDArray[np.float16]:

@@ -1,23 +1,152 @@
-from dataclasses import dataclass
+"""The default space: exams whose reports affirm what the query's images suggest, and that look like it.
+
+A vector has three parts of unit length or less, so a dot product is the weighted sum of three cosines:
+findings, appearance and layout.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
+
+from likecase.chest.appearance import BLOCK_SIZES
+from likecase.chest.description import Description
+from likecase.chest.field import LAYOUT
+from likecase.chest.ridge import fit_ridge, kernel, squared_distances
+from likecase.chest.supervision import FEWEST_REPORTS, Supervision, sample
+
+MOST_TERMS, APPEARANCE_AXES, LAYOUT_AXES = 64, 48, 144
+FEWEST_PATIENTS = 3
+"""A term that fewer patients have cannot be learnt."""
+FEWEST_EXAMS = 4
+"""With fewer, the features' scales are unknown and layout alone counts."""
+MOST_EXAMS, LANDMARKS = 50_000, 1024
+FINDINGS_WEIGHT, APPEARANCE_WEIGHT, LAYOUT_WEIGHT = 0.35, 0.25, 0.4
+"""Layout weighs much but decides little: it is whitened, so it is near 0 except between scans of one chest."""
+TRUST_IN_REPORT = 0.7
+"""How much of a library exam's findings comes from its report. The rest is predicted from its images."""
+_EMPTY = np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class FindingsModel:
-    centre: np.ndarray
-    supervised = False
+    layout_centre: NDArray
+    layout_axes: NDArray
+    centre: NDArray
+    scale: NDArray
+    axes: NDArray
+    terms: NDArray
+    shares: NDArray
+    """Each term's share of the reported exams."""
+    landmarks: NDArray
+    coefficients: NDArray
 
     @classmethod
-    def fit(cls, descriptions, supervision):
-        return cls(np.array(0.5))
+    def fit(cls, descriptions: Iterable[Description], supervision: Supervision) -> Self:
+        rows = _training_rows(supervision)
+        features = np.empty((len(rows), sum(BLOCK_SIZES)), np.float32)
+        layouts = np.empty((len(rows), LAYOUT[0] * LAYOUT[1]), np.float32)
+        places = {row: place for place, row in enumerate(rows)}
+        for row, description in enumerate(descriptions):
+            if row in places:
+                features[places[row]], layouts[places[row]] = description.features, description.layout
+        model = cls(*_layout_axes(layouts), *[_EMPTY] * 7)
+        if len(rows) < FEWEST_EXAMS:
+            return model
+        model = replace(model, centre=features.mean(axis=0), scale=features.std(axis=0) + 1e-3)
+        features = model.standardised(features)
+        model = replace(model, axes=_appearance_axes(features))
 
-    def query_vector(self, description):
-        vector = description.layout[:256] - self.centre
-        return vector / np.linalg.norm(vector)
+        reported = [place for place, row in enumerate(rows) if supervision.findings[row] is not None]
+        findings = [supervision.findings[rows[place]] or () for place in reported]
+        numbers = {group: number for number, group in enumerate(dict.fromkeys(supervision.groups))}
+        patients = np.array([numbers[supervision.groups[rows[place]]] for place in reported])
+        terms = _learnable(findings, patients)
+        if len(reported) < FEWEST_REPORTS or not terms:
+            return model
+        shares = np.mean([[term in exam for term in terms] for exam in findings], axis=0)
+        model = replace(model, terms=np.array(terms), shares=shares)
+        landmarks = features[sample(reported, LANDMARKS)]
+        targets = np.array([model.surprise(exam) for exam in findings])
+        coefficients = fit_ridge(features[reported], targets, patients, landmarks)
+        return replace(model, landmarks=landmarks, coefficients=coefficients)
 
-    def case_vector(self, description, findings):
-        return self.query_vector(description)
+    @property
+    def supervised(self) -> bool:
+        return bool(self.terms.size)
 
-    def similarity(self, dots):
-        return dots
+    def standardised(self, features: NDArray) -> NDArray:
+        return np.clip((features - self.centre) / self.scale, -3, 3)
+
+    def surprise(self, findings: tuple[str, ...]) -> NDArray:
+        """Each term's presence as a standard score: a rare finding says more than a common one, or an absent one."""
+        present = np.array([term in findings for term in self.terms.tolist()])
+        return (present - self.shares) / np.sqrt(self.shares * (1 - self.shares) + 0.01)
+
+    def query_vector(self, description: Description) -> NDArray:
+        parts = self._parts(description)
+        weights = FINDINGS_WEIGHT, APPEARANCE_WEIGHT, LAYOUT_WEIGHT
+        total = sum(weight for weight, part in zip(weights, parts, strict=True) if part.size)
+        return np.concatenate([part * weight / total for weight, part in zip(weights, parts, strict=True)])
+
+    def case_vector(self, description: Description, findings: tuple[str, ...] | None) -> NDArray:
+        expected, *looks = self._parts(description)
+        if self.supervised and findings is not None:
+            expected = _unit(TRUST_IN_REPORT * _unit(self.surprise(findings)) + (1 - TRUST_IN_REPORT) * expected)
+        return np.concatenate([expected, *looks])
+
+    def similarity(self, dots: NDArray) -> NDArray:
+        return (1 + dots) / 2
+
+    def _parts(self, description: Description) -> tuple[NDArray, NDArray, NDArray]:
+        layout = _unit((description.layout - self.layout_centre) @ self.layout_axes)
+        if not self.axes.size:
+            return _EMPTY, _EMPTY, layout
+        features = self.standardised(description.features)
+        predicted = kernel(features[None], self.landmarks)[0] @ self.coefficients if self.supervised else _EMPTY
+        return _unit(predicted), _unit(features @ self.axes), layout
+
+
+def _training_rows(supervision: Supervision) -> list[int]:
+    """Reported exams first, if the library is too large to take whole."""
+    reported = sample([row for row, exam in enumerate(supervision.findings) if exam is not None], MOST_EXAMS)
+    others = [row for row, exam in enumerate(supervision.findings) if exam is None]
+    return reported + sample(others, MOST_EXAMS - len(reported))
+
+
+def _learnable(findings: Sequence[tuple[str, ...]], patients: NDArray) -> list[str]:
+    """The commonest terms that some patients have and some exams lack."""
+    exams = Counter(term for exam in findings for term in set(exam))
+    pairs = {(term, patient) for exam, patient in zip(findings, patients, strict=True) for term in exam}
+    having = Counter(term for term, _ in pairs)
+    terms = [term for term in exams if having[term] >= FEWEST_PATIENTS and exams[term] < len(findings)]
+    return sorted(terms, key=lambda term: (-having[term], term))[:MOST_TERMS]
+
+
+def _appearance_axes(features: NDArray) -> NDArray:
+    """Principal axes, half whitened, with long blocks of features damped."""
+    damping = np.repeat(BLOCK_SIZES, BLOCK_SIZES) ** -0.25
+    values, vectors = _principal(damping[:, None] * (features.T @ features) * damping / len(features), APPEARANCE_AXES)
+    return (damping[:, None] * vectors / (values + 0.01 * values[0] + 1e-9) ** 0.25).astype(np.float32)
+
+
+def _layout_axes(layouts: NDArray) -> tuple[NDArray, NDArray]:
+    """The centre, and whitened axes. A prior that neighbouring cells vary together stands in for a small library."""
+    cells = np.indices(LAYOUT[::-1]).reshape(2, -1).T.astype(float)
+    prior = 0.04 * np.exp(-np.sqrt(squared_distances(cells, cells)) / 2)
+    centre = (layouts.sum(axis=0) + 0.6) / (len(layouts) + 1)
+    offsets = layouts - centre
+    values, vectors = _principal((offsets.T @ offsets + 10 * prior) / (len(layouts) + 10), LAYOUT_AXES)
+    return centre, (vectors / np.sqrt(values)).astype(np.float32)
+
+
+def _principal(covariance: NDArray, count: int) -> tuple[NDArray, NDArray]:
+    values, vectors = np.linalg.eigh(covariance)
+    return np.maximum(values[::-1][:count], 0), vectors[:, ::-1][:, :count]
+
+
+def _unit(vector: NDArray) -> NDArray:
+    return vector / (np.linalg.norm(vector) + 1e-9)

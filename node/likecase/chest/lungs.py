@@ -83,10 +83,10 @@ def find_lungs(grey: Grey) -> Lungs | None:
     scale = SIDE / max(grey.shape)
     small = resized(grey, max(round(grey.shape[1] * scale), 8), max(round(grey.shape[0] * scale), 8))
     smooth = cv2.medianBlur(small, 3)
-    # Of the three ways to split air from tissue, the first that leaves lung inside a body wins.
+    # A later threshold wins only where the earlier ones lose much of the lung.
     best = None
     for threshold in _thresholds(smooth):
-        lungs = _split(smooth <= threshold)
+        lungs = _split(smooth, threshold)
         if lungs and (best is None or lungs.aerated.sum() > 1.5 * best.aerated.sum()):
             best = lungs
     return best
@@ -103,8 +103,8 @@ def _thresholds(smooth: NDArray) -> list[float]:
     return [level, 0.45 * level + 0.55 * np.median(bright), 0.3 * level + 0.7 * np.median(dark)]
 
 
-def _split(dark: Mask) -> Lungs | None:
-    dark = dark.copy()
+def _split(smooth: Grey, threshold: float) -> Lungs | None:
+    dark = smooth <= threshold
     # A figure's white frame would seal the room's air off from the border.
     dark[:3], dark[-3:] = dark[3], dark[-4]
     dark[:, :3], dark[:, -3:] = dark[:, 3:4], dark[:, -4:-3]
@@ -122,8 +122,9 @@ def _split(dark: Mask) -> Lungs | None:
     ]
     if not inner:
         return None
-    aerated = _without_airways(inner)
-    return Lungs(body, aerated, _with_dense_disease(aerated, body))
+    aerated = _without_airways(_without_gas(inner, smooth))
+    solid = smooth > (threshold + np.median(smooth[~dark])) / 2
+    return Lungs(body, aerated, (_with_dense_disease(aerated, body, solid) & body) | aerated)
 
 
 def _is_outside(air: Mask) -> bool:
@@ -132,7 +133,14 @@ def _is_outside(air: Mask) -> bool:
     y, x = np.nonzero(air)
     radius = np.hypot(2 * y / height - 1, 2 * x / width - 1).mean()
     contact = air[0].sum() + air[-1].sum() + air[:, 0].sum() + air[:, -1].sum()
-    return bool(radius > 0.92 or (contact > 0 and radius > 0.83) or contact > 3.2 * np.sqrt(len(y)))
+    corners = air[:: height - 1, :: width - 1].sum()
+    return bool(radius > (0.83 if contact else 0.92) or contact > 3.2 * np.sqrt(len(y)) or corners > 1)
+
+
+def _without_gas(air: list[Mask], smooth: Grey) -> list[Mask]:
+    """Drops the stomach's and the bowel's gas: small pieces that are darker than the main one, and even."""
+    darkest = np.percentile(smooth[air[0]], 5)
+    return [piece for piece in air if piece.sum() > 0.4 * air[0].sum() or np.percentile(smooth[piece], 60) >= darkest]
 
 
 def _without_airways(air: list[Mask]) -> Mask:
@@ -147,7 +155,7 @@ def _without_airways(air: list[Mask]) -> Mask:
     return _union(kept, everything.shape)
 
 
-def _with_dense_disease(aerated: Mask, body: Mask) -> Mask:
+def _with_dense_disease(aerated: Mask, body: Mask, solid: Mask) -> Mask:
     """Adds what a threshold loses. The ribs make the chest convex and nearly symmetric, so a dent is disease."""
     left, top, width, height = bounds(aerated)
     body_left, _, body_width, _ = bounds(body)
@@ -159,14 +167,19 @@ def _with_dense_disease(aerated: Mask, body: Mask) -> Mask:
     mirrored = aerated[:, np.clip(round(2 * midline) - 1 - x[0], 0, x.shape[1] - 1)]
     radius = max(round(reach / 9), 1)
     # The mirror image counts only where it is clearly larger, since healthy lungs differ a little.
-    cage = hull(aerated | morph(mirrored, cv2.MORPH_ERODE, max(radius // 2, 1)))
+    expected = aerated | morph(mirrored, cv2.MORPH_ERODE, max(radius * 3 // 4, 1))
     across, down = (x - midline) / reach, (y - top) / height
+    sides = (across < 0, across >= 0)
+    cage = _union([hull(expected & side) for side in sides], aerated.shape)
+    closed = _union([_filled(morph(aerated & side, cv2.MORPH_CLOSE, radius)) for side in sides], aerated.shape)
     heart = ((across - 0.1) / 0.62) ** 2 + ((down - 0.22) / 0.45) ** 2 < 1
-    spine = ((across - 0.03) / 0.42) ** 2 + ((down - 0.78) / 0.5) ** 2 < 1
-    closed = [morph(aerated & side, cv2.MORPH_CLOSE, radius) for side in (across < 0, across >= 0)]
-    whole = _filled(closed[0]) | _filled(closed[1])
-    dents = morph(cage & ~whole & ~heart & ~spine, cv2.MORPH_OPEN, 1)
-    return (morph(whole | dents, cv2.MORPH_CLOSE, 1) & body) | aerated
+    spine = ((across - 0.03) / 0.35) ** 2 + ((down - 0.7) / 0.4) ** 2 < 1
+    # The diaphragm's domes make dents too. They are solid, reach the heart, and have lung behind them.
+    bulk = pieces(morph(solid & hull(expected), cv2.MORPH_OPEN, radius))
+    organs = _union([piece for piece in bulk if (piece & heart).any()], aerated.shape)
+    domes = morph(organs, cv2.MORPH_DILATE, 3) & np.logical_or.accumulate(aerated[::-1])[::-1]
+    dents = morph(cage & ~(closed | heart | spine | domes), cv2.MORPH_OPEN, 2)
+    return morph(_union([closed, *pieces(dents, 0.02 * aerated.sum())], closed.shape), cv2.MORPH_CLOSE, 1)
 
 
 def _outlines(mask: Mask) -> list[NDArray]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.chest.description import Description
+from likecase.chest.ridge import squared_distances
 from likecase.chest.supervision import FEWEST_REPORTS, Supervision, sample
 from likecase.chest.texture import FEATURES
 
@@ -113,10 +114,6 @@ def _codebook(vois: NDArray) -> NDArray:
     from sklearn.cluster import MiniBatchKMeans
 
     return MiniBatchKMeans(min(WORDS, len(vois)), n_init=1, random_state=0).fit(vois).cluster_centers_
-
-
-def squared_distances(a: NDArray, b: NDArray) -> NDArray:
-    return np.maximum(np.einsum("ij,ij->i", a, a)[:, None] + np.einsum("ij,ij->i", b, b) - 2 * a @ b.T, 0)
 
 
 def sammon(distances: NDArray) -> NDArray:

@@ -1,0 +1,99 @@
+"""Chooses the slices that stand for an exam, and refuses an exam that is not of the chest."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from likecase.cases import Volume
+from likecase.chest.lungs import Grey, Lungs, bounds, find_lungs, hull, morph, resized, windowed
+from likecase.errors import UnusableError
+
+SURVEYED = 24
+"""How many slices are searched for the lungs' extent."""
+DESCRIBED = 40
+SMALLEST_SIDE, LARGEST_SIDE = 32, 512
+GAS_HU = -980
+"""Even emphysema leaves the median of a lung above this."""
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """A slice that shows lung."""
+
+    index: int
+    grey: Grey
+    lungs: Lungs
+
+    @property
+    def area(self) -> int:
+        return int(self.lungs.aerated.sum())
+
+
+def lung_sections(volume: Volume) -> list[Section]:
+    """Slices spread evenly over the lungs, with their masks."""
+    count = len(volume.voxels)
+    if not count or min(volume.voxels.shape[1:]) < SMALLEST_SIDE:
+        raise UnusableError(f"no lungs were found: the images are under {SMALLEST_SIDE} pixels a side")
+    survey = {index: _section(volume, index) for index in _spread(0, count - 1, SURVEYED)}
+    seen = _main_run(list(survey.values()))
+    _require_chest(seen, count)
+    margin = count // (SURVEYED - 1)
+    wanted = _spread(max(seen[0].index - margin, 0), min(seen[-1].index + margin, count - 1), DESCRIBED)
+    sections = [survey[index] if index in survey else _section(volume, index) for index in wanted]
+    largest = max(section.area for section in seen)
+    return [section for section in sections if section and section.area >= largest / 6] or seen
+
+
+def _spread(first: int, last: int, most: int) -> list[int]:
+    return np.unique(np.linspace(first, last, most).round().astype(int)).tolist()
+
+
+def _section(volume: Volume, index: int) -> Section | None:
+    pixels = volume.voxels[index]
+    height, width = pixels.shape[0] * (volume.spacing[1] / volume.spacing[2] if volume.spacing else 1), pixels.shape[1]
+    scale = min(LARGEST_SIDE / max(height, width), 1)
+    grey = resized(windowed(pixels), max(round(width * scale), 8), max(round(height * scale), 8))
+    lungs = None if _is_noise(grey) else find_lungs(grey)
+    if not lungs or lungs.share < 0.03 or _is_one_blob(lungs):
+        return None
+    if pixels.dtype != np.uint8:
+        core = morph(lungs.aerated, cv2.MORPH_ERODE, 2)
+        if not core.any() or not GAS_HU < np.median(resized(pixels, *core.shape[::-1])[core]) < -250:
+            return None
+    return Section(index, grey, lungs)
+
+
+def _is_noise(grey: Grey) -> bool:
+    """Anatomy survives shrinking to a thumbnail, and noise does not."""
+    return bool(resized(grey, 12, 12).std() <= 0.4 * grey.std())
+
+
+def _is_one_blob(lungs: Lungs) -> bool:
+    """A dark oval in the middle of the body, with no mediastinum, is a brain or a phantom."""
+    left, _, width, _ = bounds(lungs.aerated)
+    body_left, _, body_width, _ = bounds(lungs.body)
+    central = abs(left + width / 2 - body_left - body_width / 2) < 0.1 * body_width
+    return bool(central and lungs.aerated.sum() > 0.93 * hull(lungs.aerated).sum())
+
+
+def _main_run(survey: list[Section | None]) -> list[Section]:
+    """The run of slices that holds the most lung, across gaps of one. Bowel and sinuses lie apart from it."""
+    largest = max((section.area for section in survey if section), default=0)
+    places = np.flatnonzero([bool(section and section.area >= largest / 6) for section in survey])
+    runs = np.split(places, np.flatnonzero(np.diff(places) > 2) + 1)
+    found = [[section for place in run if (section := survey[place])] for run in runs]
+    return max(found, key=lambda run: sum(section.area for section in run))
+
+
+def _require_chest(run: list[Section], count: int) -> None:
+    if not run:
+        raise UnusableError("no lungs were found in the images")
+    if count < 10:
+        return
+    largest = max(run, key=lambda section: section.area)
+    if largest.lungs.share < 0.1:
+        raise UnusableError("no lungs were found: air fills under a tenth of the body on every slice")
+    cut_off = any(end.index in (0, count - 1) and end.area > 0.6 * largest.area for end in (run[0], run[-1]))
+    if cut_off and run[-1].index - run[0].index < 0.35 * count:
+        raise UnusableError("only the edge of the lungs is in the images, as in a scan of the abdomen or the neck")
