@@ -122,7 +122,7 @@ def _fibres(rng: np.random.Generator, shape: tuple[int, int], nipple: tuple[floa
     total = np.zeros(shape, np.float32)
     for group, width_mm in zip(np.array_split(strands, 3), (0.25, 0.45, 0.9), strict=True):
         layer = cv2.polylines(np.zeros(shape, np.uint8), list(group), False, (255,), 1, cv2.LINE_AA)
-        total += cv2.GaussianBlur(layer.astype(np.float32), (0, 0), width_mm / mm) * (width_mm / mm / 60)
+        total += cv2.GaussianBlur(layer.astype(np.float32), (0, 0), width_mm / mm) * (width_mm / mm / 25)
     return total
 
 

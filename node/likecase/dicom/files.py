@@ -20,7 +20,7 @@ from likecase.errors import LikecaseError, UnusableError
 config.settings.reading_validation_mode = config.IGNORE
 
 _META_START = 132
-_MEDIA_INSTANCE, _TRANSFER_SYNTAX, _STUDY_ID = 0x00020003, 0x00020010, 0x00200010
+_MEDIA_INSTANCE, _TRANSFER_SYNTAX, _COLUMNS = 0x00020003, 0x00020010, 0x00280011
 _LASTING_FAULTS = {errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG}
 
 
@@ -76,7 +76,7 @@ def read_file(path: Path, character_set: str = "") -> File:
 
 
 def salvage_header(path: Path, character_set: str = "") -> Dataset:
-    """The attributes up to the study's, or those of them that come before any damage."""
+    """The attributes up to the image's size, or those of them that come before any damage."""
     return _read(path, character_set, salvage=True).header
 
 
@@ -95,7 +95,7 @@ def _read(path: Path, character_set: str, *, salvage: bool) -> File:
         elements, pixel_data, size = {}, None, 0
         with suppress(*([UnusableError] if salvage else [])):
             for tag, vr, start, stop in Walk(data, little_endian).elements(0 if _deflated(syntax) else body):
-                if salvage and tag > _STUDY_ID:
+                if salvage and tag > _COLUMNS:
                     break
                 if tag == PIXEL_DATA:
                     pixel_data = PixelData(path, syntax, body, start, stop) if stop > start else None

@@ -36,6 +36,8 @@ _VIEWS = {
     "SCT:399196006": "FB",
     "SCT:399188001": "SIO",
 }
+UNSTATED = "the image does not say that it is a mammogram or a chest CT slice"
+"""The one reason for setting an image aside that a drawing on it overrules."""
 _NO_TOMOSYNTHESIS = "tomosynthesis is not supported: send the 2-D mammogram"
 
 
@@ -65,7 +67,7 @@ def read_image_header(file: File) -> Reading:
         return {"kind": "ct"} | shown
     shown |= _breast_view(header)
     if kind == "":
-        return unused("the image does not say that it is a mammogram or a chest CT slice") | shown
+        return unused(UNSTATED) | shown
     image_type = text(header, "ImageType")
     if frames.count > 1 or ("TOMO" in image_type and "GENERATED_2D" not in image_type):
         return unused(_NO_TOMOSYNTHESIS)

@@ -15,7 +15,7 @@ from likecase.dicom import limits
 from likecase.dicom.files import is_dicom
 from likecase.dicom.frames import Depth, Frames, look_up
 from likecase.dicom.pixels import read_image, read_picture
-from likecase.dicom.series import Series, Slice, axial_series
+from likecase.dicom.series import Slice, axial_series
 from likecase.errors import UnusableError
 
 AIR = -1024

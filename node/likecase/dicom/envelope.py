@@ -1,0 +1,171 @@
+"""What the objects of one answer share: the asker's patient and study, our equipment, and repeatable UIDs."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import highdicom as hd
+from pydicom import Dataset
+from pydicom.sr.coding import Code
+
+from likecase import __version__, phrasing
+from likecase.cases import Answer
+from likecase.dicom.attributes import date, text, time
+from likecase.dicom.own import MANUFACTURER, SCHEME, own_uid
+from likecase.errors import UnusableError
+
+_SERIES = {
+    "list": (9001, "Likecase similar cases"),
+    "overlay": (9002, "Likecase overlay"),
+    "montage": (9003, "Likecase montage"),
+}
+_SR_CLASSES = {"comprehensive": hd.sr.ComprehensiveSR, "comprehensive-3d": hd.sr.Comprehensive3DSR}
+_PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
+
+
+def private_code(value: str, meaning: str) -> Code:
+    return Code(value, SCHEME, meaning)
+
+
+def text_item(name: Code, value: str) -> hd.sr.TextContentItem:
+    return hd.sr.TextContentItem(name, _printable(value), "CONTAINS")
+
+
+def container(
+    name: Code, content: Sequence[hd.sr.ContentItem], *, template: str | None = None, root: bool = False
+) -> hd.sr.ContainerContentItem:
+    # Viewers run the items of a continuous container together.
+    item = hd.sr.ContainerContentItem(
+        name, is_content_continuous=False, template_id=template, relationship_type=None if root else "CONTAINS"
+    )
+    item.ContentSequence = content
+    return item
+
+
+def identity(source: Dataset, issuer: str) -> Dataset:
+    """The source's patient and study. Absent and invalid values become empty, which their type allows."""
+    if not text(source, "StudyInstanceUID"):
+        raise UnusableError("the object names no study that an answer could join")
+    dataset = Dataset()
+    dataset.StudyInstanceUID = text(source, "StudyInstanceUID")
+    dataset.PatientID = text(source, "PatientID")
+    if issuer := text(source, "IssuerOfPatientID") or issuer:
+        dataset.IssuerOfPatientID = _printable(issuer)[:64]
+    for keyword in ("PatientName", "ReferringPhysicianName"):
+        groups = _printable(text(source, keyword).partition("\\")[0]).split("=")[:3]
+        setattr(dataset, keyword, "=".join("^".join(group.split("^")[:5])[:64] for group in groups))
+    for keyword in ("PatientBirthDate", "StudyDate"):
+        setattr(dataset, keyword, _calendar_date(date(source, keyword)))
+    dataset.StudyTime = time(source, "StudyTime")
+    dataset.PatientSex = sex if (sex := text(source, "PatientSex").upper()) in ("M", "F", "O") else ""
+    for keyword, longest in (("AccessionNumber", 16), ("StudyID", 16), ("StudyDescription", 64)):
+        value = text(source, keyword)
+        setattr(dataset, keyword, value if len(value) <= longest and value.isprintable() and "\\" not in value else "")
+    return dataset
+
+
+@dataclass(frozen=True)
+class Envelope:
+    answer: Answer
+    identity: Dataset
+    uid_seed: str
+    sr_class: str
+
+    @property
+    def provenance(self) -> str:
+        return f"{MANUFACTURER} {__version__}, generation {self.answer.generation}"
+
+    @property
+    def disclaimer(self) -> str:
+        return phrasing.disclaimer(self.answer.kind)
+
+    def uid(self, role: str) -> str:
+        return own_uid(self.uid_seed, role)
+
+    def arguments(self, role: str) -> dict[str, Any]:
+        """What each of highdicom's constructors takes."""
+        number, description = _SERIES[role]
+        equipment = hd.ContributingEquipment(
+            purpose_of_reference=_PROCESSING_EQUIPMENT,
+            manufacturer=MANUFACTURER,
+            manufacturer_model_name=MANUFACTURER,
+            software_versions=__version__,
+            contribution_description=f"{self.provenance}. {self.disclaimer}",
+        )
+        return {
+            "series_instance_uid": self.uid(f"{role} series"),
+            "series_number": number,
+            "series_description": description,
+            "sop_instance_uid": self.uid(role),
+            "instance_number": 1,
+            "manufacturer": MANUFACTURER,
+            "manufacturer_model_name": MANUFACTURER,
+            "software_versions": __version__,
+            "specific_character_set": "ISO_IR 192",
+            "contributing_equipment": [equipment],
+        }
+
+    def document(self, role: str, content: Dataset, images: Sequence[Dataset] = ()) -> Dataset:
+        """An unverified SR whose content refers to `images`."""
+        # highdicom takes the patient from the first evidence and copies all it finds, so that is a cleaned stand-in.
+        lead = Dataset({element.tag: element for element in self.identity})
+        lead.update({"SOPClassUID": hd.UID("1.2.840.10008.5.1.4.1.1.7"), "SOPInstanceUID": self.uid("stand-in")})
+        lead.SeriesInstanceUID = self.uid("stand-in series")
+        # It also copies and re-parses the whole tree, which takes longer than all else, so the tree goes in afterwards.
+        body, content.ContentSequence = content.ContentSequence, []
+        scheme = hd.coding_schemes.CodingSchemeIdentificationItem(
+            SCHEME, name="Likecase concepts", responsible_organization=MANUFACTURER
+        )
+        document = _SR_CLASSES[self.sr_class](
+            [lead], content, is_complete=True, is_final=True, coding_schemes=[scheme], **self.arguments(role)
+        )
+        document.ContentSequence = list(body)
+        for keyword in ("CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence"):
+            document.pop(keyword, None)
+        if images:
+            document.CurrentRequestedProcedureEvidenceSequence = _evidence(images)
+        return self.seal(document)
+
+    def seal(self, dataset: Dataset) -> Dataset:
+        dataset.update(self.identity)
+        dataset.SeriesDate, dataset.SeriesTime = dataset.ContentDate, dataset.ContentTime
+        return dataset
+
+
+def _evidence(images: Sequence[Dataset]) -> list[Dataset]:
+    """Hierarchical references (PS3.3 C.17.2.1)."""
+    studies: dict[str, dict[str, list[Dataset]]] = {}
+    for image in images:
+        series = studies.setdefault(text(image, "StudyInstanceUID"), {})
+        series.setdefault(text(image, "SeriesInstanceUID"), []).append(
+            _item(ReferencedSOPClassUID=image.SOPClassUID, ReferencedSOPInstanceUID=image.SOPInstanceUID)
+        )
+    return [
+        _item(
+            StudyInstanceUID=study_uid,
+            ReferencedSeriesSequence=[
+                _item(SeriesInstanceUID=series_uid, ReferencedSOPSequence=held) for series_uid, held in series.items()
+            ],
+        )
+        for study_uid, series in studies.items()
+    ]
+
+
+def _item(**attributes: Any) -> Dataset:
+    item = Dataset()
+    item.update(attributes)
+    return item
+
+
+def _calendar_date(digits: str) -> str:
+    try:
+        datetime.date.fromisoformat(digits)
+    except ValueError:
+        return ""
+    return digits
+
+
+def _printable(value: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", value)

@@ -1,0 +1,87 @@
+"""The overlay SR: a TID 1500 measurement report that puts each region and its vote on the asker's image."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from highdicom import sr
+from pydicom import Dataset
+from pydicom.sr.coding import Code
+
+from likecase import __version__
+from likecase.cases import Box, Result
+from likecase.dicom import own
+from likecase.dicom.attributes import number
+from likecase.dicom.envelope import Envelope, container, private_code, text_item
+
+_COMMENT = Code("121106", "DCM", "Comment")
+
+
+def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
+    """`images` holds the header of each result's image, by UID."""
+    groups = [
+        _group(envelope, index, result, result.box, images[result.image_uid])
+        for index, result in enumerate(envelope.answer.results, 1)
+        if result.box and result.image_uid
+    ]
+    library = [
+        sr.ImageContentItem(Code("260753009", "SCT", "Source"), image.SOPClassUID, uid, relationship_type="CONTAINS")
+        for uid, image in images.items()
+    ]
+    content = [
+        _modifier(Code("121049", "DCM", "Language of Content Item and Descendants"), Code("en", "RFC5646", "English")),
+        sr.CodeContentItem(Code("121005", "DCM", "Observer Type"), Code("121007", "DCM", "Device"), "HAS OBS CONTEXT"),
+        sr.UIDRefContentItem(
+            Code("121012", "DCM", "Device Observer UID"), own.own_uid("", "device"), "HAS OBS CONTEXT"
+        ),
+        _modifier(Code("121058", "DCM", "Procedure reported"), Code("71651007", "SCT", "Mammography")),
+        container(
+            Code("111028", "DCM", "Image Library"), [container(Code("126200", "DCM", "Image Library Group"), library)]
+        ),
+        container(
+            Code("126010", "DCM", "Imaging Measurements"),
+            [
+                sr.TextContentItem(Code("111001", "DCM", "Algorithm Name"), own.MANUFACTURER, "HAS CONCEPT MOD"),
+                sr.TextContentItem(Code("111003", "DCM", "Algorithm Version"), __version__, "HAS CONCEPT MOD"),
+                *groups,
+            ],
+        ),
+        container(
+            Code("C0034375", "UMLS", "Qualitative Evaluations"),
+            [text_item(_COMMENT, f"{envelope.disclaimer} {envelope.provenance}.")],
+        ),
+    ]
+    root = container(Code("126000", "DCM", "Imaging Measurement Report"), content, template="1500", root=True)
+    return envelope.document("overlay", root, list(images.values()))
+
+
+def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Dataset) -> sr.ContainerContentItem:
+    """TID 1410. Nothing in it reads as a label, or a viewer that saved it again would teach the node its own guess."""
+    size = [number(image, keyword) or np.inf for keyword in ("Columns", "Rows")]
+    source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID)
+    content = [
+        sr.TextContentItem(
+            Code("112039", "DCM", "Tracking Identifier"), f"{own.REGION_NAME} {index}", "HAS OBS CONTEXT"
+        ),
+        sr.UIDRefContentItem(
+            Code("112040", "DCM", "Tracking Unique Identifier"), envelope.uid(f"region {index}"), "HAS OBS CONTEXT"
+        ),
+        sr.CodeContentItem(Code("121071", "DCM", "Finding"), private_code("MARK", own.REGION_NAME), "CONTAINS"),
+        sr.ImageRegion("POLYLINE", np.array(box.outline, float).clip(0, size), source),
+        _vote(result),
+    ]
+    return container(Code("125007", "DCM", "Measurement Group"), content, template="1410")
+
+
+def _vote(result: Result) -> sr.NumContentItem:
+    """Viewers print a region's numbers and nothing else, so an abstention is a number too."""
+    if result.vote.abstention or not result.vote.tallies:
+        name, unit = private_code("NOVOTE", own.NO_VOTE_NAME), Code("{cases}", "UCUM", "cases")
+        return sr.NumContentItem(name, len(result.matches), unit, relationship_type="CONTAINS")
+    # OHIF prints no number for 0.
+    percent = max(round(100 * float(result.vote.tallies[0].vote), 2), 0.01)
+    name, unit = private_code("MASSVOTE", own.VOTE_NAME), Code("%", "UCUM", "%")
+    return sr.NumContentItem(name, percent, unit, relationship_type="CONTAINS")
+
+
+def _modifier(name: Code, value: Code) -> sr.CodeContentItem:
+    return sr.CodeContentItem(name, value, "HAS CONCEPT MOD")
