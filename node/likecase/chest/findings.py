@@ -24,10 +24,14 @@ FEWEST_PATIENTS = 3
 FEWEST_EXAMS = 4
 """With fewer, the features' scales are unknown and layout alone counts."""
 MOST_EXAMS, LANDMARKS = 50_000, 1024
-FINDINGS_WEIGHT, APPEARANCE_WEIGHT, LAYOUT_WEIGHT = 0.35, 0.25, 0.4
+FINDINGS_WEIGHT, APPEARANCE_WEIGHT, LAYOUT_WEIGHT = 0.53, 0.16, 0.31
 """Layout weighs much but decides little: it is whitened, so it is near 0 except between scans of one chest."""
-TRUST_IN_REPORT = 0.7
+TRUST_IN_REPORT = 0.75
 """How much of a library exam's findings comes from its report. The rest is predicted from its images."""
+BOLDNESS = 2
+"""Ridge regression shrinks towards the library's mix, which would give every query much the same list."""
+_NO_FINDING = ("",)
+"""A normal report is learnt like a finding, so that normal exams find each other."""
 _EMPTY = np.zeros(0, np.float32)
 
 
@@ -61,7 +65,7 @@ class FindingsModel:
         model = replace(model, axes=_appearance_axes(features))
 
         reported = [place for place, row in enumerate(rows) if supervision.findings[row] is not None]
-        findings = [supervision.findings[rows[place]] or () for place in reported]
+        findings = [supervision.findings[rows[place]] or _NO_FINDING for place in reported]
         numbers = {group: number for number, group in enumerate(dict.fromkeys(supervision.groups))}
         patients = np.array([numbers[supervision.groups[rows[place]]] for place in reported])
         terms = _learnable(findings, patients)
@@ -70,8 +74,11 @@ class FindingsModel:
         shares = np.mean([[term in exam for term in terms] for exam in findings], axis=0)
         model = replace(model, terms=np.array(terms), shares=shares)
         landmarks = features[sample(reported, LANDMARKS)]
-        targets = np.array([model.surprise(exam) for exam in findings])
-        coefficients = fit_ridge(features[reported], targets, patients, landmarks)
+        targets = np.array([model.present(exam) for exam in findings]) - shares
+        spreads = np.sqrt(shares * (1 - shares) + 0.01)  # A rare finding counts as much in choosing the penalty.
+        coefficients = fit_ridge(features[reported], targets / spreads, patients, landmarks) * spreads.astype(
+            np.float32
+        )
         return replace(model, landmarks=landmarks, coefficients=coefficients)
 
     @property
@@ -81,10 +88,8 @@ class FindingsModel:
     def standardised(self, features: NDArray) -> NDArray:
         return np.clip((features - self.centre) / self.scale, -3, 3)
 
-    def surprise(self, findings: tuple[str, ...]) -> NDArray:
-        """Each term's presence as a standard score: a rare finding says more than a common one, or an absent one."""
-        present = np.array([term in findings for term in self.terms.tolist()])
-        return (present - self.shares) / np.sqrt(self.shares * (1 - self.shares) + 0.01)
+    def present(self, findings: tuple[str, ...]) -> NDArray:
+        return np.array([term in findings for term in self.terms.tolist()], float)
 
     def query_vector(self, description: Description) -> NDArray:
         parts = self._parts(description)
@@ -95,7 +100,7 @@ class FindingsModel:
     def case_vector(self, description: Description, findings: tuple[str, ...] | None) -> NDArray:
         expected, *looks = self._parts(description)
         if self.supervised and findings is not None:
-            expected = _unit(TRUST_IN_REPORT * _unit(self.surprise(findings)) + (1 - TRUST_IN_REPORT) * expected)
+            expected = TRUST_IN_REPORT * _unit(self.present(findings or _NO_FINDING)) + (1 - TRUST_IN_REPORT) * expected
         return np.concatenate([expected, *looks])
 
     def similarity(self, dots: NDArray) -> NDArray:
@@ -106,8 +111,12 @@ class FindingsModel:
         if not self.axes.size:
             return _EMPTY, _EMPTY, layout
         features = self.standardised(description.features)
-        predicted = kernel(features[None], self.landmarks)[0] @ self.coefficients if self.supervised else _EMPTY
-        return _unit(predicted), _unit(features @ self.axes), layout
+        return self._expected(features) if self.supervised else _EMPTY, _unit(features @ self.axes), layout
+
+    def _expected(self, features: NDArray) -> NDArray:
+        """Each finding's chance, weighted by its rarity: sharing a rare finding is worth more."""
+        chances = self.shares + BOLDNESS * kernel(features[None], self.landmarks)[0] @ self.coefficients
+        return _unit(np.clip(chances, 0, 1) * np.sqrt((1 - self.shares) / (self.shares + 0.02)))
 
 
 def _training_rows(supervision: Supervision) -> list[int]:
