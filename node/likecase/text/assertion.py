@@ -108,10 +108,15 @@ def _reach(terms: Sequence[Term], cue: int) -> int:
 
 def _is_statement(terms: Sequence[Term], start: int) -> bool:
     """Whether an item tells of one finding in particular ("a small nodule"), as an item of a denied list does not."""
-    end = next((place for place in range(start, len(terms)) if terms[place].cue in _JOINS), len(terms))
-    item = terms[start:end]
+    item = terms[start : item_around(terms, start)[1]]
     verb = next((place for place, term in enumerate(item) if term.cue in _VERBS), None)
     return any(term.clinical for term in item) and any(term.cue == "particular" for term in item[:verb])
+
+
+def item_around(terms: Sequence[Term], place: int) -> tuple[int, int]:
+    """The bounds of the stretch between commas or "and"s that holds a place."""
+    start = next((at + 1 for at in range(place - 1, -1, -1) if terms[at].cue in _JOINS), 0)
+    return start, next((at for at in range(place, len(terms)) if terms[at].cue in _JOINS), len(terms))
 
 
 def _item_start(terms: Sequence[Term], place: int) -> int:

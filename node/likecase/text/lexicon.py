@@ -38,16 +38,17 @@ class _Node:
 class Lexicon:
     def __init__(self, language: Language, kinds: Mapping[str, Kind]) -> None:
         self._language = language
-        words = {word for wording, _ in language.concepts + language.cues for word in wording}
+        self.words = words = {word for wording, _ in language.concepts + language.cues for word in wording}
         stems = {word: self._plain_stem(word) for word in words}
         self._root = _Node()
         for wording, name in language.concepts:
             self._node([stems[word] for word in wording]).term = Term(name, kinds[name])
         for wording, cue in language.cues:
-            node = self._node([stems[word] for word in wording])
-            if cue != "foreign":
+            if cue not in ("foreign", "plural"):  # which are words as written, not stems
+                node = self._node([stems[word] for word in wording])
                 node.term = (node.term or Term(" ".join(wording), "irrelevant"))._replace(cue=cue)
         self.foreign = {wording[0] for wording, cue in language.cues if cue == "foreign"}
+        self._plurals = {wording[0] for wording, cue in language.cues if cue == "plural"}
         self._known = {stems[word] for word in words - self.foreign}
         self._slips: dict[str, list[str]] = {}
         for word in sorted({word for wording, _ in language.concepts for word in wording}):
@@ -57,7 +58,7 @@ class Lexicon:
         self.stem = lru_cache(_CACHED_WORDS)(self._stem)
         self.knows = lru_cache(_CACHED_WORDS)(lambda token: self.stem(token) in self._known)
 
-    def terms(self, stems: Sequence[str]) -> list[Term]:
+    def terms(self, tokens: Sequence[str], stems: Sequence[str]) -> list[Term]:
         """The longest phrase wins, so that "no change in" is not read as "no"."""
         terms, start, count, first = [], 0, len(stems), self._root.next
         while start < count:
@@ -68,6 +69,8 @@ class Lexicon:
                 if node.term:
                     term, end = node.term, place
                 node = node.next.get(stems[place]) if place < count else None
+            if term and tokens[start] in self._plurals:
+                term = term._replace(cue="plural")
             terms.append(term or _unlisted(stems[start]))
             start = end
         return terms
@@ -79,6 +82,8 @@ class Lexicon:
         return node
 
     def _plain_stem(self, word: str) -> str:
+        if word in self._language.unstemmed:
+            return f"{word}'"  # which is no other word's stem
         for ending, replacement in self._language.endings.items():
             if word.endswith(ending) and len(word) > len(ending) + 1:
                 word = word.removesuffix(ending) + replacement

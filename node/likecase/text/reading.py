@@ -38,6 +38,8 @@ class Clause(NamedTuple):
     mentions: list[Mention]
     gap: Gap
     heading: str
+    aside: bool
+    """It belongs to the history, indication, technique or the like."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,13 @@ class Reader:
             words[0]
             for language in terminology.languages.values()
             for words, name in [*language.concepts, *language.cues]
-            if len(words) == 1 and name in ("preposition", "denies", "and", "or", "with", "verb")
+            if len(words) == 1 and name in ("preposition", "definite", "to", "denies", "and", "or", "with", "verb")
+        }
+        self._headings = {
+            words[-1]
+            for language in terminology.languages.values()
+            for words, cue in language.cues
+            if cue == "aside_heading"
         }
         self._sites = Sites(terminology)
 
@@ -92,6 +100,8 @@ class Reader:
         denies = False
         kinds = self.terminology.kinds
         for clause in self._clauses(passages):
+            if clause.aside:
+                continue
             denies = denies or State.DENIED in clause.states
             for name, state, _ in clause.mentions:
                 if state > State.DOUBTED:
@@ -110,7 +120,7 @@ class Reader:
         stated += [(name, "doubted") for name in self.implied(doubted) if name not in implied]
         stated += [(name, "qualifier") for name in qualifiers]
         # "Lung nodule" needs no "nodule" beside it.
-        general = {name for name in self.implied(n for a in affirmed for n in self.terminology.implies.get(a, ()))}
+        general = self.implied(broader for name in affirmed for broader in self.terminology.implies.get(name, ()))
         shown = [name for name in implied if name not in general or name not in self.terminology.sited]
         return Reading(
             findings=tuple(name for name in shown if kinds[name] == "finding"),
@@ -121,7 +131,6 @@ class Reader:
         )
 
     def clauses(self, text: str) -> list[Clause]:
-        """The report's own observations, without its history, indication and the like."""
         return list(self._clauses(self._passages(text)[1]))
 
     def implied(self, names: Iterable[str]) -> dict[str, None]:
@@ -146,20 +155,20 @@ class Reader:
     def _passages(self, text: str) -> tuple[list[str], list[sections.Passage]]:
         if len(text) > MAX_CHARACTERS:
             raise UnusableError(f"the report is longer than {MAX_CHARACTERS:,} characters")
-        found = list(sentences(text, self._linking))
+        found = list(sentences(text, self._linking, self._headings))
         usual = self._language(found)
         all_stems, passages = [], []
         for tokens, gap in found:
             lexicon = self._language_of_sentence(tokens, usual)
             stems = list(map(lexicon.stem, tokens))
             all_stems += stems
-            passages += sections.passages(lexicon.terms(stems), gap)
+            passages += sections.passages(lexicon.terms(tokens, stems), gap)
         return all_stems, passages
 
     def _language(self, text: Sequence[Sentence]) -> Lexicon:
         """The language that knows most of the words. A kindred one would know the findings but miss their negation."""
         words = {token for sentence in text for token in sentence.tokens if token[0].isalpha()}
-        best = max(self._lexicons, key=lambda lexicon: sum(map(lexicon.knows, words)))
+        best = max(self._lexicons, key=lambda lexicon: sum(map(lexicon.knows, words)) + len(lexicon.words & words))
         known, foreign = sum(map(best.knows, words)), len(best.foreign & words)
         is_ours = known >= _KNOWN_SHARE * len(words) and foreign <= min(_FOREIGN_SHARE * len(words), 2)
         return best if is_ours else self._no_lexicon
@@ -177,13 +186,11 @@ class Reader:
         asides = sections.asides(passages)
         main = self._sites.main(Counter(t.name for passage in passages for t in passage.terms if t.kind == "anatomy"))
         for number, (sentence, gap, heading) in enumerate(passages):
-            if number in asides:
-                continue
             if heading:
                 sentence = sentence[2 if sentence[1:2] and sentence[1].cue == ":" else 1 :]
             for terms in assertion.clauses(sentence) or [[]]:
                 states = assertion.states(terms)
-                yield Clause(terms, states, self._mentions(terms, states, main), gap, heading)
+                yield Clause(terms, states, self._mentions(terms, states, main), gap, heading, number in asides)
                 gap, heading = Gap.CLAUSE, ""
 
     def _mentions(self, terms: Sequence[Term], states: Sequence[State], main: str) -> list[Mention]:

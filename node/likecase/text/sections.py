@@ -47,8 +47,11 @@ def asides(text: Sequence[Passage]) -> set[int]:
 
 
 def _aside_end(text: Sequence[Passage], start: int, limit: int) -> int:
-    """With no heading to open the findings, an aside is one line; in a report of one line, one sentence."""
+    """With no heading to open the findings, an aside is the paragraph under its heading, or a line, or a sentence."""
     stands_alone = len(text[start].terms) == 1 or text[start].terms[-1].cue == ":"
     first = start + 1 + stands_alone
+    breaks = (place for place in range(first, min(limit + 1, len(text))) if text[place].gap == Gap.PARAGRAPH)
+    if stands_alone and (paragraph_end := next(breaks, None)):
+        return paragraph_end
     line_end = next((place for place in range(first, min(limit + 1, len(text))) if text[place].gap >= Gap.LINE), first)
     return min(line_end, limit)

@@ -25,10 +25,10 @@ MAX_FORMS = 1000
 Kind = Literal["diagnosis", "finding", "anatomy", "intensifier", "other", "irrelevant"]
 Cue = Literal[
     "denies", "denies_next", "denied", "normal", "doubts", "doubted", "past", "pseudo",
-    "ends", "opens", "verb", "and", "or", "with", "particular", "foreign",
+    "ends", "opens", "verb", "and", "or", "with", "particular", "plural", "foreign",
     "aside_heading", "findings_heading", "closing_heading", "addendum_heading",
 ]  # fmt: skip
-ListName = Literal["incidental", "main_sites", "shapes", "margins", "benign"]
+ListName = Literal["incidental", "main_sites", "shapes", "margins", "benign", "not_negative"]
 Wording = tuple[str, ...]
 
 
@@ -73,6 +73,7 @@ class _File(Section):
     language: Annotated[str, Field(pattern="^[a-z]{2,3}$")] | None = None
     stemmer: Annotated[str, AfterValidator(_known_stemmer)] | None = None
     endings: dict[str, str] = Field(default_factory=dict)
+    unstemmed: Phrases = Field(default_factory=list)
     cues: dict[Cue, Phrases] = Field(default_factory=dict)
     diagnosis: dict[Name, Phrases] = Field(default_factory=dict)
     finding: dict[Name, Phrases] = Field(default_factory=dict)
@@ -91,6 +92,7 @@ class Language:
 
     stemmer: str | None = None
     endings: dict[str, str] = field(default_factory=dict)
+    unstemmed: set[str] = field(default_factory=set)
     concepts: list[tuple[Wording, str]] = field(default_factory=list)
     cues: list[tuple[Wording, Cue]] = field(default_factory=list)
 
@@ -127,12 +129,13 @@ class Terminology:
     def _add_wordings(self, path: Path, file: _File) -> None:
         concepts = [(kind, *entry) for kind in get_args(Kind) for entry in getattr(file, kind).items()]
         if not file.language:
-            if concepts or file.cues or file.stemmer or file.endings:
+            if concepts or file.cues or file.stemmer or file.endings or file.unstemmed:
                 raise SettingsError(f'{path}: language: name the language of these words, as in language = "en"')
             return
         language = self.languages.setdefault(file.language, Language())
         language.stemmer = file.stemmer or language.stemmer
         language.endings.update(file.endings)
+        language.unstemmed.update(word for phrase in file.unstemmed for word in tokens(phrase))
         language.cues += [(words, cue) for cue, phrases in file.cues.items() for p in phrases for words in _wordings(p)]
         # Matched whole, "pleural effusion" would hide the other half of "pericardial and pleural effusion".
         built = {name for results in self.sited.values() for name in results.values() if " " in name}

@@ -42,9 +42,9 @@ def tokens(text: str) -> list[str]:
     return _tokens(_plain(text))
 
 
-def sentences(text: str, linking: Container[str]) -> Iterator[Sentence]:
-    """A line that ends in one of the linking words, such as "of", always runs on."""
-    for line, gap in _unwrapped(_plain(text), linking):
+def sentences(text: str, linking: Container[str], headings: Container[str]) -> Iterator[Sentence]:
+    """A line that ends in one of the linking words, such as "of", runs on, and so does a label that is no heading."""
+    for line, gap in _unwrapped(_plain(text), linking, headings):
         for piece in _STOP.split(line):
             found = _tokens(piece)
             for start in range(0, len(found), MAX_SENTENCE_TOKENS):
@@ -64,13 +64,13 @@ def _tokens(text: str) -> list[str]:
     return _TOKEN.findall(text.casefold())
 
 
-def _unwrapped(text: str, linking: Container[str]) -> Iterator[tuple[str, Gap]]:
+def _unwrapped(text: str, linking: Container[str], headings: Container[str]) -> Iterator[tuple[str, Gap]]:
     """PDFs and HL7 messages wrap lines inside a sentence, where a break would part a negation from its finding."""
     has_capitals = not text.islower()
     held: list[str] = []
     gap = Gap.PARAGRAPH
     for line in [*map(str.strip, text.split("\n")), ""]:
-        if held and not (line and _runs_on(held[-1], line, linking, has_capitals)):
+        if held and not (line and _runs_on(held[-1], line, linking, headings, has_capitals)):
             yield " ".join(held), gap
             held, gap = [], Gap.LINE
         if line:
@@ -79,10 +79,15 @@ def _unwrapped(text: str, linking: Container[str]) -> Iterator[tuple[str, Gap]]:
             gap = Gap.PARAGRAPH
 
 
-def _runs_on(line: str, following: str, linking: Container[str], has_capitals: bool) -> bool:
-    if line[-1] in ".!?" or following[0] in "-*•" or re.match(r"\d+[.)] |[^:,.]{1,30}:", following):
+def _runs_on(line: str, following: str, linking: Container[str], headings: Container[str], has_capitals: bool) -> bool:
+    if line[-1] in ".!?" or re.match(r"\d+[.)] |[^:,.]{1,30}:", following):
         return False
-    if line[-1] in ",:" or line.rsplit(maxsplit=1)[-1].casefold() in linking:
+    last_word = line.rsplit(maxsplit=1)[-1].casefold()
+    if line[-1] == ":":
+        return last_word[:-1] not in headings
+    if following[0] in "-*•":
+        return False
+    if line[-1] == "," or last_word in linking:
         return True
     if has_capitals and not (line.isupper() and following.isupper()):
         return not following[0].isupper() or (len(line) >= 50 and following[:2].isupper())
