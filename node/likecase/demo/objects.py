@@ -12,6 +12,7 @@ from pydicom.sr.coding import Code
 from pydicom.valuerep import format_number_as_ds
 
 from likecase.cases import Box, Image, Label, Patient, Volume
+from likecase.dicom.attributes import assign
 
 OF_INTEREST = Code("113000", "DCM", "Of Interest")
 REJECTED_FOR_QUALITY = Code("113001", "DCM", "Rejected for Quality Reasons")
@@ -40,7 +41,7 @@ def mammogram(study: Study, image: Image, laterality: str = "L", view: str = "CC
     )
     view_code = hd.sr.CodedConcept.from_code(VIEWS[view])
     view_code.ViewModifierCodeSequence = []
-    return _set(
+    return assign(
         dataset,
         ImageType=["ORIGINAL", "PRIMARY", ""],
         PresentationIntentType="FOR PRESENTATION",
@@ -74,7 +75,7 @@ def ct_series(study: Study, volume: Volume) -> list[Dataset]:
     """One axial CT image a slice, head first."""
     series, frame, spacing = new_uid(), new_uid(), volume.spacing or (1.0, 1.0, 1.0)
     return [
-        _set(
+        assign(
             _with_pixels(header(study, uid.CTImageStorage, "CT"), (voxels.astype("<i2") + 1024), 16),
             SeriesInstanceUID=series,
             SeriesDescription="Chest",
@@ -111,19 +112,19 @@ def drawing(image: Dataset, boxes: Sequence[Box], label: Label | None = None) ->
         for number, box in enumerate(boxes, 1)
     ]
     person = hd.sr.ObserverContext(
-        Code("121006", "DCM", "Person"), hd.sr.PersonObserverIdentifyingAttributes("Reader^Demo")
+        hd.sr.CodedConcept("121006", "DCM", "Person"), hd.sr.PersonObserverIdentifyingAttributes("Reader^Demo")
     )
     content = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(person), Code("71651007", "SCT", "Mammography"), imaging_measurements=groups
     )
     document = hd.sr.ComprehensiveSR([image], content[0], new_uid(), 90, new_uid(), 1, manufacturer=MAKER)
-    return _set(document, SeriesDescription="Drawing", SpecificCharacterSet="ISO_IR 192")
+    return assign(document, SeriesDescription="Drawing", SpecificCharacterSet="ISO_IR 192")
 
 
 def report(study: Study, text: str, status: str = "final", replaces: Sequence[Dataset | str] = ()) -> Dataset:
     """A Basic Text SR. `status` is preliminary, final or addendum; a correction `replaces` reports or their UIDs."""
     title = ("55107-7", "LN", "Addendum") if status == "addendum" else ("18748-4", "LN", "Diagnostic imaging report")
-    dataset = _set(
+    dataset = assign(
         header(study, uid.BasicTextSRStorage, "SR"),
         ValueType="CONTAINER",
         ConceptNameCodeSequence=[hd.sr.CodedConcept(*title)],
@@ -144,12 +145,12 @@ def selection(study: Study, datasets: Sequence[Dataset], title: Code = OF_INTERE
     """A key object selection or, with a title such as `REJECTED_FOR_QUALITY`, a rejection note."""
     content = hd.ko.KeyObjectSelection(title, datasets)
     document = hd.ko.KeyObjectSelectionDocument(datasets, content, new_uid(), 91, new_uid(), 1, manufacturer=MAKER)
-    return _set(document, **_identity(study))
+    return assign(document, **_identity(study))
 
 
 def header(study: Study, sop_class: str, modality: str) -> Dataset:
     """What every object has, in a series of its own."""
-    dataset = _set(
+    dataset = assign(
         Dataset(),
         **_identity(study),
         SOPClassUID=sop_class,
@@ -162,7 +163,7 @@ def header(study: Study, sop_class: str, modality: str) -> Dataset:
         ContentDate=study.date,
         ContentTime="120000",
     )
-    dataset.file_meta = _set(
+    dataset.file_meta = assign(
         FileMetaDataset(),
         FileMetaInformationGroupLength=0,
         FileMetaInformationVersion=b"\0\1",
@@ -197,9 +198,9 @@ def _predecessor(study: Study, earlier: Dataset | str) -> Dataset:
         series_uid, instance_uid = new_uid(), earlier
     else:
         series_uid, instance_uid = earlier.SeriesInstanceUID, earlier.SOPInstanceUID
-    instance = _set(Dataset(), ReferencedSOPClassUID=uid.BasicTextSRStorage, ReferencedSOPInstanceUID=instance_uid)
-    series = _set(Dataset(), SeriesInstanceUID=series_uid, ReferencedSOPSequence=[instance])
-    return _set(Dataset(), StudyInstanceUID=study.uid, ReferencedSeriesSequence=[series])
+    instance = assign(Dataset(), ReferencedSOPClassUID=uid.BasicTextSRStorage, ReferencedSOPInstanceUID=instance_uid)
+    series = assign(Dataset(), SeriesInstanceUID=series_uid, ReferencedSOPSequence=[instance])
+    return assign(Dataset(), StudyInstanceUID=study.uid, ReferencedSeriesSequence=[series])
 
 
 def _with_pixels(dataset: Dataset, pixels: NDArray[Any], bits: int) -> Dataset:
@@ -209,8 +210,3 @@ def _with_pixels(dataset: Dataset, pixels: NDArray[Any], bits: int) -> Dataset:
 
 def _decimals(values: Sequence[float]) -> list[str]:
     return [format_number_as_ds(float(value)) for value in values]
-
-
-def _set(dataset: Any, **attributes: Any) -> Any:
-    dataset.update(attributes)
-    return dataset

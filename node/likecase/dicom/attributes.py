@@ -3,19 +3,26 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from pydicom import Dataset, Sequence
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 
 _tag = cache(Tag)
+_Target = TypeVar("_Target", bound=Dataset)
 
 
 class Concept(NamedTuple):
     key: str = ""
     """Scheme and value, such as "DCM:121071". Retired SRT codes appear as their SCT successors."""
     meaning: str = ""
+
+
+def assign(dataset: _Target, **attributes: Any) -> _Target:
+    for keyword, new in attributes.items():
+        setattr(dataset, keyword, new)
+    return dataset
 
 
 def value(dataset: Dataset, keyword: str) -> Any:

@@ -9,10 +9,11 @@ from typing import Any
 import highdicom as hd
 from pydicom import Dataset
 from pydicom.sr.coding import Code
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from likecase import __version__, phrasing
 from likecase.cases import Answer
-from likecase.dicom.attributes import date, text, time
+from likecase.dicom.attributes import assign, date, text, time
 from likecase.dicom.own import MANUFACTURER, SCHEME, own_uid
 from likecase.errors import UnusableError
 
@@ -40,8 +41,7 @@ def container(
     item = hd.sr.ContainerContentItem(
         name, is_content_continuous=False, template_id=template, relationship_type=None if root else "CONTAINS"
     )
-    item.ContentSequence = content
-    return item
+    return assign(item, ContentSequence=content)
 
 
 def identity(source: Dataset, issuer: str) -> Dataset:
@@ -110,9 +110,13 @@ class Envelope:
     def document(self, role: str, content: Dataset, images: Sequence[Dataset] = ()) -> Dataset:
         """An unverified SR whose content refers to `images`."""
         # highdicom takes the patient from the first evidence and copies all it finds, so that is a cleaned stand-in.
-        lead = Dataset({element.tag: element for element in self.identity})
-        lead.update({"SOPClassUID": hd.UID("1.2.840.10008.5.1.4.1.1.7"), "SOPInstanceUID": self.uid("stand-in")})
-        lead.SeriesInstanceUID = self.uid("stand-in series")
+        lead = assign(
+            Dataset(),
+            SOPClassUID=SecondaryCaptureImageStorage,
+            SOPInstanceUID=self.uid("stand-in"),
+            SeriesInstanceUID=self.uid("stand-in series"),
+        )
+        lead.update(self.identity)
         # It also copies and re-parses the whole tree, which takes longer than all else, so the tree goes in afterwards.
         body, content.ContentSequence = content.ContentSequence, []
         scheme = hd.coding_schemes.CodingSchemeIdentificationItem(
@@ -140,23 +144,19 @@ def _evidence(images: Sequence[Dataset]) -> list[Dataset]:
     for image in images:
         series = studies.setdefault(text(image, "StudyInstanceUID"), {})
         series.setdefault(text(image, "SeriesInstanceUID"), []).append(
-            _item(ReferencedSOPClassUID=image.SOPClassUID, ReferencedSOPInstanceUID=image.SOPInstanceUID)
+            assign(Dataset(), ReferencedSOPClassUID=image.SOPClassUID, ReferencedSOPInstanceUID=image.SOPInstanceUID)
         )
     return [
-        _item(
+        assign(
+            Dataset(),
             StudyInstanceUID=study_uid,
             ReferencedSeriesSequence=[
-                _item(SeriesInstanceUID=series_uid, ReferencedSOPSequence=held) for series_uid, held in series.items()
+                assign(Dataset(), SeriesInstanceUID=series_uid, ReferencedSOPSequence=held)
+                for series_uid, held in series.items()
             ],
         )
         for study_uid, series in studies.items()
     ]
-
-
-def _item(**attributes: Any) -> Dataset:
-    item = Dataset()
-    item.update(attributes)
-    return item
 
 
 def _calendar_date(digits: str) -> str:

@@ -20,7 +20,8 @@ from likecase.errors import LikecaseError, UnusableError
 config.settings.reading_validation_mode = config.IGNORE
 
 _META_START = 132
-_MEDIA_INSTANCE, _TRANSFER_SYNTAX, _COLUMNS = 0x00020003, 0x00020010, 0x00280011
+_MEDIA_INSTANCE, _TRANSFER_SYNTAX, _STUDY, _COLUMNS = 0x00020003, 0x00020010, 0x0020000D, 0x00280011
+_PRIVATE = 0x00010000
 _LASTING_FAULTS = {errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG}
 
 
@@ -92,14 +93,15 @@ def _read(path: Path, character_set: str, *, salvage: bool) -> File:
         data = _inflate(mapped, body, salvage) if _deflated(syntax) else mapped
         little_endian = syntax != uid.ExplicitVRBigEndian
 
-        elements, pixel_data, size = {}, None, 0
+        elements: dict[int, RawDataElement] = {}
+        pixel_data, size = None, 0
         with suppress(*([UnusableError] if salvage else [])):
             for tag, vr, start, stop in Walk(data, little_endian).elements(0 if _deflated(syntax) else body):
-                if salvage and tag > _COLUMNS:
+                if salvage and tag > _COLUMNS and _STUDY in elements:
                     break
                 if tag == PIXEL_DATA:
                     pixel_data = PixelData(path, syntax, body, start, stop) if stop > start else None
-                elif tag < PIXEL_DATA and not tag & 0x10000:
+                elif tag < PIXEL_DATA and not tag & _PRIVATE and tag not in elements:
                     limits.HEADER_BYTES.check(size := size + stop - start)
                     key = BaseTag(tag)
                     elements[key] = RawDataElement(

@@ -137,21 +137,21 @@ class Frames:
         return codes.reshape(self.rows, self.columns)
 
     def _decode(self, frame: bytes) -> Codes:
-        pixels, _ = get_decoder(self.data.syntax).as_array(
-            frame,
-            decoding_plugin=DECODERS[self.data.syntax],
-            rows=self.rows,
-            columns=self.columns,
-            number_of_frames=1,
-            samples_per_pixel=3 if self.colour else 1,
-            planar_configuration=self.planar,
-            bits_allocated=self.depth.allocated,
-            bits_stored=self.depth.stored,
-            pixel_representation=int(self.depth.signed),
-            photometric_interpretation=self.photometric,
-            pixel_keyword="PixelData",
-        )
-        return pixels.astype(np.uint16 if self.depth.allocated == 16 else np.uint8, copy=False)
+        options: dict[str, Any] = {
+            "decoding_plugin": DECODERS[self.data.syntax],
+            "rows": self.rows,
+            "columns": self.columns,
+            "number_of_frames": 1,
+            "samples_per_pixel": 3 if self.colour else 1,
+            "planar_configuration": self.planar,
+            "bits_allocated": self.depth.allocated,
+            "bits_stored": self.depth.stored,
+            "pixel_representation": int(self.depth.signed),
+            "photometric_interpretation": self.photometric,
+            "pixel_keyword": "PixelData",
+        }
+        pixels, _ = get_decoder(self.data.syntax).as_array(frame, **options)
+        return pixels.astype(f"u{self.depth.allocated // 8}", copy=False)
 
 
 def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from pydicom import Dataset
 
 from likecase import phrasing
 from likecase.cases import Answer, Match, Result
+from likecase.dicom.attributes import assign
 from likecase.dicom.canvas import Canvas, Style, text_width, wrap
 from likecase.dicom.envelope import Envelope
 
@@ -35,18 +36,17 @@ def write_montage(envelope: Envelope) -> Dataset:
         study_instance_uid=envelope.identity.StudyInstanceUID,
         **envelope.arguments("montage"),
     )
-    image.update(
-        {
-            "ImageType": ["DERIVED", "SECONDARY"],
-            "ImageComments": f"{envelope.disclaimer} {envelope.provenance}.",
-            # highdicom demands an orientation, but a sheet of pictures has none, and no side.
-            "PatientOrientation": "",
-            "Laterality": "",
-            # The attribute is about text that identifies the patient.
-            "BurnedInAnnotation": "NO",
-            "WindowCenter": 128,
-            "WindowWidth": 256,
-        }
+    assign(
+        image,
+        ImageType=["DERIVED", "SECONDARY"],
+        ImageComments=f"{envelope.disclaimer} {envelope.provenance}.",
+        # highdicom demands an orientation, but a sheet of pictures has none, and no side.
+        PatientOrientation="",
+        Laterality="",
+        # The attribute is about text that identifies the patient.
+        BurnedInAnnotation="NO",
+        WindowCenter=128,
+        WindowWidth=256,
     )
     return envelope.seal(image)
 

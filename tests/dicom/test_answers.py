@@ -1,0 +1,198 @@
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pydicom import dcmread
+
+from likecase import phrasing
+from likecase.cases import Answer, Box, Match, Result, Tally, Vote
+from likecase.demo import objects, phantoms
+from likecase.dicom import montage
+from likecase.dicom.answers import read_lines, write_answer
+from likecase.dicom.attributes import descendants
+from likecase.errors import UnusableError
+from tests.support.dicom import STUDY, changed, code, content, read, save, small_mammogram, validation_errors
+
+BOX = Box(10, 20, 30, 40)
+VOTE = Vote((Tally("mass", 0.82, 11, 0.22), Tally("normal", 0.18, 9, 0.78)), 20, malignant=6, benign=4)
+MASS = Match(
+    reference="7KQ2", rank=1, score=0.91, label="mass", pathology="benign", shape="OVAL", margins="ILL_DEFINED"
+)
+EXAM = Match(reference="9XY1", rank=1, score=0.5, findings=("consolidação ≥ 3 cm",), diagnoses=("pneumonia",))
+TYPE_2 = ["PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"]
+
+
+def flat(grey):
+    return np.full((64, 64), grey, np.uint8)
+
+
+def region(image, **changes):
+    matches = (MASS, Match(reference="8AB3", rank=41, score=0.4, label="normal", picture=flat(77)))
+    result = Result(vote=VOTE, matches=matches, picture=flat(99), image_uid=image.SOPInstanceUID, box=BOX)
+    return replace(result, where="Left CC", **changes)
+
+
+def answered(folder, *sources, answer=None, uid_seed="job", **options):
+    answer = answer or Answer(kind="regions", results=(region(sources[-1]),), generation=7)
+    written = write_answer(answer, [save(folder, one) for one in sources], uid_seed=uid_seed, **options)
+    return [dcmread(save(folder, one)) for one in written]
+
+
+def assert_valid(program, datasets):
+    assert [validation_errors(program, one.filename) for one in datasets] == [[]] * len(datasets)
+
+
+@pytest.mark.parametrize("sr_class", ["comprehensive", "comprehensive-3d"])
+def test_a_region_gets_three_valid_objects_in_the_askers_study(tmp_path, program, sr_class):
+    image = small_mammogram()
+    drawing = changed(objects.drawing(image, [BOX]), IssuerOfPatientID=None)
+    written = answered(tmp_path, drawing, image, sr_class=sr_class, issuer="H")
+    assert_valid(program, written)
+    assert [one.Modality for one in written] == ["SR", "SR", "OT"]
+    assert ("3D" in written[0].SOPClassUID.name) == (sr_class == "comprehensive-3d")
+    assert len({one.SeriesInstanceUID for one in written}) == 3
+    for one in written:
+        assert (one.PatientID, one.IssuerOfPatientID, one.PatientName) == ("P1", "H", "Müller^Zoë")
+        assert (one.StudyInstanceUID, one.AccessionNumber, one.SpecificCharacterSet) == (STUDY.uid, "A1", "ISO_IR 192")
+        about = one.ContributingEquipmentSequence[0].ContributionDescription
+        assert all(words in about for words in ("generation 7", "not a cleared medical device", "not exclude cancer"))
+    assert [one.VerificationFlag for one in written[:2]] == ["UNVERIFIED"] * 2
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        dict.fromkeys([*TYPE_2, "PatientID", "ReferringPhysicianName", "SpecificCharacterSet"]),
+        {"PatientSex": "U", "PatientBirthDate": "00000000", "StudyDate": "20230231", "StudyTime": "25:61"},
+        {"PatientName": "a^b^c^d^e^f\\g", "AccessionNumber": "9" * 20, "StudyID": "a\\b", "StudyTime": "12:30:01"},
+        {"SpecificCharacterSet": "ISO_IR 100", "PatientAge": "old", "StudyDate": "2023.01.31"},
+    ],
+    ids=["no type 2", "placeholders", "malformed", "latin-1"],
+)
+def test_an_odd_header_still_gets_valid_objects(tmp_path, program, attributes):
+    assert_valid(program, answered(tmp_path, small_mammogram(**attributes)))
+
+
+def test_a_real_mammogram_gets_valid_objects(tmp_path, program, data):
+    assert_valid(program, answered(tmp_path, dcmread(data / "dicom/mg/ge-presentation-jpeg-lossless.dcm")))
+
+
+def test_the_list_gives_the_verdict_first(tmp_path):
+    listed = answered(tmp_path, small_mammogram())[0]
+    assert read_lines(listed)[:7] == [
+        "This region:",
+        "Verdict: Mass vote 82%: 11 of the 20 most similar cases are masses, against 22% of the library",
+        "Pathology: Of those 11 masses, 6 proved malignant and 4 benign; 1 has no known pathology",
+        "Location: Left CC, as drawn",
+        "Cases most like this region:",
+        "Rank 1: Mass, benign; 91% similar; oval, ill defined margins; case 7KQ2",
+        "Rank 41: Normal; 40% similar; case 8AB3",
+    ]
+    assert {item.get("ContinuityOfContent") for item in [listed, *descendants(listed)]} == {"SEPARATE", None}
+
+
+def test_the_overlay_keeps_its_box_within_the_image_and_prints_even_a_vote_of_nought(tmp_path):
+    image = small_mammogram()
+    result = region(image, box=Box(-5, 90, 20, 20), vote=Vote((Tally("mass", 0.0, 0, 0.2),), 20))
+    overlay = answered(tmp_path, image, answer=Answer(kind="regions", results=(result,)))[1]
+    by_type = {item.ValueType: item for item in descendants(overlay)}
+    assert by_type["SCOORD"].GraphicData == list(np.ravel(Box(0, 90, 15, 6).outline))
+    assert 0 < by_type["NUM"].MeasuredValueSequence[0].NumericValue < 0.1
+
+
+def test_each_kind_of_answer_has_its_objects(tmp_path, program):
+    image = small_mammogram()
+    empty = region(image, vote=Vote(abstention="the library is empty"), matches=(), picture=None)
+    exam = Result(vote=Vote((Tally("nodule", 0.8, 7, 0.004),), 10), matches=(EXAM,), picture=flat(9))
+    for kind, results, count, words in [
+        ("regions", (empty,), 3, "No vote: the library is empty"),
+        ("regions", (region(image, proposed=True),) * 8, 3, "Cases most like region 8"),
+        ("regions", (), 1, "Note: Nothing stood out."),
+        ("exams", (exam,), 2, "Nodule vote 80%: in 7 of the 10 most similar exams, against 0.4% of the library"),
+        ("reports", (Result(vote=Vote(), matches=(EXAM,)),), 1, "Pneumonia; 50% similar; consolidação ≥ 3 cm"),
+        ("notice", (), 1, "Note: Nothing stood out."),
+    ]:
+        written = answered(tmp_path, image, answer=Answer(kind=kind, results=results, notes=("Nothing stood out.",)))
+        assert len(written) == count
+        assert words in "\n".join(read_lines(written[0]))
+        assert_valid(program, written)
+
+
+def test_a_repeated_job_makes_the_same_uids(tmp_path):
+    def uids(seed):
+        written = answered(tmp_path, image, uid_seed=seed)
+        return [element.value for one in written for element in one.iterall() if element.VR == "UI"]
+
+    image = small_mammogram()
+    assert uids("a") == uids("a")
+    assert len(set(uids("a")) - set(uids("b"))) == 7
+
+
+def test_a_region_without_its_image_is_refused(tmp_path):
+    with pytest.raises(UnusableError, match="no longer held"):
+        answered(tmp_path, small_mammogram(), answer=Answer(kind="regions", results=(region(small_mammogram()),)))
+
+
+def test_our_output_is_known_after_coercion_or_lossy_transcoding(tmp_path, program):
+    written = answered(tmp_path, small_mammogram())
+    subprocess.run([program("dcmcjpeg"), "+eb", written[2].filename, tmp_path / "lossy"], check=True)
+    lossy = dcmread(tmp_path / "lossy")
+    assert lossy.SOPInstanceUID != written[2].SOPInstanceUID
+    coerced = [changed(one, PatientID="other", Manufacturer="PACS") for one in written]
+    assert [read(tmp_path, one).kind for one in [*coerced, lossy]] == ["own"] * 4
+
+
+@pytest.mark.parametrize(
+    ("comment", "label"), [("", None), ("look again", None), ("mass", "mass"), ("normal", "normal")]
+)
+def test_our_overlay_saved_again_is_a_persons_only_if_she_labelled_it(tmp_path, comment, label):
+    again = changed(answered(tmp_path, small_mammogram())[1], Manufacturer="Viewer", SOPInstanceUID="1.2.3")
+    again.file_meta.MediaStorageSOPInstanceUID = "1.2.3"
+    group = again.ContentSequence[-2].ContentSequence[-1]
+    group.ContentSequence.append(content("TEXT", code("DCM:121106"), TextValue=comment))
+    (drawing,) = read(tmp_path, again).drawings
+    assert (drawing.box, drawing.label, drawing.by_person) == (BOX, label, bool(label))
+
+
+def test_a_crowded_montage_still_shows_the_best_mass():
+    normals = [Match(reference="N", rank=rank, score=0.5, label="normal", picture=flat(111)) for rank in range(1, 20)]
+    result = region(small_mammogram(), matches=(*normals, replace(MASS, rank=300, picture=flat(123))))
+    sheet = montage.render(Answer(kind="regions", results=(result, result)), "")
+    assert [round((sheet == grey).sum() / montage.TILE**2) for grey in (111, 123)] == [18, 2]
+
+
+@pytest.mark.parametrize(
+    ("share", "words"),
+    [(0, "0%"), (0.0004, "under 0.1%"), (0.004, "0.4%"), (0.499, "49%"), (0.5, "50%"), (0.999, "99%")],
+)
+def test_rounding_never_crosses_the_threshold_or_claims_certainty(share, words):
+    assert phrasing.percent(share) == words
+
+
+@pytest.mark.parametrize(
+    ("count", "malignant", "verdict", "details"),
+    [
+        (0, 0, "none of the 300 most similar cases is a mass", []),
+        (1, 1, "1 of the 300 most similar cases is a mass", ["That mass proved malignant"]),
+        (3, 0, "3 of the 300 most similar cases are masses", ["None of those 3 masses has a known pathology"]),
+        (3, 3, "3 of the 300 most similar cases are masses", ["Of those 3 masses, 3 proved malignant and 0 benign"]),
+    ],
+)
+def test_the_words_fit_the_counts(count, malignant, verdict, details):
+    result = Result(vote=Vote((Tally("mass", 0.3, count, 0.008),), 300, malignant), matches=())
+    assert phrasing.verdict("regions", result) == f"Mass vote 30%: {verdict}, against 0.8% of the library"
+    assert phrasing.details("regions", result) == details
+
+
+def test_the_demos_objects_are_valid(tmp_path, program):
+    phantom = phantoms.mammogram(3, mass=True, size=200)
+    image, report = objects.mammogram(STUDY, phantom.image, "R", "MLO"), objects.report(STUDY, "Clear.", "preliminary")
+    built = [
+        image,
+        objects.drawing(image, [phantom.mass, *phantom.normals], "mass"),
+        objects.ct_series(STUDY, phantoms.chest(3, "nodule")[0])[0],
+        objects.report(STUDY, "A nodule.", replaces=[report]),
+        objects.selection(STUDY, [image], objects.REJECTED_FOR_QUALITY),
+    ]
+    assert_valid(program, [dcmread(save(tmp_path, one)) for one in built])

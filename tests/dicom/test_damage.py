@@ -1,0 +1,157 @@
+import logging
+import random
+import struct
+import tracemalloc
+import zlib
+
+import numpy as np
+import pytest
+from pydicom import uid
+
+from likecase.cases import Answer, Box
+from likecase.demo import objects
+from likecase.dicom import limits
+from likecase.dicom.answers import read_lines, write_answer
+from likecase.dicom.instances import read_damaged, read_instance
+from likecase.dicom.pixels import read_image
+from likecase.errors import UnusableError
+from likecase.settings import LabelWords
+from tests.support import dicom
+from tests.support.dicom import STUDY, changed, read, save, small_mammogram
+
+OPEN_SEQUENCE = struct.pack("<HH2sxxL", 0x0040, 0xA730, b"SQ", 0xFFFFFFFF)
+OPEN_ITEM, EMPTY_ITEM = (struct.pack("<HHL", 0xFFFE, 0xE000, length) for length in (0xFFFFFFFF, 0))
+CLOSE = struct.pack("<HHLHHL", 0xFFFE, 0xE00D, 0, 0xFFFE, 0xE0DD, 0)
+
+
+def refusal(path):
+    with pytest.raises(UnusableError) as error:
+        read_instance(path, LabelWords())
+    return str(error.value)
+
+
+def report_with(folder, tail):
+    path = save(folder, changed(objects.report(STUDY, "-"), ContentSequence=None))
+    path.write_bytes(path.read_bytes() + tail)
+    return path
+
+
+def bomb(folder):
+    plain = save(folder, small_mammogram(PixelData=None)).read_bytes()
+    dataset = small_mammogram()
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    path = save(folder, dataset)
+    meta, body = (data[: 144 + struct.unpack_from("<L", data, 140)[0]] for data in (path.read_bytes(), plain))
+    deflater = zlib.compressobj(wbits=-15)
+    start = deflater.compress(plain[len(body) :] + struct.pack("<HH2sxxL", 0x7FE0, 0x10, b"OW", 4_000_000_000))
+    start += deflater.flush(zlib.Z_FULL_FLUSH)
+    megabyte = deflater.compress(bytes(1_000_000)) + deflater.flush(zlib.Z_FULL_FLUSH)
+    path.write_bytes(meta + start + megabyte * 4000 + deflater.flush())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("attributes", "cause"),
+    [
+        ({"StudyInstanceUID": None}, "no Study Instance UID"),
+        ({"SeriesInstanceUID": ""}, "no Series Instance UID"),
+        ({"SOPInstanceUID": None}, "no SOP Instance UID"),
+        ({"StudyInstanceUID": "1." * 40 + "1"}, "longer than 64"),
+        ({"SOPInstanceUID": "1.2.3"}, "differs"),
+        ({"Rows": 65535, "Columns": 65535}, "pixels in a frame"),
+        ({"NumberOfFrames": 2**31 - 1}, "frames"),
+        ({"Rows": 97}, "does not fit"),
+        ({"Columns": 40}, "does not fit"),
+        ({"Rows": 0}, "impossible"),
+        ({"BitsStored": 17}, "impossible"),
+    ],
+)
+def test_an_inconsistent_header_is_refused_with_its_cause(tmp_path, attributes, cause):
+    assert cause in refusal(save(tmp_path, small_mammogram(**attributes)))
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian, uid.RLELossless])
+def test_a_truncated_image_is_never_taken_for_a_mammogram(tmp_path, syntax):
+    dataset = small_mammogram()
+    if syntax.is_compressed:
+        dataset.compress(syntax, generate_instance_uid=False)
+    dataset.file_meta.TransferSyntaxUID = syntax
+    path = save(tmp_path, dataset)
+    whole = path.read_bytes()
+    for length in [*range(0, len(whole) - 2, 37), len(whole) - 2]:
+        path.write_bytes(whole[:length])
+        try:
+            assert read_instance(path, LabelWords()).kind == "unused"
+        except UnusableError as error:
+            assert str(error)
+
+
+def test_deep_nesting_and_endless_items_are_refused(tmp_path):
+    assert "nested" in refusal(report_with(tmp_path, (OPEN_SEQUENCE + OPEN_ITEM) * 10_000 + CLOSE * 10_000))
+    assert "items" in refusal(report_with(tmp_path, OPEN_SEQUENCE + EMPTY_ITEM * limits.ELEMENTS.most + CLOSE[8:]))
+
+
+def test_a_deflate_bomb_is_refused_in_bounded_memory(tmp_path):
+    path = bomb(tmp_path)
+    tracemalloc.start()
+    try:
+        assert "after inflating" in refusal(path)
+        assert tracemalloc.get_traced_memory()[1] < 1.25 * limits.INFLATED_BYTES.most
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_damaged_objects_sender_can_still_be_told(tmp_path):
+    cut = save(tmp_path, small_mammogram())
+    cut.write_bytes(cut.read_bytes()[:-99])
+    nameless = save(tmp_path, small_mammogram(SOPInstanceUID=None, SeriesInstanceUID=None))
+    for path in (cut, nameless, bomb(tmp_path), report_with(tmp_path, (OPEN_SEQUENCE + OPEN_ITEM) * 99)):
+        assert (read_damaged(path).patient, read_damaged(path).study_uid) == (STUDY.patient, STUDY.uid)
+        (notice,) = write_answer(Answer(kind="notice", notes=("It is damaged.",)), [path], uid_seed="1")
+        assert (notice.PatientID, notice.StudyInstanceUID) == ("P1", STUDY.uid)
+        assert read_lines(notice)[0] == "Note: It is damaged."
+
+
+def test_odd_values_are_quoted_in_no_log_or_warning(tmp_path, caplog, recwarn):
+    dataset = small_mammogram(StudyInstanceUID="../../SECRET", AccessionNumber="SECRET" * 9, StudyDate="SECRET")
+    with caplog.at_level(logging.DEBUG):
+        assert read(tmp_path, dataset).study_date == ""
+    assert "SECRET" not in caplog.text + "".join(str(warning.message) for warning in recwarn)
+
+
+SEEDS = {
+    "standard": lambda image: objects.drawing(image, [Box(1, 2, 30, 40)], "mass"),
+    "ohif": lambda image: dicom.ohif_drawing(STUDY, image, [("ELLIPSE", [30, 10, 30, 50, 20, 30, 40, 30])], "mass"),
+    "gsps": lambda image: dicom.presentation_state(
+        STUDY, image, [dicom.annotation("CIRCLE", [0.5, 0.5, 0.6, 0.5], "DISPLAY", "x")]
+    ),
+    "seg": lambda image: dicom.segmentation(image, np.eye(image.Rows, image.Columns)),
+    "report": lambda image: objects.report(STUDY, "Clear.", replaces=["1.2"]),
+    "pdf": lambda image: dicom.pdf_report(STUDY, "a"),
+    "selection": lambda image: objects.selection(STUDY, [image]),
+    "image": lambda image: changed(image, Rows=16, Columns=16, PixelData=image.PixelData[:512]),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_mutated_object_is_read_or_refused(tmp_path, seed):
+    path, rng, outcomes = save(tmp_path, SEEDS[seed](small_mammogram())), random.Random(seed), set()
+    whole = path.read_bytes()
+    for _ in range(250):
+        data = bytearray(whole)
+        for _ in range(rng.choice([1, 1, 3])):
+            at, patch = rng.randrange(128, len(data)), rng.choice([rng.randbytes(1), b"\xff" * 4, b"\0\0", b"\\"])
+            data[at : at + len(patch)] = patch
+        path.write_bytes(data)
+        try:
+            instance = read_instance(path, LabelWords())
+            if instance.kind == "mammogram":
+                read_image(path)
+        except UnusableError:
+            outcomes.add("refused")
+            continue
+        outcomes.add("read")
+        assert all(1 <= one.box.width < 1e7 and 1 <= one.box.height < 1e7 for one in instance.drawings)
+        assert len(write_answer(Answer(kind="notice"), [path], uid_seed="1")) == 1
+    assert outcomes == {"read", "refused"}

@@ -1,0 +1,96 @@
+import subprocess
+import sys
+
+import pytest
+from pydicom import uid
+from pydicom.sr.coding import Code
+
+from likecase.cases import Patient, Volume
+from likecase.demo import objects
+from likecase.dicom.instances import read_instance
+from likecase.dicom.pixels import read_image
+from likecase.settings import LabelWords
+from tests.support.dicom import STUDY, changed, code, item, ramp, read, reference, save, small_mammogram
+
+
+def image(sop_class=uid.SecondaryCaptureImageStorage, modality="OT", **attributes):
+    dataset = objects.header(STUDY, sop_class, modality)
+    dataset.set_pixel_data(ramp().pixels, "MONOCHROME2", 8, generate_instance_uid=False)
+    return changed(dataset, **attributes)
+
+
+def test_a_mammogram_says_whose_and_which_view_it_is(tmp_path):
+    raw = small_mammogram(PresentationIntentType="FOR PROCESSING")
+    shown = small_mammogram(SourceImageSequence=[reference(raw)], BurnedInAnnotation="YES", ImageLaterality="R")
+    instance = read(tmp_path, changed(shown, ViewPosition="SMITH", ViewCodeSequence=code("SRT:R-10226")))
+    assert (instance.kind, instance.patient, instance.accession) == ("mammogram", STUDY.patient, "A1")
+    assert (instance.laterality, instance.view, instance.burned_in_text) == ("R", "MLO", True)
+    assert instance.references == (raw.SOPInstanceUID,)
+    assert (instance.for_processing, read(tmp_path, raw).for_processing) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "kind", "reason"),
+    [
+        ({"modality": "MG"}, "mammogram", ""),
+        ({"BodyPartExamined": "BREAST"}, "mammogram", ""),
+        ({"SeriesDescription": "Mamografia"}, "mammogram", ""),
+        ({"modality": "CT"}, "ct", ""),
+        ({"BodyPartExamined": "CHEST"}, "ct", ""),
+        ({}, "unused", "does not say"),
+        ({"modality": "US", "BodyPartExamined": "BREAST"}, "unused", "does not say"),
+        ({"modality": "CT", "SeriesDescription": "Dose Report"}, "unused", "does not say"),
+        ({"modality": "CT", "ImageType": ["DERIVED", "SECONDARY", "SCREEN SAVE"]}, "unused", "screen capture"),
+        ({"sop_class": uid.MRImageStorage, "modality": "MR"}, "unused", "not a mammogram"),
+        ({"sop_class": uid.BreastTomosynthesisImageStorage}, "unused", "not supported"),
+        ({"modality": "MG", "NumberOfFrames": 2, "Rows": 48}, "unused", "not supported"),
+        ({"modality": "MG", "PixelData": None}, "unused", "without pixels"),
+        ({"sop_class": uid.CTImageStorage, "ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]}, "unused", "scout"),
+    ],
+)
+def test_images_are_told_apart_by_their_headers(tmp_path, attributes, kind, reason):
+    instance = read(tmp_path, image(**attributes))
+    assert instance.kind == kind
+    assert reason in instance.reason
+
+
+def test_a_capture_that_says_nothing_can_still_be_read(tmp_path):
+    assert (read_image(save(tmp_path, image())).pixels == ramp().pixels).all()
+
+
+def test_the_peers_issuer_serves_only_where_the_object_has_none(tmp_path):
+    assert read(tmp_path, small_mammogram(), issuer="X").patient == Patient("P1", "H")
+    assert read(tmp_path, small_mammogram(IssuerOfPatientID=None), issuer="X").patient == Patient("P1", "X")
+
+
+def test_patients_without_an_id_are_one_patient_for_each_study(tmp_path):
+    one, other = objects.Study(Patient("")), objects.Study(Patient(" "))
+    first, again, second = (read(tmp_path, small_mammogram(study)).patient for study in (one, one, other))
+    assert first == again
+    assert not first.may_be(second)
+
+
+@pytest.mark.parametrize("title", ["113000", "113001", "113037", "113038", "113039"])
+def test_selections_and_rejection_notes_name_their_objects(tmp_path, title):
+    images = objects.ct_series(STUDY, Volume(ramp().pixels.reshape(2, 48, 64)))
+    instance = read(tmp_path, objects.selection(STUDY, images, Code(title, "DCM", "Title")))
+    assert instance.kind == ("selection" if title == "113000" else "rejection")
+    assert instance.references == tuple(one.SOPInstanceUID for one in images)
+
+
+@pytest.mark.parametrize("options", [["+ti"], ["+ti", "-e"], ["+tb", "-e"], ["+td"], ["+p", "256", "64"], ["+g"]])
+def test_a_report_reads_alike_however_it_is_encoded(tmp_path, program, options):
+    dataset = objects.report(STUDY, "Nódulo.", replaces=["1.2.3"])
+    dataset.private_block(0x0009, "ACME", create=True).add_new(1, "SQ", [item(PatientID="X")])
+    subprocess.run([program("dcmconv"), *options, save(tmp_path, dataset), tmp_path / "other"], check=True)
+    assert read_instance(tmp_path / "other", LabelWords()) == read(tmp_path, dataset)
+
+
+def test_classifying_an_image_imports_nothing_slow(tmp_path):
+    script = (
+        "import pathlib, sys; from likecase.dicom.instances import LabelWords, read_instance;"
+        "print(read_instance(pathlib.Path(sys.argv[1]), LabelWords()).kind,"
+        "{'highdicom', 'pypdf', 'cv2'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, save(tmp_path, small_mammogram())], text=True)
+    assert printed.split() == ["mammogram", "set()"]
