@@ -16,7 +16,7 @@ from tests.support.peers import HOST, free_port
 class FolderSpool:
     def __init__(self, folder):
         self.scratch, self.folder = folder / "scratch", folder
-        self.scratch.mkdir(parents=True)
+        self.scratch.mkdir(parents=True, exist_ok=True)
         self.room = True
         self.kept, self.messages = [], []
         self._numbers = count()

@@ -155,8 +155,12 @@ def stand_in_pacs(port=None, *, classes=None, syntaxes=ALL_TRANSFER_SYNTAXES, on
         pacs.proposals.append([(context.abstract_syntax, context.transfer_syntax) for context in proposed])
 
     handlers = [(evt.EVT_C_STORE, store), (evt.EVT_REQUESTED, note), *handlers]
-    entity.start_server((HOST, pacs.port), block=False, evt_handlers=handlers)
+    server = entity.start_server((HOST, pacs.port), block=False, evt_handlers=handlers)
     try:
         yield pacs
     finally:
-        entity.shutdown()
+        server.shutdown()
+        for association in server.active_associations:
+            association.join(0.2)
+            if association.is_established:
+                association.abort()

@@ -23,8 +23,9 @@ def associate(
     roles: Sequence[SCP_SCU_RoleSelectionNegotiation] = (),
 ) -> Iterator[Connection]:
     """An established association, released afterwards or aborted on an error. Raises PeerError if there is none."""
-    with _connect(settings, peer) as connection:
-        association = Connection(settings, "requestor", connection)
+    connection, address = _connect(settings, peer)
+    with connection:
+        association = Connection(settings, "requestor", connection, address)
         try:
             association.acceptor.ae_title = peer.ae_title
             for index, context in enumerate(contexts[:MOST_CONTEXTS]):
@@ -55,20 +56,21 @@ def broken_off(peer: Peer, association: Connection) -> PeerError:
     return PeerError(f"{peer.ae_title} broke off: {cause}")
 
 
-def _connect(settings: Settings, peer: Peer) -> socket.socket:
+def _connect(settings: Settings, peer: Peer) -> tuple[socket.socket, str]:
     if not peer.port:
         raise PeerError(f"{peer.ae_title} has no port: add the port that it listens on to its [[peers]] entry")
     tls = tls_context(settings.tls, server=False) if peer.tls and settings.tls else None
     where = f"{peer.ae_title} at {peer.host} port {peer.port}"
     try:
         connection = socket.create_connection((peer.host, peer.port), settings.limits.connect_seconds)
+        address = connection.getpeername()[0]
     except (OSError, UnicodeError) as error:
         cause = cause_of(error) if isinstance(error, OSError) else "that is not a host name"
         raise PeerError(
             f"cannot reach {where}: {cause}. Check that it runs, its host and port, and any firewall between"
         ) from None
     try:
-        return tls.wrap_socket(connection, server_hostname=peer.host) if tls else connection
+        return tls.wrap_socket(connection, server_hostname=peer.host) if tls else connection, address
     except OSError as error:
         raise PeerError(
             f"no TLS with {where}: {cause_of(error)}. "

@@ -50,7 +50,7 @@ class Census:
         if id_works and (not missed or (time_whole and seen == by_id | by_time)):
             return sorted(seen)
         # No narrower question brought anything new: the archive is this small, and nothing points to a cap.
-        if seen == first and not self._cut_short and (time_whole or seen == by_id):
+        if seen == first == by_id and not self._cut_short:
             return sorted(seen)
         raise self._unsure()
 

@@ -8,7 +8,7 @@ from itertools import islice
 from pydicom import Dataset, config, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
-from pynetdicom.presentation import PresentationContext, build_context, build_role
+from pynetdicom.presentation import PresentationContext, StoragePresentationContexts, build_context, build_role
 
 from likecase.cases import Origin
 from likecase.dicom.syntaxes import DECODABLE
@@ -133,7 +133,8 @@ def _classes_of(settings: Settings, peer: Peer, selection: Selection) -> list[st
 
 def _storage_contexts(named: list[str]) -> list[PresentationContext]:
     """One context a class, then one a syntax as far as they go, so that the PACS can send what it holds as it is."""
-    classes = dict.fromkeys([*named, *USUAL_CLASSES])
+    images = [cx.abstract_syntax for cx in StoragePresentationContexts if "Image Storage" in cx.abstract_syntax.name]
+    classes = dict.fromkeys([*USUAL_CLASSES, *(named or images)])
     contexts = [build_context(sop_class, list(_UNCOMPRESSED)) for sop_class in classes]
     compressed = [syntax for syntax in DECODABLE if syntax not in _UNCOMPRESSED]
     contexts += [build_context(sop_class, syntax) for syntax in compressed for sop_class in named or DECODED_CLASSES]

@@ -61,6 +61,13 @@ class Link(AssociationSocket):
         primitive.result = _CONNECTED
         self.provider_queue.put(primitive)
 
+    def close(self) -> None:
+        # It stays marked as connected, or a quick rejection would be taken for a failure to connect.
+        if self.socket:
+            self._shutdown_socket()
+            self.socket = None
+            self.event_queue.put(_CLOSED)
+
     @property
     def buffered(self) -> bool:
         return self._start < self._end or (isinstance(self.connection, ssl.SSLSocket) and self.connection.pending() > 0)
@@ -221,15 +228,15 @@ class Connection(Association):
     dul: Provider
     dimse: Intake
 
-    def __init__(self, settings: Settings, mode: str, connection: socket.socket) -> None:
-        addresses = connection.getsockname(), connection.getpeername()
+    def __init__(self, settings: Settings, mode: str, connection: socket.socket, peer_address: str) -> None:
         super().__init__(AE(settings.node.ae_title), mode)
         self.stopping = threading.Event()
         self.dul, self.dimse = Provider(self), Intake(self, settings.limits)
         self.acse_timeout = self.dimse_timeout = self.network_timeout = settings.limits.idle_seconds
         self.set_socket(Link(self, connection))
         local, remote = (self.requestor, self.acceptor) if self.is_requestor else (self.acceptor, self.requestor)
-        local.address_info, remote.address_info = map(AddressInformation.from_tuple, addresses)
+        local.address_info = AddressInformation.from_tuple(connection.getsockname())
+        remote.address_info = AddressInformation(peer_address, 0)
         local.ae_title = settings.node.ae_title
         local.maximum_length = MAXIMUM_PDU
         local.implementation_class_uid = IMPLEMENTATION_UID

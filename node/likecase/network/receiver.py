@@ -56,7 +56,7 @@ class Receiver:
                 )
                 return
         with connection:
-            association = Connection(self._settings, "acceptor", connection)
+            association = Connection(self._settings, "acceptor", connection, address)
             association.stopping = self._stopping
             association.bind(evt.EVT_REQUESTED, lambda _: self._negotiate(association, address))
             try:

@@ -32,4 +32,5 @@ def cause_of(error: OSError) -> str:
         return "TLS error: " + (getattr(error, "reason", None) or "unreadable data").lower().replace("_", " ")
     if isinstance(error, TimeoutError):
         return "it did not answer in time"
-    return (error.strerror or "the connection failed").lower()
+    words = error.strerror or "the connection failed"
+    return words[0].lower() + words[1:]

@@ -11,6 +11,7 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 from dicomweb_client import DICOMwebClient
+from dicomweb_client.uri import build_query_string
 from pydicom import dcmread
 from pydicom.datadict import tag_for_keyword
 from pydicom.errors import InvalidDicomError
@@ -29,9 +30,9 @@ PAGE_ROWS = 1000
 REFUSING = (400, 409, 413, 415)
 """The HTTP statuses with which STOW refuses one object rather than the node."""
 
-# Both log URLs, which hold UIDs.
-logging.getLogger("dicomweb_client").setLevel(logging.CRITICAL)
-logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+# They log URLs, which hold UIDs.
+for _library in ("dicomweb_client", "retrying", "urllib3"):
+    logging.getLogger(_library).setLevel(logging.CRITICAL)
 
 
 class _Client(DICOMwebClient):
@@ -67,6 +68,10 @@ class _Client(DICOMwebClient):
                 raise PeerError(f"{self._title} sent more than limits.object_mb = {self._object_mb} in one piece")
             self._held += len(chunk)
             yield chunk
+
+    def _http_get(self, url: str, params: Any = None, headers: Any = None, stream: bool = False) -> requests.Response:
+        # Orthanc takes an escaped wildcard for plain text, and RFC 3986 allows it bare.
+        return super()._http_get(url + build_query_string(params).replace("%2A", "*"), None, headers, stream)
 
     def files(self, resource: str, syntax: str) -> Iterator[bytes]:
         """The parts as they came. The library's own methods decode them, so one damaged file would stop a series."""
