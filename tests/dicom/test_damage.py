@@ -155,3 +155,9 @@ def test_a_mutated_object_is_read_or_refused(tmp_path, seed):
         assert all(1 <= one.box.width < 1e7 and 1 <= one.box.height < 1e7 for one in instance.drawings)
         assert len(write_answer(Answer(kind="notice"), [path], uid_seed="1")) == 1
     assert outcomes == {"read", "refused"}
+
+
+def test_the_manual_states_every_limit(request):
+    manual = (request.config.rootpath / "docs" / "dicom-objects.md").read_text("utf-8")
+    rows = [f"| {limit.most:,} | {limit.what} |" for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
+    assert manual.partition("| Limit | Of |\n|---|---|\n")[2].splitlines() == rows

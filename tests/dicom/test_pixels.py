@@ -129,6 +129,17 @@ def test_a_stream_that_declares_other_dimensions_is_not_decoded(tmp_path):
         pixels(tmp_path, changed(dataset, Rows=48))
 
 
+@pytest.mark.parametrize(("offset", "byte"), [(0, 0x0B), (4, 0x84)], ids=["marker", "precision"])
+def test_a_malformed_jpeg_header_does_not_reach_the_decoder_that_it_would_crash(tmp_path, program, offset, byte):
+    path = tmp_path / "lossless.dcm"
+    subprocess.run([program("dcmcjpeg"), save(tmp_path, small_mammogram()), path], check=True)
+    data = bytearray(path.read_bytes())
+    data[data.index(b"\xff\xc3") + offset] = byte
+    path.write_bytes(data)
+    with pytest.raises(UnusableError):
+        read_image(path)
+
+
 def test_a_colour_capture_is_read_as_grey(tmp_path):
     colour = small_mammogram()
     colour.set_pixel_data(np.dstack([RAMP] * 3), "RGB", 8, generate_instance_uid=False)

@@ -1,6 +1,7 @@
 """An answer as DICOM objects in the asker's own study."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydicom import Dataset
@@ -52,9 +53,10 @@ def _images(answer: Answer, sources: Sequence[Path]) -> dict[str, Dataset]:
     for path in sources:
         if len(images) == len(wanted):
             break
-        header = salvage_header(path)
-        if (image_uid := text(header, "SOPInstanceUID")) in wanted:
-            images[image_uid] = header
+        with suppress(UnusableError), refusing_damage():
+            header = salvage_header(path)
+            if (image_uid := text(header, "SOPInstanceUID")) in wanted:
+                images[image_uid] = header
     if len(images) < len(wanted):
         raise UnusableError("the image that a region lies on is no longer held")
     return images

@@ -1,6 +1,5 @@
 """Stored pixel values, frame by frame, from any decodable transfer syntax."""
 
-import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,6 +11,7 @@ from pydicom.pixels import get_decoder
 
 from likecase.dicom import limits
 from likecase.dicom.attributes import number, numbers, text
+from likecase.dicom.codestreams import check_codestream
 from likecase.dicom.files import File, PixelData, refusing_damage
 from likecase.dicom.syntaxes import DECODERS
 from likecase.errors import UnusableError
@@ -20,7 +20,6 @@ Codes = NDArray[np.uint8] | NDArray[np.uint16]
 """Pixels as allocated, unsigned and with any unused bits: indexes into a lookup table."""
 
 _COLOUR = {"RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"}
-_START_OF_FRAME = {0xC0, 0xC1, 0xC2, 0xC3, 0xF7}
 
 
 @dataclass(frozen=True)
@@ -110,8 +109,9 @@ class Frames:
                 return
             streams = list(encaps.generate_frames(bytes(data), number_of_frames=self.count))
             for index in indexes:
-                if self.data.syntax != uid.RLELossless and _coded_shape(streams[index]) != (self.rows, self.columns):
-                    raise UnusableError("the compressed image's dimensions differ from its header's")
+                if self.data.syntax != uid.RLELossless:
+                    shape = self.rows, self.columns, 3 if self.colour else 1
+                    check_codestream(streams[index], shape, self.depth.allocated)
                 yield self._decode(encaps.encapsulate([streams[index]]))
 
     @property
@@ -161,17 +161,3 @@ def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
     for row in range(0, len(codes), step):
         table.take(codes[row : row + step], out=result[row : row + step], mode="clip")
     return result
-
-
-def _coded_shape(stream: bytes) -> tuple[int, int] | None:
-    """The rows and columns that a JPEG, JPEG-LS or JPEG 2000 stream declares, and a decoder would allocate."""
-    if not stream.startswith(b"\xff\xd8"):
-        width, height, left, top = struct.unpack_from(">4L", stream, stream.index(b"\xff\x4f\xff\x51") + 8)
-        return height - top, width - left
-    at = 2
-    for _ in range(1000):
-        marker, length = struct.unpack_from(">xBH", stream, at)
-        if marker in _START_OF_FRAME:
-            return struct.unpack_from(">HH", stream, at + 5)
-        at += 1 if marker == 0xFF else 2 + length
-    return None
