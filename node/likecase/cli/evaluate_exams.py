@@ -1,0 +1,63 @@
+"""`likecase evaluate exams`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from likecase.errors import UnusableError
+
+
+def evaluate_exams(
+    table: Annotated[Path, typer.Argument(help="A table of exams: id, patient, and image or report or both.")],
+    truth: Annotated[
+        Path | None, typer.Option(help="A table of id and findings (split by ;). Without it, the reports' findings.")
+    ] = None,
+    classes: Annotated[str, typer.Option(help="The truth table's column of classes, in place of diagnosis.")] = "",
+    folds: Annotated[int | None, typer.Option(min=2, help="Folds by patient.", show_default="5")] = None,
+    leave_one_out: Annotated[bool, typer.Option("--leave-one-out", help="A fold for each patient. Slow.")] = False,
+    seed: Annotated[int, typer.Option(min=0, help="Deals the patients into other folds.")] = 0,
+    paper_table: Annotated[bool, typer.Option("--paper-table", help="Every cell of the paper's Table 1.")] = False,
+    join_reports: Annotated[bool, typer.Option("--join-reports", help="Join a patient's reports into one.")] = False,
+    terminology: Annotated[list[Path] | None, typer.Option(help="A further terminology. May be repeated.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for exams.html and exams.json.")] = Path("evaluation"),
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON, and nothing else.")] = False,
+) -> None:
+    """Measure search of chest CT exams, by image and by report, beside the paper's methods and trivial answers."""
+    import msgspec
+    from rich.console import Console
+    from rich.progress import Progress
+    from rich.table import Table
+
+    from likecase.evaluation.exams import Evaluation, Plan, evaluate
+    from likecase.evaluation.exams_input import read_subjects
+    from likecase.evaluation.exams_page import comparisons, score_table, truth_note, write_exams_page
+    from likecase.text.reading import Reader
+
+    if folds and leave_one_out:
+        raise UnusableError("give --folds or --leave-one-out, not both")
+    plan = Plan(None if leave_one_out else folds or 5, seed, paper_table, join_reports)
+    notes = Console(stderr=True, markup=False, soft_wrap=True)
+    with Progress(console=notes, transient=True, disable=not notes.is_terminal) as bar:
+        task = bar.add_task("Evaluating")
+
+        def progress(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+
+        subjects, left_out = read_subjects(table, truth, classes, Reader(terminology or ()), progress)
+        for line in left_out:
+            notes.print(f"left out {line}")
+        result = Evaluation(plan, "table" if truth else "reports", *evaluate(subjects, plan, progress), left_out)
+    page = write_exams_page(out, result)
+    if as_json:
+        typer.echo(msgspec.json.encode(result))
+        return
+    for title, comparison in comparisons(result).items():
+        scores = score_table(comparison)
+        shown = Table(*scores.header, title=f"{title}: {comparison.exams} exams, {comparison.folds} folds")
+        for row in scores.rows:
+            shown.add_row(
+                *(f"{cell:.3f}".replace("nan", "n/a") if isinstance(cell, float) else str(cell) for cell in row)
+            )
+        Console().print(shown)
+    typer.echo(f"{truth_note(result)}\nThe page is {page}")

@@ -1,0 +1,137 @@
+"""Scores chest CT search by image and by report, in folds by patient with everything refitted in each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likecase.errors import UnusableError
+from likecase.evaluation.exams_input import Subject
+from likecase.evaluation.exams_systems import Fold, System, image_systems, report_systems
+from likecase.evaluation.findings import DEPTH, Matches, Truth
+
+RECALLS = np.linspace(0, 1, 11)
+
+
+@dataclass(frozen=True)
+class Plan:
+    folds: int | None = 5
+    """None leaves out one patient at a time."""
+    seed: int = 0
+    whole_table: bool = False
+    join_reports: bool = False
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A figure is NaN where the exams cannot give it: the last two need classes."""
+
+    ndcg: float
+    vote_auc: float
+    mean_average_precision: float
+    precisions: list[float]
+    """Interpolated precision at recalls 0, 0.1 and so on up to 1."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    exams: int
+    patients: int
+    folds: int
+    scores: dict[str, Scores]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    plan: Plan
+    truth: str
+    """Where the findings come from: "table" or "reports"."""
+    by_image: Comparison | None
+    by_report: Comparison | None
+    left_out: list[str]
+
+
+def evaluate(
+    subjects: Sequence[Subject], plan: Plan, progress: Callable[[int, int], None]
+) -> tuple[Comparison | None, Comparison | None]:
+    """Search by image and search by report, each where at least two patients allow it."""
+    imaged = [exam for exam in subjects if exam.description]
+    reported = [exam for exam in subjects if exam.reading]
+    with_classes = any(exam.class_name for exam in imaged)
+    by_image = _compare(imaged, image_systems(plan.whole_table, with_classes), plan, progress)
+    by_report = _compare(reported, report_systems(), plan, progress)
+    if not (by_image or by_report):
+        raise UnusableError("an evaluation needs usable exams of at least two patients")
+    return by_image, by_report
+
+
+def assign_folds(patients: Sequence[str], plan: Plan) -> NDArray[np.intp]:
+    names, numbers = np.unique(patients, return_inverse=True)
+    return (np.random.default_rng(plan.seed).permutation(len(names)) % (plan.folds or len(names)))[numbers]
+
+
+def precision_and_recall(relevant: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Of one ranking with a relevant exam in it: its average precision, then its precision at each of RECALLS."""
+    ranks = np.flatnonzero(relevant) + 1
+    precisions = np.arange(1, len(ranks) + 1) / ranks
+    best_from_here = np.maximum.accumulate(precisions[::-1])[::-1]
+    needed = np.ceil(RECALLS * len(ranks) - 1e-9).astype(int)
+    return np.append(precisions.mean(), best_from_here[np.maximum(needed - 1, 0)])
+
+
+def first_of_each_patient(ranking: NDArray[np.intp], patients: NDArray) -> list[int]:
+    """The node's list: a patient fills one place at most."""
+    return ranking[np.sort(np.unique(patients[ranking], return_index=True)[1])[:DEPTH]].tolist()
+
+
+class _Rankings:
+    """What one system retrieved for each query."""
+
+    def __init__(self, exams: Sequence[Subject]) -> None:
+        self._patients = np.unique([exam.patient for exam in exams], return_inverse=True)[1]
+        self._classes = np.array([exam.class_name for exam in exams])
+        self._curves: list[NDArray[np.float64]] = []
+        self._matches: dict[int, list[int]] = {}
+
+    def add(self, query: int, library: NDArray[np.intp], similarities: NDArray) -> None:
+        ranking = library[np.argsort(-similarities, kind="stable")]
+        self._matches[query] = first_of_each_patient(ranking, self._patients)
+        classes = self._classes[ranking]
+        relevant = classes[classes != ""] == self._classes[query]
+        if relevant.any():
+            self._curves.append(precision_and_recall(relevant))
+
+    def scores(self, truth: Truth) -> Scores:
+        return _scores(truth, self._matches, self._curves)
+
+
+def _scores(truth: Truth, matches: Matches, curves: Sequence[NDArray[np.float64]]) -> Scores:
+    found = truth.score(matches)
+    average, *precisions = np.mean(curves, axis=0).tolist() if curves else [float("nan")]
+    return Scores(found.ndcg, found.vote_auc, average, precisions)
+
+
+def _compare(
+    exams: Sequence[Subject], systems: Sequence[System], plan: Plan, progress: Callable[[int, int], None]
+) -> Comparison | None:
+    patients = [exam.patient for exam in exams]
+    if len(set(patients)) < 2:
+        return None
+    folds, rng = assign_folds(patients, plan), np.random.default_rng(plan.seed)
+    count = int(folds.max()) + 1
+    rankings = {name: _Rankings(exams) for name in [*(system.name for system in systems), "random"]}
+    for number in range(count):
+        # Shuffled, so that the table's order does not settle ties.
+        library, queries = rng.permutation(np.flatnonzero(folds != number)), np.flatnonzero(folds == number).tolist()
+        fold = Fold([exams[row] for row in library], [exams[row] for row in queries], plan.join_reports)
+        for place, system in enumerate(systems):
+            progress(number * len(systems) + place, count * len(systems))
+            for query, similarities in zip(queries, fold.similarities(system), strict=True):
+                rankings[system.name].add(query, library, similarities)
+        for query in queries:
+            rankings["random"].add(query, library, rng.random(len(library)))
+    truth = Truth([exam.truth for exam in exams], folds.tolist())
+    scores = {name: ranked.scores(truth) for name, ranked in rankings.items()}
+    scores["best constant answer"] = _scores(truth, truth.best_constant(range(len(exams))), [])
+    return Comparison(len(exams), len(set(patients)), count, scores)

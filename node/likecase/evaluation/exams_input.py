@@ -1,0 +1,83 @@
+"""The exams of a table, read and described once, with the truth that they are scored against."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from likecase.chest.description import Description
+from likecase.errors import UnusableError
+from likecase.pipeline.opening import describe_exam
+from likecase.tables.cells import Cells, read_cells
+from likecase.tables.rows import ExamRow, read_exams, sound
+from likecase.text.reading import Reader, Reading
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """An exam under evaluation."""
+
+    patient: str
+    description: Description | None
+    reading: Reading | None
+    terms: tuple[str, ...] | None
+    """What the node would learn from: the affirmed findings and diagnoses."""
+    truth: frozenset[str]
+    class_name: str
+
+
+def read_subjects(
+    table: Path, truth: Path | None, class_column: str, reader: Reader, progress: Callable[[int, int], None]
+) -> tuple[list[Subject], list[str]]:
+    """The exams that can be scored, and a line for each one that cannot, with the cause."""
+    if class_column and not truth:
+        raise UnusableError("--classes names a column of the truth table: give --truth as well")
+    class_column = "_".join(class_column.casefold().replace("-", " ").split())
+    rows = sound(read_exams(table))
+    known = _read_truth(truth, class_column) if truth else None
+    subjects, left_out = [], []
+    for done, row in enumerate(rows):
+        progress(done, len(rows))
+        try:
+            subjects.append(_subject(row, known, class_column, reader))
+        except UnusableError as error:
+            left_out.append(f"line {row.line}: {error}")
+    return subjects, left_out
+
+
+def _read_truth(path: Path, class_column: str) -> dict[str, Cells]:
+    known: dict[str, Cells] = {}
+    for cells in read_cells(path, ["id", "findings", *([class_column] if class_column else [])]):
+        if cells.fault:
+            raise UnusableError(f"{path}, line {cells.line}: {cells.fault}")
+        if (first := known.setdefault(cells.text("id"), cells)) is not cells:
+            raise UnusableError(f"{path}, line {cells.line}: the id is on line {first.line} too")
+    return known
+
+
+def _subject(row: ExamRow, known: dict[str, Cells] | None, class_column: str, reader: Reader) -> Subject:
+    report, stated = reader.read(row.report), reader.read(row.diagnosis)
+    affirmed = tuple(dict.fromkeys(report.findings + stated.findings + stated.diagnoses + report.diagnoses))
+    terms = affirmed if row.report or affirmed else None
+    class_name = row.diagnosis
+    if known is None:
+        if not (row.report or row.diagnosis):
+            raise UnusableError("the row has no report or diagnosis to score against")
+        truth = frozenset(report.findings + stated.findings)
+    elif row.id in known:
+        names = known[row.id].optional("findings").split(";")
+        truth = frozenset(name.strip().casefold() for name in names) - {""}
+        class_name = known[row.id].text(class_column) if class_column else class_name
+    else:
+        raise UnusableError("the truth table has no row with this id")
+    description = _describe(row.image) if row.image else None
+    return Subject(row.patient.id, description, report if row.report else None, terms, truth, class_name.casefold())
+
+
+def _describe(image: Path) -> Description:
+    if not image.exists():
+        raise UnusableError("the image does not exist")
+    described = describe_exam(
+        sorted(path for path in image.rglob("*") if path.is_file()) if image.is_dir() else [image]
+    )
+    # Nothing is shown here, and pictures are most of a description's size.
+    return replace(described, pictures=described.pictures[:0].copy())
