@@ -16,12 +16,13 @@ from likecase.text.tokens import Gap, Sentence, sentences
 
 MAX_CHARACTERS = 500_000
 NOTHING_FOUND = "<nothing found>"
-_RULES = 1
+_RULES = 2
 """Raise this when a change of code reads reports differently, so that libraries index them again."""
+_CLINICAL = ("finding", "diagnosis")
 _KNOWN_SHARE = 0.2
 _FOREIGN_SHARE = 0.04
 
-Role = Literal["finding", "detail", "diagnosis", "incidental", "doubted", "qualifier", "word"]
+Role = Literal["finding", "detail", "diagnosis", "incidental", "doubted", "word"]
 
 
 class Mention(NamedTuple):
@@ -52,7 +53,7 @@ class Reading:
     terms: tuple[Term, ...]
     """Every concept and other word in order, denied or not, for the paper's variants."""
     stated: tuple[tuple[str, Role], ...]
-    """What the report says is there: each concept once, and each other word as often as it occurs."""
+    """What the report says is there: its findings and diagnoses, and its other words as often as they occur."""
 
 
 def joined(readings: Iterable[Reading]) -> Reading:
@@ -93,41 +94,29 @@ class Reader:
 
     def read(self, text: str) -> Reading:
         stems, passages = self._passages(text)
-        affirmed: dict[str, None] = {}
-        doubted: dict[str, None] = {}
-        words: list[tuple[str, Role]] = []
-        qualifiers: dict[str, None] = {}
-        denies = False
-        kinds = self.terminology.kinds
-        for clause in self._clauses(passages):
-            if clause.aside:
-                continue
-            denies = denies or State.DENIED in clause.states
-            for name, state, _ in clause.mentions:
-                if state > State.DOUBTED:
-                    continue
-                if kinds[name] in ("finding", "diagnosis"):
-                    (doubted if state else affirmed)[name] = None
-                elif not state:
-                    qualifiers[name] = None
-            words += [
-                (t.name, "word") for t, s in zip(clause.terms, clause.states, strict=True) if t.kind == "word" and not s
-            ]
-        implied = self.implied(affirmed)
-        stated = [(name, self._role(name)) for name in implied]
-        if denies and all(role == "incidental" for _, role in stated):
-            stated.append((NOTHING_FOUND, "diagnosis"))
-        stated += [(name, "doubted") for name in self.implied(doubted) if name not in implied]
-        stated += [(name, "qualifier") for name in qualifiers]
+        clauses = [clause for clause in self._clauses(passages) if not clause.aside]
+        kinds, sited = self.terminology.kinds, self.terminology.sited
+        mentions = [mention for clause in clauses for mention in clause.mentions]
+        clinical = [mention for mention in mentions if kinds[mention.name] in _CLINICAL]
+        named = [name for name, state, _ in clinical if state == State.AFFIRMED]
+        affirmed = self.implied(named)
+        roles = {name: self._role(name) for name in affirmed}
+        if set(roles.values()) <= {"incidental"} and any(State.DENIED in clause.states for clause in clauses):
+            roles[NOTHING_FOUND] = "diagnosis"
+        for name in self.implied(name for name, state, _ in clinical if state == State.DOUBTED):
+            roles.setdefault(name, "doubted")
+        words = [name for name, state, _ in mentions if state == State.AFFIRMED and kinds[name] not in _CLINICAL]
+        for terms, states, *_ in clauses:
+            words += [t.name for t, s in zip(terms, states, strict=True) if t.kind == "word" and s == State.AFFIRMED]
         # "Lung nodule" needs no "nodule" beside it.
-        general = self.implied(broader for name in affirmed for broader in self.terminology.implies.get(name, ()))
-        shown = [name for name in implied if name not in general or name not in self.terminology.sited]
+        broader = self.implied(other for name in named for other in self.terminology.implies.get(name, ()))
+        shown = [name for name in affirmed if not (name in broader and name in sited)]
         return Reading(
             findings=tuple(name for name in shown if kinds[name] == "finding"),
             diagnoses=tuple(name for name in shown if kinds[name] == "diagnosis"),
             stems=tuple(stem for stem in stems if stem[0].isalpha()),
             terms=tuple(term for passage in passages for term in passage.terms if term.kind not in ("mark", "number")),
-            stated=(*stated, *words),
+            stated=(*roles.items(), *((word, "word") for word in words)),
         )
 
     def clauses(self, text: str) -> list[Clause]:
@@ -149,15 +138,16 @@ class Reader:
             return "incidental"
         if terminology.kinds[name] == "diagnosis":
             return "diagnosis"
-        broader = terminology.implies.get(name, ())
-        return "detail" if any(terminology.kinds[other] == "finding" for other in broader) else "finding"
+        refines = any(other not in terminology.lists["incidental"] for other in terminology.implies.get(name, ()))
+        return "detail" if refines or name in terminology.lists["details"] else "finding"
 
     def _passages(self, text: str) -> tuple[list[str], list[sections.Passage]]:
         if len(text) > MAX_CHARACTERS:
             raise UnusableError(f"the report is longer than {MAX_CHARACTERS:,} characters")
         found = list(sentences(text, self._linking, self._headings))
         usual = self._language(found)
-        all_stems, passages = [], []
+        all_stems: list[str] = []
+        passages: list[sections.Passage] = []
         for tokens, gap in found:
             lexicon = self._language_of_sentence(tokens, usual)
             stems = list(map(lexicon.stem, tokens))

@@ -38,6 +38,8 @@ class Sites:
         if (nearest := self._nearest(terms, head, results)) is None:
             by_default = results.get(main) if terms[head].clinical else None
             return [by_default or results.get("nowhere", name)]
+        if not terms[head].clinical and any(term.cue == "verb" for term in terms[nearest:head]):
+            nearest = self._subject(terms, nearest)
         if terms[nearest].clinical and states[nearest] > states[head]:
             return []
         places = [nearest, *self._listed_with(terms, nearest, 1 if nearest > head else -1)]
@@ -60,6 +62,15 @@ class Sites:
                     best, least = place, distance
                     break
         return best
+
+    def _subject(self, terms: Sequence[Term], site: int) -> int:
+        """In "nodes in the hila are enlarged" it is the nodes that are enlarged."""
+        in_phrase = False
+        for place in range(site - 1, -1, -1)[:_REACH]:
+            in_phrase |= terms[place].name == "preposition"
+            if in_phrase and (terms[place].clinical or terms[place].name in self._site_of):
+                site, in_phrase = place, False
+        return site
 
     def _listed_with(self, terms: Sequence[Term], site: int, step: int) -> Iterator[int]:
         """The further sites of a list, as in "calcification of the aorta and the coronary arteries"."""

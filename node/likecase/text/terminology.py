@@ -28,7 +28,7 @@ Cue = Literal[
     "ends", "opens", "verb", "and", "or", "with", "particular", "plural", "foreign",
     "aside_heading", "findings_heading", "closing_heading", "addendum_heading",
 ]  # fmt: skip
-ListName = Literal["incidental", "main_sites", "shapes", "margins", "benign", "not_negative"]
+ListName = Literal["incidental", "details", "main_sites", "shapes", "margins", "benign", "not_negative"]
 Wording = tuple[str, ...]
 
 

@@ -17,6 +17,9 @@ _TOKEN = re.compile(r"[^\W\d_]+|[,:;?()]|\d+(?:[.,]\d+)*")
 _INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]")
 _HYPHENATED = re.compile(r"-\n(?<=[a-z]-\n)(?=[a-z])")
 _CONTRACTION = re.compile("n['’]t\\b")
+_NEW_ITEM = re.compile(r"\d+[.)] |[^:,.]{1,30}:")
+_FULL_LINE = 60
+"""Past this many characters a line counts as full, since proportional type has no fixed width."""
 _STOP = re.compile(
     r"\.(?!(?<=\d\.)\d)(?<!\b[eip]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[Cc]at\.)(?<!prox\.)"
     r"|[!。•·]|\"(?<= \") | (?<=\? )(?=[A-Z])"
@@ -66,29 +69,31 @@ def _tokens(text: str) -> list[str]:
 
 def _unwrapped(text: str, linking: Container[str], headings: Container[str]) -> Iterator[tuple[str, Gap]]:
     """PDFs and HL7 messages wrap lines inside a sentence, where a break would part a negation from its finding."""
-    has_capitals = not text.islower()
+    lines = [line.strip() for line in text.split("\n")]
+    width, has_capitals, has_stops = max(map(len, lines)), not text.islower(), "." in text
+
+    def runs_on(line: str, following: str) -> bool:
+        if line[-1] in ".!?" or _NEW_ITEM.match(following):
+            return False
+        last_word = line.rsplit(maxsplit=1)[-1].casefold()
+        if line[-1] == ":":
+            return last_word[:-1] not in headings
+        if following[0] in "-*•":
+            return False
+        if line[-1] == "," or last_word in linking:
+            return True
+        if has_capitals and not following[:2].isupper():
+            return not following[0].isupper()
+        # Case tells nothing here, so ask whether the next word would have fitted.
+        return has_stops and len(line) + 1 + len(following.split(maxsplit=1)[0]) > min(width, _FULL_LINE)
+
     held: list[str] = []
     gap = Gap.PARAGRAPH
-    for line in [*map(str.strip, text.split("\n")), ""]:
-        if held and not (line and _runs_on(held[-1], line, linking, headings, has_capitals)):
+    for line in [*lines, ""]:
+        if held and not (line and runs_on(held[-1], line)):
             yield " ".join(held), gap
             held, gap = [], Gap.LINE
         if line:
             held.append(line)
         else:
             gap = Gap.PARAGRAPH
-
-
-def _runs_on(line: str, following: str, linking: Container[str], headings: Container[str], has_capitals: bool) -> bool:
-    if line[-1] in ".!?" or re.match(r"\d+[.)] |[^:,.]{1,30}:", following):
-        return False
-    last_word = line.rsplit(maxsplit=1)[-1].casefold()
-    if line[-1] == ":":
-        return last_word[:-1] not in headings
-    if following[0] in "-*•":
-        return False
-    if line[-1] == "," or last_word in linking:
-        return True
-    if has_capitals and not (line.isupper() and following.isupper()):
-        return not following[0].isupper() or (len(line) >= 50 and following[:2].isupper())
-    return len(line) >= 50

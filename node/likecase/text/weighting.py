@@ -5,7 +5,6 @@ text1 to text7 are the variants of Ramos et al. The default, "findings", weighs 
 
 import random
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -30,10 +29,15 @@ _EXPANSION = 0.5
 
 _CLASS_WEIGHTS = {"diagnosis": 2, "finding": 1.5, "anatomy": 1, "intensifier": 0.5, "other": 0.5, "word": 0.5}
 _ROLE_WEIGHTS: dict[Role, float] = {
-    "finding": 1, "detail": 0.4, "diagnosis": 0.4, "incidental": 0.2, "doubted": 0.2, "qualifier": 0.1, "word": 0.04,
-}  # fmt: skip
-_FAINT = 0.02
-"""The default drops terms this much weaker than the whole vector: each costs a posting and changes no ranking."""
+    "finding": 1,
+    "diagnosis": 0.5,
+    "detail": 0.4,
+    "incidental": 0.2,
+    "doubted": 0.2,
+    "word": 0.4,  # all of a report's together
+}
+_MOST_WORDS = 20
+"""Beside its findings a report keeps only its strongest words: each costs a posting."""
 
 
 @dataclass(frozen=True)
@@ -123,21 +127,16 @@ class TextModel:
         return _summed(np.concatenate([terms, self.related_terms[gained]]), np.concatenate([weights, passed[gained]]))
 
     def _weigh_findings(self, reading: Reading) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
-        """A finding counts once, however often it is repeated, and its rarity counts less than a word's."""
+        """A finding counts once, common or rare: idf made searches worse. The other words, by tf-idf, break ties."""
         concepts: dict[str, float] = {}
-        words: Counter[str] = Counter()
         for name, role in reading.stated:
-            if role == "word":
-                words[name] += 1
-            else:
+            if role != "word":  # Joined reports may both doubt and affirm a finding.
                 concepts[name] = max(concepts.get(name, 0), _ROLE_WEIGHTS[role])
-        terms = _numbers([*concepts, *words])
-        idf, split = self._idf(terms), len(concepts)
-        of_concepts = np.array(list(concepts.values())) * (1 + np.minimum(idf[:split], 3)) ** 0.5
-        of_words = _ROLE_WEIGHTS["word"] * (1 + np.log(list(words.values()))) * idf[split:] / 4
-        terms, weights = _summed(terms, np.concatenate([of_concepts, of_words]))
-        strong = weights >= _FAINT * np.linalg.norm(weights)
-        return terms[strong], weights[strong]
+        words, counts = np.unique(_numbers(n for n, role in reading.stated if role == "word"), return_counts=True)
+        weights = (1 + np.log(counts)) * self._idf(words)
+        kept = np.argsort(-weights, kind="stable")[: _MOST_WORDS if concepts else None]
+        of_words = _ROLE_WEIGHTS["word"] * weights[kept] / np.linalg.norm(weights[kept])
+        return _summed(np.concatenate([_numbers(concepts), words[kept]]), np.r_[list(concepts.values()), of_words])
 
 
 def matrix(vectors: Iterable[Vector]) -> "csr_array":
@@ -154,7 +153,7 @@ def _occurrences(reading: Reading, variant: str) -> list[tuple[str, float]]:
     """The variant's terms in the order of the text, each with the weight of its class."""
     rules = _VARIANTS[variant]
     if variant == "findings":
-        return [(name, _ROLE_WEIGHTS[role]) for name, role in reading.stated]
+        return [(name, 1) for name, role in reading.stated if role == "word"]
     if not rules.drops_irrelevant:
         return [(stem, 1) for stem in reading.stems]
     return [(t.name, _CLASS_WEIGHTS[t.kind] if rules.by_class else 1) for t in reading.terms if t.kind != "irrelevant"]
