@@ -176,3 +176,9 @@ def test_a_segmentation_gives_a_drawing_for_each_patch_but_not_for_specks(tmp_pa
     assert {(one.image_uid, one.label, bool(one.text), one.by_person) for one in instance.drawings} == {
         (IMAGE.SOPInstanceUID, finding, bool(finding), algorithm != "AUTOMATIC")
     }
+
+
+def test_a_compressed_one_bit_segmentation_is_read(tmp_path):
+    mask = np.pad(np.ones((40, 30)), ((20, 36), (10, 24)))
+    compressed = dicom.segmentation(IMAGE, mask, transfer_syntax_uid=uid.JPEG2000Lossless)
+    assert boxes(read(tmp_path, compressed)) == [astuple(BOX)]

@@ -114,14 +114,16 @@ def presentation_state(study, image, annotations, **attributes):
     )
 
 
-def segmentation(image, mask, finding="mass", algorithm="MANUAL", kind="BINARY"):
+def segmentation(image, mask, finding="mass", algorithm="MANUAL", kind="BINARY", **options):
     maker = hd.AlgorithmIdentificationSequence(
         "Net", hd.sr.CodedConcept("123110", "DCM", "Artificial Intelligence"), "1"
     )
     tissue = hd.sr.CodedConcept("85756007", "SCT", "Tissue")
     segment = hd.seg.SegmentDescription(1, "Segment 1", tissue, objects.FINDINGS.get(finding, tissue), algorithm, maker)
     uids = objects.new_uid(), 1, objects.new_uid(), 1
-    return hd.seg.Segmentation([image], mask.astype(np.uint8), kind, [segment], *uids, "Viewer", "Brush", "1", "1")
+    return hd.seg.Segmentation(
+        [image], mask.astype(np.uint8), kind, [segment], *uids, "Viewer", "Brush", "1", "1", **options
+    )
 
 
 def pdf_report(study, text, title="Radiology report"):

@@ -9,13 +9,13 @@ from likecase.errors import UnusableError
 
 _START_OF_IMAGE, _START_OF_SCAN, _FILL = b"\xff\xd8", 0xDA, 0xFF
 _START_OF_FRAME = {0xC0, 0xC1, 0xC2, 0xC3, 0xF7}
-_MOST_SEGMENTS = 1000
+_MOST_SEGMENTS, _LEAST_PRECISION = 1000, 2
 
 
 def check_codestream(stream: bytes, shape: tuple[int, int, int], bits_allocated: int) -> None:
     """Refuses a JPEG, JPEG-LS or JPEG 2000 stream of other rows, columns or samples than `shape`."""
     declared, precision = _jpeg(stream) if stream.startswith(_START_OF_IMAGE) else _jpeg_2000(stream)
-    if declared != shape or not 2 <= precision <= max(bits_allocated, 8):
+    if declared != shape or precision > max(bits_allocated, 8):
         raise UnusableError("the compressed image's dimensions or depth differ from its header's")
 
 
@@ -26,7 +26,7 @@ def _jpeg(stream: bytes) -> tuple[tuple[int, int, int], int]:
         lead, marker, length = struct.unpack_from(">BBH", stream, at)
         if lead != _FILL:
             break
-        if marker in _START_OF_FRAME:
+        if marker in _START_OF_FRAME and stream[at + 4] >= _LEAST_PRECISION:
             precision, rows, columns, samples = struct.unpack_from(">BHHB", stream, at + 4)
             frame = (rows, columns, samples), precision
         elif marker == _START_OF_SCAN and frame:

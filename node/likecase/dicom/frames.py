@@ -151,7 +151,7 @@ class Frames:
             "pixel_keyword": "PixelData",
         }
         pixels, _ = get_decoder(self.data.syntax).as_array(frame, **options)
-        return pixels.astype(f"u{self.depth.allocated // 8}", copy=False)
+        return pixels.astype(f"u{(self.depth.allocated + 7) // 8}", copy=False)
 
 
 def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
