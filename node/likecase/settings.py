@@ -148,6 +148,14 @@ class Settings(Section):
         """The first peer with this title. One title may be listed again for each further host that uses it."""
         return next((peer for peer in self.peers if peer.ae_title == ae_title), None)
 
+    def changed(self, section: str, **values: object) -> Self:
+        """These settings, with other values in one section."""
+        old = getattr(self, section)
+        try:
+            return self.model_copy(update={section: type(old)(**(dict(old) | values))})
+        except ValidationError as error:
+            raise SettingsError(f"{section}.{describe_invalid(error)}") from None
+
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         if self.node.ae_title == self.node.ask_ae_title:

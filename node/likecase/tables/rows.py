@@ -80,7 +80,7 @@ def read_images(path: Path) -> list[ImageRow | BadRow]:
 
 
 def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadRow]:
-    """With `labelled`, each row needs a label. Without, labels and diagnoses are not read at all."""
+    """With `labelled`, each row needs a label. Without, labels and pathology are not read at all."""
 
     def parse(cells: Cells) -> RegionRow:
         box = Box(*(cells.number(column) for column in _BOX))
@@ -94,7 +94,11 @@ def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadR
             laterality=_choice(cells, "laterality", _SIDES) or "",
             view=cells.optional("view").upper(),
             pathology=(_choice(cells, "pathology", _PATHOLOGIES) if labelled else None) or "",
-            **{name: cells.optional(name) for name in ("shape", "margins", "assessment", "density", "report")},
+            shape=cells.optional("shape"),
+            margins=cells.optional("margins"),
+            assessment=cells.optional("assessment"),
+            density=cells.optional("density"),
+            report=cells.optional("report"),
         )
 
     return _read(path, ("id", "patient", "image", *_BOX, *(["label"] if labelled else [])), parse)

@@ -1,0 +1,65 @@
+"""The commands, and how a failure ends."""
+
+import logging
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from likecase import __version__, logs
+from likecase.cli import archive, ask, demo, imports, library, node
+from likecase.cli.output import warn
+from likecase.errors import LikecaseError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+evaluate = typer.Typer(no_args_is_help=True, help="Measure retrieval and the vote on a table of your own.")
+
+for command in (
+    demo.demo,
+    *(node.init, node.check, node.serve, node.status, node.jobs, node.retry),
+    *(library.train, library.case, library.forget, library.verify),
+    *(archive.backfill, archive.backup, archive.restore),
+):
+    app.command()(command)
+app.add_typer(imports.app, name="import")
+app.add_typer(ask.app, name="ask")
+app.add_typer(evaluate, name="evaluate")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    context: typer.Context,
+    home: Annotated[
+        Path | None,
+        typer.Option(envvar="LIKECASE_HOME", metavar="DIR", help="The folder of likecase.toml and all data."),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Likecase answers a radiologist with the most similar diagnosed cases and their vote."""
+    context.obj = home and home.expanduser()
+
+
+def main() -> None:
+    os.umask(0o077)
+    # Work is spread over processes, which a pool of threads in each would only slow down.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
+    logs.configure(logging.WARNING)
+    try:
+        app(prog_name="likecase")
+    except LikecaseError as error:
+        cause = str(error)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    warn(f"likecase: {' '.join(cause.split())}")
+    sys.exit(1)

@@ -1,0 +1,93 @@
+"""Commands that move data in bulk: from the PACS's archive, and to and from a backup."""
+
+import re
+from contextlib import nullcontext
+from datetime import date, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from likecase.cli.context import home_path, open_home, user
+from likecase.cli.imports import finish_learning
+from likecase.cli.output import progress, say
+from likecase.errors import LikecaseError
+
+_DAY = ["%Y-%m-%d", "%Y%m%d"]
+
+
+def backfill(
+    context: typer.Context,
+    first: Annotated[datetime, typer.Option("--from", formats=_DAY, metavar="DATE", help="The first study date.")],
+    last: Annotated[
+        datetime | None, typer.Option("--to", formats=_DAY, metavar="DATE", help="The last. Today, if not given.")
+    ] = None,
+    modality: Annotated[list[str] | None, typer.Option(metavar="MG|CT", help="Both, if not given.")] = None,
+    peer: Annotated[str, typer.Option(metavar="AET", help="The PACS, if not given.", show_default=False)] = "",
+    per_minute: Annotated[float, typer.Option(min=0.01, help="At most this many studies a minute.")] = 30,
+    hours: Annotated[str, typer.Option(metavar="FROM-TO", help="The local hours to work in, such as 20-6.")] = "0-24",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the studies, and fetch nothing.")] = False,
+) -> None:
+    """Learn from the studies that the PACS already holds. Run it again to go on after an interruption."""
+    from likecase.operations.backfill import Backfill, Plan
+    from likecase.pipeline.node import serving
+
+    home = open_home(context)
+    modalities = tuple(dict.fromkeys(name.upper() for name in modality or ("MG", "CT")))
+    plan = Plan(first.date(), last.date() if last else date.today(), modalities, per_minute, _hours(hours))
+    source = home.settings.peer(peer) if peer else next(iter(home.settings.peers), None)
+    if source is None:
+        raise LikecaseError(f"{peer or 'the PACS'} is not a listed peer")
+    if not set(modalities) <= {"MG", "CT"}:
+        raise LikecaseError("--modality must be MG or CT")
+    if plan.first > plan.last:
+        raise LikecaseError("--from lies after --to")
+
+    with nullcontext() if dry_run or home.is_served() else serving(home):
+        with progress() as bar:
+            task = bar.add_task("Days", total=len(plan.days()))
+            run = Backfill(
+                home, source, plan, lambda why: bar.update(task, description=f"Waiting: {why}" if why else "Days")
+            )
+            totals, reported = run.totals, 0
+            for day in run.run(dry=dry_run):
+                bar.advance(task)
+                if bar.disable and totals.found > reported:
+                    say(f"{day}: {totals.found - reported} studies")
+                    reported = totals.found
+        if dry_run:
+            say(f"{totals.found - totals.earlier} studies would be fetched.")
+        else:
+            finish_learning(home)
+            say(f"Fetched {totals.fetched} studies with {totals.objects} objects.")
+            home.audit("backfilled", user(), peer=source.ae_title, studies=totals.fetched)
+    if totals.failed:
+        raise LikecaseError(f"{totals.failed} studies or days failed: run the same command again to try those")
+
+
+def _hours(given: str) -> tuple[int, int]:
+    span = re.fullmatch(r"(\d\d?)(?::00)?-(\d\d?)(?::00)?", given.replace(" ", ""))
+    if not span or max(int(span[1]), int(span[2])) > 24:
+        raise LikecaseError(f"--hours {given!r} is not two whole hours from 0 to 24, such as 20-6")
+    return int(span[1]), int(span[2])
+
+
+def backup(
+    context: typer.Context, target: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")]
+) -> None:
+    """Copy the whole home, also while the node runs."""
+    from likecase.operations.backup import back_up
+
+    home = open_home(context)
+    back_up(home, target)
+    home.audit("backed up", user())
+    say(f"Backed up to {target}. It holds patients' data.")
+
+
+def restore(context: typer.Context, source: Annotated[Path, typer.Argument(metavar="DIR", help="A backup.")]) -> None:
+    """Make a new home from a backup."""
+    from likecase.operations.backup import restore as restore_home
+
+    restore_home(source, home_path(context))
+    open_home(context).audit("restored", user())
+    say(f"Restored to {home_path(context)}.")

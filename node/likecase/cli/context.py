@@ -1,0 +1,52 @@
+"""What the commands share."""
+
+import getpass
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from likecase.cli.output import progress
+from likecase.errors import SettingsError
+
+if TYPE_CHECKING:
+    from likecase.pipeline.home import Home
+
+TableFile = Annotated[Path, typer.Argument(metavar="FILE.csv", show_default=False)]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
+
+
+def home_path(context: typer.Context) -> Path:
+    if (path := context.find_root().obj) is None:
+        raise SettingsError("say which folder to use, with `likecase --home DIR ...` or LIKECASE_HOME")
+    return path
+
+
+def open_home(context: typer.Context) -> "Home":
+    from likecase.pipeline.home import Home
+
+    path = home_path(context)
+    if os.geteuid() == 0 and (path / "library").exists() and (owner := (path / "library").stat().st_uid):
+        raise SettingsError(
+            f"{path} belongs to user {owner}, whom root's files would lock out: run Likecase as that user"
+        )
+    return Home(path)
+
+
+def user() -> str:
+    """Who runs the command, for the audit log."""
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):
+        return f"uid {os.getuid()}"
+
+
+@contextmanager
+def counting(description: str, total: int | None, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
+    """A progress bar, and the function that advances it."""
+    with progress(shown=shown) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda steps: bar.advance(task, steps)

@@ -1,0 +1,51 @@
+"""`likecase demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from likecase.cli.context import counting
+from likecase.cli.output import say, warn
+from likecase.errors import LikecaseError
+
+
+def demo(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the returned objects go.")] = Path("likecase-demo"),
+    regions: Annotated[
+        Path | None, typer.Option(metavar="FILE.csv", help="Your own labelled regions, in place of phantoms.")
+    ] = None,
+) -> None:
+    """Run a node and a stand-in PACS on this computer, teach the node, and ask it."""
+    from likecase.demo import script
+    from likecase.demo.stage import staged
+    from likecase.operations.importing import import_regions
+    from likecase.tables.rows import read_regions
+
+    rows = read_regions(regions, labelled=True) if regions else []
+    out.mkdir(parents=True, exist_ok=True)
+    with staged() as stage:
+        if regions:
+            with counting("Importing", len(rows)) as advance:
+                outcome = import_regions(stage.home, rows, advance)
+            for bad in outcome.bad:
+                warn(f"{regions}, {bad}")
+            if not outcome.added:
+                raise LikecaseError(f"{regions} has no usable row")
+            say(f"Imported {outcome.added} regions. Asking about one of them; its own patient's cases are left out.")
+            questions = {"mammogram": script.question_from(rows, outcome.bad)}
+        else:
+            say("These images are synthetic phantoms. They show how Likecase works, and nothing about its accuracy.")
+            with counting("Sending phantom studies to LIKECASE", script.STUDIES) as advance:
+                for study in script.phantom_studies():
+                    stage.teach(study)
+                    advance(1)
+            questions = script.phantom_questions()
+        with counting("Learning", None):
+            cases = stage.await_learning()
+        say(f"The node has learnt {cases} cases.")
+        for name, objects in questions.items():
+            say(f"\nSent a {name} to LIKECASE_ASK. The answer:\n", "bold")
+            for line in script.save_answer(stage.ask(objects), out, name):
+                say(f"  {line}")
+    say(f"\nThe returned DICOM objects and pictures of the montages are in {out}")

@@ -1,0 +1,48 @@
+"""`likecase evaluate regions`."""
+
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from likecase.cli.output import print_table, say, warn
+
+
+class Part(StrEnum):
+    ROBUSTNESS = "robustness"
+    PROPOSALS = "proposals"
+    PAPER = "paper"
+
+
+def evaluate_regions(
+    library: Annotated[Path, typer.Argument(help="A table of labelled regions to search.")],
+    queries: Annotated[
+        Path | None, typer.Argument(help="A table of other patients' labelled regions. Without it, LIBRARY is split.")
+    ] = None,
+    held_out_share: Annotated[
+        float, typer.Option("--held-out", min=0, max=1, help="The share of patients that a split makes queries.")
+    ] = 0.25,
+    skip: Annotated[list[Part] | None, typer.Option(help="A slow part to leave out. May be repeated.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for regions.html and regions.json.")] = Path("evaluation"),
+) -> None:
+    """Measure search, vote and proposals on regions of mammograms, beside the paper's methods and chance."""
+    from likecase.evaluation import regions_page
+    from likecase.evaluation.regions import evaluate
+    from likecase.pipeline.labelled import held_out, read_labelled
+
+    cases = read_labelled(library)
+    if queries:
+        asked = read_labelled(queries)
+    else:
+        asked = [row for row in cases if held_out(row.patient, held_out_share)]
+        cases = [row for row in cases if not held_out(row.patient, held_out_share)]
+    out.mkdir(parents=True, exist_ok=True)
+    # The passing libraries hold patients' data, so they stay in the folder that the user chose.
+    with TemporaryDirectory(dir=out) as scratch:
+        result = evaluate(cases, asked, set(Part) - set(skip or ()), Path(scratch), warn)
+    page = regions_page.write(result, out)
+    table = regions_page.votes_table("Method", result.methods)
+    print_table(table.header, ([f"{c:.3f}" if isinstance(c, float) else c for c in row] for row in table.rows))
+    say(f"The page is {page}")

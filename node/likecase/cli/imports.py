@@ -1,0 +1,86 @@
+"""`likecase import`."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from likecase.cli.context import TableFile, counting, open_home
+from likecase.cli.output import progress, say, warn
+from likecase.errors import LikecaseError
+from likecase.tables import rows as tables
+
+if TYPE_CHECKING:
+    from likecase.operations.importing import Imported
+    from likecase.pipeline.home import Home
+
+app = typer.Typer(no_args_is_help=True, help="Add cases from a table or from DICOM files.")
+
+
+@app.command()
+def regions(context: typer.Context, table: TableFile) -> None:
+    """Labelled regions. Columns: id patient image x y width height label."""
+    from likecase.operations.importing import import_regions
+
+    _import(open_home(context), table, tables.read_regions(table, labelled=True), import_regions)
+
+
+@app.command()
+def exams(context: typer.Context, table: TableFile) -> None:
+    """Chest CT exams. Columns: id patient, and image or report or both."""
+    from likecase.operations.importing import import_exams
+
+    _import(open_home(context), table, tables.read_exams(table), import_exams)
+
+
+@app.command()
+def biopsies(context: typer.Context, table: TableFile) -> None:
+    """Biopsy results, which attach to masses. Columns: patient laterality pathology."""
+    from likecase.operations.importing import import_biopsies
+
+    _import(open_home(context), table, tables.read_biopsies(table), import_biopsies)
+
+
+def _import(home: "Home", table: Path, rows: Sequence[Any], importer: Callable[..., "Imported"]) -> None:
+    if not rows:
+        raise LikecaseError(f"{table} has a header but no rows")
+    with counting("Importing", len(rows)) as advance:
+        outcome = importer(home, rows, advance)
+    for bad in outcome.bad:
+        warn(f"{table}, {bad}")
+    say(f"{outcome.added} added, {outcome.replaced} replaced, {outcome.unchanged} already held.")
+    if not home.is_served() and any(catalogue.needs_training() for catalogue in home.engine.catalogues.values()):
+        say("Next, run `likecase train`.")
+    if outcome.bad:
+        raise LikecaseError(f"{len(outcome.bad)} of {len(rows)} rows were not imported; the others were")
+
+
+@app.command()
+def dicom(context: typer.Context, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")]) -> None:
+    """DICOM files or folders, as if they had been sent to the learning title."""
+    from likecase.operations.importing import copy_to_inbox, files_under
+    from likecase.pipeline.status import summary
+
+    home, files = open_home(context), files_under(paths)
+    before = summary(home)
+    with progress() as bar:
+        taken = sum(bar.track(copy_to_inbox(home, files), len(files), description="Copying"))
+    if not taken:
+        raise LikecaseError(f"none of the {len(files)} files is a DICOM object")
+    finish_learning(home)
+    after = summary(home)
+    say(f"Took {taken} DICOM objects and passed over {len(files) - taken} other files.")
+    say(f"The library holds {after['cases']} cases ({after['cases'] - before['cases']:+}).")
+    if (aside := after["set_aside"] - before["set_aside"]) > 0:
+        say(f"{aside} objects were set aside: `likecase jobs` says why.")
+    if (failed := after["failed"] - before["failed"]) > 0:
+        raise LikecaseError(f"{failed} objects are damaged or could not be learnt from; the others were imported")
+
+
+def finish_learning(home: "Home") -> None:
+    from likecase.pipeline.node import work_off
+
+    with progress() as bar:
+        task = bar.add_task("Learning", total=None)
+        work_off(home, lambda left: bar.update(task, description=f"Learning, {left} to go"))

@@ -1,0 +1,97 @@
+"""Commands on the library."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+import typer
+
+from likecase.cases import Patient
+from likecase.cli.context import AsJson, counting, open_home, user
+from likecase.cli.output import print_table, say, warn
+from likecase.errors import LikecaseError
+
+
+def train(context: typer.Context) -> None:
+    """Train a new generation of models now. A running node does so by itself as the library grows."""
+    trained = False
+    for kind, catalogue in open_home(context).engine.catalogues.items():
+        with catalogue.shelf() as shelf:
+            state = shelf.state
+        if state.count() or state.recipe:
+            with counting(f"Training on {kind}", state.count()) as advance:
+                catalogue.train(advance)
+            with catalogue.shelf() as shelf:
+                say(f"Generation {shelf.state.generation} holds {shelf.state.count()} {kind}.")
+            trained = True
+    if not trained:
+        say("The library is empty, so there is nothing to train on.")
+
+
+def case(
+    context: typer.Context,
+    reference: Annotated[str, typer.Argument(metavar="REFERENCE", help="From an answer, such as M-7KQ2X9AB.")],
+    label: Annotated[Literal["mass", "normal"] | None, typer.Option(help="Correct the region's label.")] = None,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take the case out of the library for good.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show whose case stands behind a reference, or correct it. This is audited."""
+    from likecase.operations.cases import correct, resolve
+
+    home = open_home(context)
+    if label and withdraw:
+        raise LikecaseError("give --label or --withdraw, not both")
+    if label or withdraw:
+        correct(home, reference, label, user())
+    if withdraw:
+        say("The case is withdrawn.")
+        return
+    record = resolve(home, reference, user())
+    facts = {"reference": record.reference, **asdict(record.case), "patient": record.case.patient.id}
+    facts["issuer"] = record.case.patient.issuer
+    if as_json:
+        print(json.dumps(facts))
+        return
+    if "box" in facts:
+        facts["box"] = ", ".join(f"{name} {value:.0f}" for name, value in facts["box"].items())
+    print_table(("", ""), [(name.replace("_", " ").capitalize(), value) for name, value in facts.items() if value])
+
+
+def forget(
+    context: typer.Context,
+    patient: Annotated[str, typer.Option(metavar="ID", help="A patient ID.", show_default=False)] = "",
+    issuer: Annotated[str, typer.Option(help="Its issuer, where several use the ID.", show_default=False)] = "",
+    study: Annotated[str, typer.Option(metavar="UID", help="A Study Instance UID.", show_default=False)] = "",
+) -> None:
+    """Erase a patient or a study: cases, received files, queued work, and kept answers that show them."""
+    from likecase.operations.forgetting import forget_patient, forget_study
+
+    if bool(patient.strip()) == bool(study.strip()):
+        raise LikecaseError("give either --patient ID or --study UID")
+    home = open_home(context)
+    if patient.strip():
+        erased = forget_patient(home, Patient(patient.strip(), issuer), user())
+    else:
+        erased = forget_study(home, study.strip(), user())
+    if not erased.objects + erased.cases:
+        raise LikecaseError("no object or case is held under that ID")
+    say(f"Erased {erased.objects} received objects and {erased.cases} cases. Earlier backups still hold them.")
+
+
+def verify(
+    context: typer.Context,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="First make all indexes anew from the cases.")] = False,
+) -> None:
+    """Check that cases, postings, vectors and received files agree."""
+    from likecase.operations import verifying
+
+    home = open_home(context)
+    if rebuild:
+        with counting("Rebuilding", None) as advance:
+            verifying.rebuild(home, advance)
+    faults = verifying.verify(home)
+    for fault in faults:
+        warn(fault)
+    if faults:
+        raise LikecaseError(f"{len(faults)} faults were found: run `likecase verify --rebuild`")
+    say("Cases, indexes and files agree.")

@@ -1,0 +1,125 @@
+"""Commands that set the node up, run it and watch it."""
+
+import json
+import logging
+import signal
+import socket
+import threading
+from typing import Annotated
+
+import typer
+
+from likecase import logs
+from likecase.cli.context import AsJson, home_path, open_home
+from likecase.cli.output import print_table, say
+from likecase.errors import LikecaseError
+
+
+def init(
+    context: typer.Context,
+    port: Annotated[int, typer.Option(help="The port to listen on.")] = 11112,
+    peer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="AET@HOST:PORT", help="A system that may connect. The first is the PACS."),
+    ] = None,
+) -> None:
+    """Make the home folder and its settings, and print what to enter in the PACS."""
+    from likecase.operations.setup import create_home
+
+    path = home_path(context)
+    node = create_home(path, port, peer or []).node
+    say(f"Wrote {path / 'likecase.toml'}\n\nIn the PACS, add two DICOM destinations:\n")
+    host = socket.gethostname()
+    print_table(
+        ("AE title", "Host", "Port", "Use"),
+        [
+            (node.ae_title, host, node.port, "route mammograms, chest CT, reports and drawings here"),
+            (node.ask_ae_title, host, node.port, 'the radiologist\'s "send to" destination'),
+        ],
+    )
+    say(f"\nLet {node.ae_title} store to the PACS, query it and retrieve from it.")
+    if not peer:
+        say("No peer is listed yet, so nothing can connect: add a [[peers]] block to the settings.")
+    say(f"Then run `likecase --home {path} check`, and `likecase --home {path} serve`.")
+
+
+def check(context: typer.Context) -> None:
+    """Test the settings, the disk, the decoders and each peer."""
+    from likecase.operations.checks import run_checks
+
+    failed = []
+    for one in run_checks(open_home(context)):
+        say(f"{one.outcome:8} {one.name}: {one.detail}", {"ok": "", "warning": "yellow", "failed": "red"}[one.outcome])
+        failed += [one.name] if one.outcome == "failed" else []
+    if failed:
+        raise LikecaseError(f"these checks failed: {'; '.join(failed)}")
+
+
+def serve(context: typer.Context) -> None:
+    """Run the node until it is stopped with Ctrl-C or SIGTERM."""
+    stopped = stop_signal()
+    from likecase.pipeline.node import serving
+
+    logs.configure(logging.INFO)
+    with serving(open_home(context)):
+        stopped.wait()
+    logging.getLogger("likecase").info("Stopped")
+
+
+def stop_signal() -> threading.Event:
+    stopped = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopped.set())
+    return stopped
+
+
+def status(context: typer.Context, as_json: AsJson = False) -> None:
+    """Show what the node holds, and what it has left to do."""
+    from likecase.pipeline.status import summary
+
+    now = summary(open_home(context))
+    if as_json:
+        print(json.dumps(now))
+        return
+    regions = "{cases}: {mass} mass ({malignant} malignant, {benign} benign), {normal} normal".format(**now["regions"])
+    exams = "{cases}: {with_images} with images, {with_report} with a report".format(**now["exams"])
+    print_table(
+        ("", ""),
+        [
+            ("Node", "running" if now["serving"] else "not running"),
+            ("Instances", f"{now['instances']} held, {now['set_aside']} of them set aside"),
+            ("Regions", f"{regions}; generation {now['generations']['regions']}"),
+            ("Exams", f"{exams}; generation {now['generations']['exams']}"),
+            ("Answers", f"{now['answers']} kept"),
+            ("Pending", now["pending"]),
+            ("Failed", f"{now['failed']}: see `likecase jobs`" if now["failed"] else 0),
+        ],
+    )
+    for kind, lack in now["vote_lacks"].items():
+        say(f"No vote on {kind} yet: {lack}.")
+
+
+def jobs(context: typer.Context, as_json: AsJson = False) -> None:
+    """List what failed, what is waiting and what was set aside, with the reasons."""
+    from likecase.pipeline.status import problems
+
+    found = problems(open_home(context))
+    if as_json:
+        print(json.dumps(found))
+    elif rows := [(state.replace("_", " "), *row.values()) for state, rows in found.items() for row in rows]:
+        print_table(("State", "What", "ID", "Peer", "Reason"), rows)
+    else:
+        say("Nothing has failed, is waiting or was set aside.")
+
+
+def retry(
+    context: typer.Context,
+    only: Annotated[str, typer.Argument(metavar="[ID]", help="One ID from `likecase jobs`.", show_default=False)] = "",
+) -> None:
+    """Try failed objects, jobs and deliveries again."""
+    from likecase.pipeline.status import retry as queue_again
+
+    count = queue_again(open_home(context), only)
+    if only and not count:
+        raise LikecaseError(f"nothing that failed has the ID {only!r}")
+    say(f"Queued {count} again.")

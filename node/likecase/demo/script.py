@@ -1,0 +1,74 @@
+"""What the demo teaches and asks, and what it keeps of the answers."""
+
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+
+from PIL import Image
+from pydicom import Dataset
+
+from likecase.cases import Patient
+from likecase.demo import objects, phantoms
+from likecase.dicom.answers import read_lines
+from likecase.dicom.pixels import read_picture
+from likecase.tables.rows import BadRow, RegionRow
+
+MAMMOGRAMS, CHESTS = 44, 40
+STUDIES = MAMMOGRAMS + CHESTS
+
+
+def _study(name: str) -> objects.Study:
+    return objects.Study(Patient(f"PHANTOM-{name}"), accession=f"A-{name}")
+
+
+def phantom_studies() -> Iterator[list[Dataset]]:
+    """Mammograms with labelled drawings and biopsy reports, then chest CT series with their reports."""
+    for seed in range(MAMMOGRAMS):
+        study, phantom = _study(f"M{seed}"), phantoms.mammogram(seed, mass=seed % 3 == 0)
+        image = objects.mammogram(study, phantom.image)
+        drawn = [objects.drawing(image, phantom.normals[:2], "normal")]
+        if phantom.mass:
+            biopsy = f"Left breast pathology: {'malignant' if seed % 2 else 'benign'}."
+            drawn += [objects.drawing(image, [phantom.mass], "mass"), objects.report(study, biopsy)]
+        yield [image, *drawn]
+    for seed, finding in enumerate(islice(cycle(list(phantoms.REPORTED)[:4]), CHESTS)):
+        study, (volume, text) = _study(f"C{seed}"), phantoms.chest(seed, finding)
+        yield [*objects.ct_series(study, volume), objects.report(study, text)]
+
+
+def phantom_questions() -> dict[str, list[Dataset]]:
+    phantom = phantoms.mammogram(1000, mass=True)
+    assert phantom.mass
+    image = objects.mammogram(_study("ASKER-M"), phantom.image)
+    return {
+        "mammogram": [image, objects.drawing(image, [phantom.mass])],
+        "chest CT": objects.ct_series(_study("ASKER-C"), phantoms.chest(1000, "effusion")[0]),
+    }
+
+
+def question_from(rows: Sequence[RegionRow | BadRow], refused: Sequence[BadRow]) -> list[Dataset]:
+    """The table's first mass, or else its first region, as a mammogram with a bare drawing."""
+    lines = {bad.line for bad in refused}
+    usable = [row for row in rows if isinstance(row, RegionRow) and row.line not in lines]
+    row = min(usable, key=lambda row: row.label != "mass")
+    view = row.view if row.view in objects.VIEWS else "CC"
+    study = objects.Study(row.patient, name="Demo^Query")
+    image = objects.mammogram(study, read_picture(row.image, row.spacing), row.laterality or "L", view)
+    return [image, objects.drawing(image, [row.box])]
+
+
+def save_answer(returned: Sequence[Dataset], folder: Path, name: str) -> list[str]:
+    """Write the objects, and the montage as a PNG too. Returns the lines of the list."""
+    lines = []
+    for dataset in returned:
+        if "PixelData" in dataset:
+            part = "montage"
+        else:
+            part = "overlay" if dataset.ConceptNameCodeSequence[0].CodeValue == "126000" else "list"
+        path = folder / f"{name.lower().replace(' ', '-')}-{part}.dcm"
+        dataset.save_as(path)
+        if part == "montage":
+            Image.fromarray(dataset.pixel_array).save(path.with_suffix(".png"))
+        elif part == "list":
+            lines = read_lines(dataset)
+    return lines

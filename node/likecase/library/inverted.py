@@ -1,0 +1,104 @@
+"""Inverted files, for visual words, report terms and vectors alike.
+
+New cases go into a new segment, and small segments merge into larger ones up to a fixed size. So adding or removing a
+case takes a bounded time however large the library is, and a removed case leaves nothing behind.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likecase.library import kernels
+from likecase.library.segments import Floats, Numbers, Postings, Segment
+from likecase.library.shelf import number_key
+from likecase.library.store import Table
+
+SEGMENT_BYTES = 16 << 20
+ONE_LIST = np.zeros(1, np.uint32)
+"""The terms of a vector that is posted, or sought, in the single list that holds them all."""
+
+
+class InvertedFile:
+    """One index of one generation, within one transaction. A segment's key ends in its first case's number."""
+
+    def __init__(self, table: Table, prefix: bytes) -> None:
+        self._table = table
+        self._prefix = prefix
+
+    def add(self, cases: Sequence[tuple[int, Postings]]) -> None:
+        """Post cases whose numbers rise, and lie above all those held."""
+        cases = [(number, postings) for number, postings in cases if len(postings.terms)]
+        if not cases:
+            return
+        key, run = self._prefix + number_key(cases[0][0]), [Segment.of_cases(cases)]
+        size = run[0].numbers.nbytes + run[0].values.nbytes
+        merged_keys = []
+        for older_key, older in reversed(list(self._table.scan(self._prefix))):
+            if len(older) > 4 * size or len(older) + size > SEGMENT_BYTES:
+                break
+            merged_keys.append(key)
+            key, size = older_key, size + len(older)
+            run.insert(0, Segment.from_buffer(older))
+        stored = (Segment.merge(run) if merged_keys else run[0]).to_bytes()
+        for merged_key in merged_keys:
+            self._table.delete(merged_key)
+        self._table.put(key, stored)
+
+    def remove(self, numbers: Sequence[int]) -> None:
+        for key in self._keys_holding(numbers):
+            segment = self._segment(key)
+            rest = segment.without(numbers)
+            if not len(rest.numbers):
+                self._table.delete(key)
+            elif rest is not segment:
+                self._table.put(key, rest.to_bytes())
+
+    def rows(self, numbers: Sequence[int]) -> dict[int, Floats]:
+        """The vectors of these cases, in an index of vectors."""
+        rows: dict[int, Floats] = {}
+        for segment in map(self._segment, self._keys_holding(numbers)):
+            wanted = np.isin(segment.numbers, numbers)
+            rows.update(zip(segment.numbers[wanted].tolist(), segment.values[wanted], strict=True))
+        return rows
+
+    def segments(self) -> Iterator[Segment]:
+        return (Segment.from_buffer(stored) for _, stored in self._table.scan(self._prefix))
+
+    def look_up(self, terms: Numbers) -> "Lists":
+        return Lists([(s, kernels.find_spans(s.terms, s.starts, terms)) for s in self.segments()], len(terms))
+
+    def _keys_holding(self, numbers: Sequence[int]) -> set[bytes]:
+        keys = self._table.keys_under(self._prefix)
+        return {keys[at - 1] for number in numbers if (at := bisect_right(keys, self._prefix + number_key(number)))}
+
+    def _segment(self, key: bytes) -> Segment:
+        stored = self._table.get(key)
+        assert stored is not None
+        return Segment.from_buffer(stored)
+
+
+class Lists:
+    """The posting lists of a query's terms."""
+
+    def __init__(self, parts: list[tuple[Segment, kernels.Spans]], terms: int) -> None:
+        self._parts = parts
+        self._terms = terms
+
+    def lengths(self) -> NDArray[np.int64]:
+        """How many cases have each term."""
+        return sum((spans[:, 1] - spans[:, 0] for _, spans in self._parts), np.zeros(self._terms, np.int64))
+
+    def scores(self, weights: Floats, next_number: int) -> Floats:
+        """Each case number's sparse dot product with the query's weights."""
+        scores = np.zeros(next_number, np.float32)
+        for segment, spans in self._parts:
+            kernels.accumulate(segment.numbers, segment.values.ravel(), spans, weights, scores)
+        return scores
+
+    def dot_products(self, vector: Floats) -> tuple[Numbers, Floats]:
+        """The cases in these lists, and the dot product of each one's vector with the query's."""
+        parts = [kernels.dot_products(s.numbers, s.values, spans, vector) for s, spans in self._parts]
+        parts.append((np.empty(0, np.uint32), np.empty(0, np.float32)))
+        return np.concatenate([numbers for numbers, _ in parts]), np.concatenate([dots for _, dots in parts])

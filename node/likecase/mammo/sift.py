@@ -1,0 +1,48 @@
+"""SIFT descriptors of a region, at the paper's DoG keypoints or on a dense grid."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from likecase.mammo.kmeans import Descriptors
+from likecase.mammo.patches import Patch, view
+
+DOG_CONTEXT, DOG_SIZE = 1.5, 128
+DENSE_CONTEXT, DENSE_SIZE = 2.0, 64
+GRID = 8
+GRID_REACH = 0.75
+"""How much of the view the grid covers."""
+KEYPOINT_SIZE = 6.0
+
+
+def describe(patch: Patch, keypoints: str) -> Descriptors:
+    """One row for each keypoint. `keypoints` is "dense" or "dog"."""
+    if keypoints == "dense":
+        _, descriptors = _sift().compute(_stretched(patch, DENSE_CONTEXT, DENSE_SIZE), _radial_grid())
+    else:
+        _, descriptors = _sift().detectAndCompute(_stretched(patch, DOG_CONTEXT, DOG_SIZE), None)
+    return np.empty((0, 128), np.uint8) if descriptors is None else descriptors.astype(np.uint8)
+
+
+def _stretched(patch: Patch, context: float, size: int) -> Descriptors:
+    pixels = view(patch, context, size)
+    return np.asarray(cv2.normalize(pixels, np.empty_like(pixels), 0, 255, cv2.NORM_MINMAX), np.uint8)
+
+
+@cache
+def _sift() -> cv2.SIFT:
+    # Tissue has far less contrast than the photographs that the default threshold suits.
+    return cv2.SIFT.create(contrastThreshold=0.01)
+
+
+@cache
+def _radial_grid() -> list[cv2.KeyPoint]:
+    """Each keypoint faces away from the centre, so a margin gives the same words all the way round."""
+    middle = (DENSE_SIZE - 1) / 2
+    steps = np.linspace(-1, 1, GRID) * GRID_REACH * middle
+    return [
+        cv2.KeyPoint(middle + x, middle + y, KEYPOINT_SIZE, np.degrees(np.arctan2(y, x)) % 360)
+        for y in steps
+        for x in steps
+    ]

@@ -1,0 +1,91 @@
+"""The vocabulary tree of Jiang, Zhang, Li and Metaxas, IEEE Trans. Biomed. Eng. 62(2), 2015.
+
+Eq. 1, 2 and 4 reduce to a sparse dot product. Give a region with m paths the vector
+a(v) = (sum of w_P over its paths through node v) / m. Then s(q, d) = sum over v of idf(v) a_q(v) a_d(v).
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from likecase.mammo.kmeans import Descriptors, kmeans, nearest_centre
+
+
+def idf(regions: int, regions_through_node: NDArray[np.int64]) -> NDArray[np.float32]:
+    """Eq. 3. A node that no region passes through adds to no score, and gets the weight of the rarest."""
+    return np.log(max(regions, 1) / np.maximum(regions_through_node, 1)).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class VocabularyTree:
+    """Node 0 is the root. The children of node v are `first_child[v]` up to `first_child[v + 1]`."""
+
+    centres: Descriptors
+    first_child: NDArray[np.int64]
+    coefficients: NDArray[np.float32]
+    """w(v) of eq. 5: idf at training. Held fixed, so that a region's vector outlasts later adds and removals."""
+    depth: int
+
+    @classmethod
+    def fit(cls, regions: Sequence[Descriptors], branching: int = 10, depth: int = 6, seed: int = 0) -> Self:
+        """Hierarchical k-means over the descriptors of all regions."""
+        descriptors = np.concatenate(regions)
+        random = np.random.default_rng(seed)
+        centres, first_child, nodes = [np.zeros((1, descriptors.shape[1]), np.uint8)], [], 1
+        level = [np.arange(len(descriptors))]
+        for _ in range(depth):
+            next_level = []
+            for members in level:
+                first_child.append(nodes)
+                if len(members) > branching:
+                    found, order, starts = kmeans(descriptors, members, branching, int(random.integers(2**31)))
+                    if len(found) > 1:
+                        centres.append(found)
+                        next_level += [order[starts[i] : starts[i + 1]] for i in range(len(found))]
+                        nodes += len(found)
+            level = next_level
+        first_child += [nodes] * (len(level) + 1)
+        tree = cls(np.concatenate(centres), np.array(first_child), np.ones(nodes, np.float32), depth)
+        visited = np.concatenate([tree.vector(region, adaptive=False)[0] for region in regions])
+        return replace(tree, coefficients=idf(len(regions), np.bincount(visited, minlength=nodes)))
+
+    def paths(self, descriptors: Descriptors) -> NDArray[np.int64]:
+        """One row of nodes for each descriptor, from level 1 down. Below an early leaf stands 0."""
+        return _descend(self.centres, self.first_child, descriptors, self.depth)
+
+    def vector(self, descriptors: Descriptors, *, adaptive: bool) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
+        """The nodes that a region's paths pass through, and a(v) for each."""
+        paths = self.paths(descriptors)
+        nodes, node_of_step, tf = np.unique(paths.ravel(), return_inverse=True, return_counts=True)
+        path_weights = np.ones(len(paths))
+        if adaptive:
+            w = np.where(paths > 0, self.coefficients[paths], 0.0)
+            plain, by_tf = w.sum(axis=1), (w * tf[node_of_step].reshape(paths.shape)).sum(axis=1)
+            path_weights = np.sqrt(np.divide(plain, by_tf, out=path_weights, where=by_tf > 0))  # eq. 5
+        a = np.bincount(node_of_step, np.repeat(path_weights, self.depth)) / max(len(paths), 1)
+        return nodes[nodes > 0].astype(np.uint32), a[nodes > 0].astype(np.float32)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: np.asarray(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(arrays["centres"], arrays["first_child"], arrays["coefficients"], int(arrays["depth"]))
+
+
+@njit(cache=True, nogil=True)
+def _descend(
+    centres: Descriptors, first_child: NDArray[np.int64], descriptors: Descriptors, depth: int
+) -> NDArray[np.int64]:
+    paths = np.zeros((len(descriptors), depth), np.int64)
+    # Level by level, so that the memory reads of different descriptors overlap.
+    for level in range(depth):
+        for i in range(len(descriptors)):
+            node = paths[i, level - 1] if level else 0
+            if (node or not level) and first_child[node] < first_child[node + 1]:
+                paths[i, level] = nearest_centre(centres, first_child[node], first_child[node + 1], descriptors[i])
+    return paths

@@ -1,0 +1,1 @@
+"""What staff do to a home: set it up, import, query, check, back up, correct and erase."""

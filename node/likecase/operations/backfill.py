@@ -1,0 +1,150 @@
+"""Learns from the studies that the PACS already holds, a day at a time. A second run goes on where the first ended."""
+
+import logging
+import shutil
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import TypeVar
+
+from likecase.errors import PeerError, StorageError, UnusableError
+from likecase.network.archive import open_archive
+from likecase.pipeline import upkeep
+from likecase.pipeline.home import Home
+from likecase.pipeline.inbox import digest
+from likecase.settings import Peer
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+COMPANIONS = ("SR", "PR", "SEG", "KO", "DOC", "OT")
+"""The modalities of the reports and drawings that are fetched along with the images."""
+RETRY_SECONDS = (1, 5, 30)
+FAILURES_IN_A_ROW = 10
+MOST_UNLEARNT, MOST_UNREAD = 20, 1000
+SPARE_DISK = 5
+"""Backfill leaves this many times `limits.free_disk_mb`, so that live traffic is never refused on its account."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    first: date
+    last: date
+    modalities: tuple[str, ...]
+    per_minute: float
+    hours: tuple[int, int] = (0, 24)
+    """From and until which hour of the local day it may run. They may span midnight."""
+
+    def days(self) -> list[date]:
+        """Newest first, since recent studies are most like those to come."""
+        return [self.last - timedelta(days) for days in range((self.last - self.first).days + 1)]
+
+    def allows(self, hour: int) -> bool:
+        start, end = self.hours
+        return start <= hour < end if start < end else hour >= start or hour < end
+
+
+@dataclass
+class Totals:
+    found: int = 0
+    earlier: int = 0
+    fetched: int = 0
+    objects: int = 0
+    failed: int = 0
+
+
+class Backfill:
+    def __init__(self, home: Home, peer: Peer, plan: Plan, waiting: Callable[[str], None] = lambda why: None) -> None:
+        self._home, self._peer, self._plan, self._waiting = home, peer, plan, waiting
+        self._archive = open_archive(home.settings, peer, home.inbox)
+        self._fetched: deque[str] = deque()
+        self._next_fetch = 0.0
+        self._failures = 0
+        self.totals = Totals()
+
+    def run(self, *, dry: bool = False) -> Iterator[date]:
+        """Yields each day when it is done. A dry run only counts."""
+        for day in self._plan.days():
+            for modality in self._plan.modalities:
+                if not self._is_done(f"{day} {modality}"):
+                    self._day(day, modality, dry)
+            yield day
+
+    def _day(self, day: date, modality: str, dry: bool) -> None:
+        if not dry:
+            self._await_turn()
+        failed_before = self.totals.failed
+        for study_uid in (
+            self._persist(lambda: self._archive.studies(day, modality), f"list the studies of {day}") or []
+        ):
+            self.totals.found += 1
+            if self._is_done(digest(study_uid, modality)):
+                self.totals.earlier += 1
+            elif not dry:
+                self._study(study_uid, modality)
+        if not dry and self.totals.failed == failed_before and day < date.today():
+            self._mark_done(f"{day} {modality}")
+
+    def _study(self, study_uid: str, modality: str) -> None:
+        time.sleep(max(self._next_fetch - time.monotonic(), 0))
+        self._await_turn()
+        self._next_fetch = time.monotonic() + 60 / self._plan.per_minute
+        what = f"fetch study {digest(study_uid)[:12]}"
+        objects = self._persist(lambda: self._archive.fetch_study(study_uid, (modality, *COMPANIONS)), what)
+        if objects is not None:
+            self._mark_done(digest(study_uid, modality))
+            self._fetched.append(study_uid)
+            self.totals.fetched += 1
+            self.totals.objects += objects
+
+    def _persist(self, call: Callable[[], T], what: str) -> T | None:
+        for pause in (*RETRY_SECONDS, None):
+            try:
+                outcome = call()
+            except (PeerError, UnusableError) as error:
+                log.warning("Could not %s: %s", what, error)
+                if pause is not None and isinstance(error, PeerError):
+                    time.sleep(pause)
+                    continue
+                self.totals.failed += 1
+                self._failures += 1
+                if self._failures >= FAILURES_IN_A_ROW or not self.totals.found:
+                    raise
+                break
+            self._failures = 0
+            return outcome
+        return None
+
+    def _await_turn(self) -> None:
+        while why := self._obstacle():
+            self._waiting(why)
+            time.sleep(0.25)
+        self._waiting("")
+
+    def _obstacle(self) -> str:
+        ledger, now = self._home.ledger, time.time()
+        if not self._plan.allows(datetime.now().hour):
+            return "outside the allowed hours"
+        due = "SELECT count(*) FROM jobs WHERE kind = ? AND state = 'queued' AND due <= ?"
+        if ledger.value(due, "answer", now) or ledger.value(due, "fetch", now):
+            return "a request goes first"
+        if ledger.value(due, "learn", now) > MOST_UNLEARNT or len(self._home.inbox.names()) > MOST_UNREAD:
+            return "learning is catching up"
+        while shutil.disk_usage(self._home.path).free < SPARE_DISK * (self._home.settings.limits.free_disk_mb << 20):
+            if not self._fetched:
+                raise StorageError(f"the disk has less than {SPARE_DISK} times limits.free_disk_mb left")
+            if self._home.inbox.names() or not upkeep.release_study(self._home, self._fetched[0]):
+                return "learning, before files are deleted to make room"
+            self._fetched.popleft()
+        return ""
+
+    def _is_done(self, item: str) -> bool:
+        return bool(
+            self._home.ledger.run("SELECT 1 FROM backfilled WHERE (peer, item) = (?, ?)", self._peer.ae_title, item)
+        )
+
+    def _mark_done(self, item: str) -> None:
+        self._home.ledger.run("REPLACE INTO backfilled VALUES (?, ?)", self._peer.ae_title, item)

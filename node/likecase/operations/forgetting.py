@@ -1,0 +1,126 @@
+"""Erases a patient or a study from the library, the received files, the queues and other patients' kept answers."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from likecase.cases import Case, Instance, Patient
+from likecase.errors import LikecaseError
+from likecase.pipeline import holdings, identities, jobs, requests, upkeep
+from likecase.pipeline.home import Home
+from likecase.pipeline.inbox import digest
+from likecase.pipeline.node import work_off
+
+
+@dataclass(frozen=True)
+class Erased:
+    objects: int
+    cases: int
+
+
+def forget_patient(home: Home, patient: Patient, who: str) -> Erased:
+    """Every ID that was merged with hers goes too."""
+    work_off(home, learn=False)
+    hers = identities.all_of(home.ledger, patient)
+
+    def is_hers(thing: Case | Instance) -> bool:
+        return any(thing.patient.may_be(identity) for identity in hers)
+
+    issuers = {held.instance.patient.issuer for held in holdings.of_patient(home, patient.id)}
+    for catalogue in home.engine.catalogues.values():
+        with catalogue.shelf() as shelf:
+            issuers |= {record.case.patient.issuer for record in shelf.by_patient_id(patient.id)}
+    if not patient.issuer and len(issuers - {""}) > 1:
+        raise LikecaseError(f"{len(issuers - {''})} patients have this ID, under different issuers: add --issuer")
+
+    with home.ledger.transaction():
+        for identity in hers:
+            sql = "DELETE FROM biopsies WHERE patient_id = ?1 AND (?2 IN ('', issuer) OR issuer = '')"
+            home.ledger.run(sql, identity.id, identity.issuer)
+    erased = _erase(home, {identity.id for identity in hers}, is_hers, who)
+    # The merges go last, so that a run that was cut short still finds all her IDs.
+    for identity in hers:
+        home.ledger.run("DELETE FROM merges WHERE (prior_id, prior_issuer) = (?, ?)", identity.id, identity.issuer)
+    home.ledger.run("PRAGMA wal_checkpoint(TRUNCATE)")
+    return erased
+
+
+def forget_study(home: Home, study_uid: str, who: str) -> Erased:
+    work_off(home, learn=False)
+    rows = home.ledger.run("SELECT DISTINCT patient_id, accession FROM instances WHERE study_uid = ?", study_uid)
+    accessions = {row["accession"] for row in rows} - {""}
+
+    def is_of_study(thing: Case | Instance) -> bool:
+        if isinstance(thing, Instance) and thing.report and thing.report.accession in accessions:
+            return True
+        drawn_on = {drawing.study_uid for drawing in thing.drawings} if isinstance(thing, Instance) else set()
+        return study_uid in {thing.study_uid, *drawn_on}
+
+    erased = _erase(home, {row["patient_id"] for row in rows}, is_of_study, who)
+    home.ledger.run("PRAGMA wal_checkpoint(TRUNCATE)")
+    return erased
+
+
+def _erase(home: Home, patient_ids: Collection[str], concerns: Callable[[Case | Instance], bool], who: str) -> Erased:
+    """The evidence goes before the cases, so that a job in flight finds it changed and stores nothing."""
+    with home.ledger.transaction():
+        studies, objects = set(), 0
+        for patient_id in patient_ids:
+            for held in holdings.of_patient(home, patient_id):
+                if concerns(held.instance):
+                    _drop_object(home, patient_id, held)
+                    studies.add(digest(held.instance.study_uid)[:12])
+                    objects += 1
+            # If this run is cut short, the job removes the cases that have lost their evidence.
+            jobs.schedule(home.ledger, "learn", patient_id, patient_id, seconds=home.settings.limits.job_seconds)
+
+    references: list[str] = []
+    for kind, catalogue in home.engine.catalogues.items():
+        removed = catalogue.erase(patient_ids, concerns)
+        references += [record.reference for record in removed]
+        for record in removed:
+            home.ledger.run("DELETE FROM corrections WHERE kind = ? AND case_id = ?", kind, record.case.id)
+        # The exam space keeps a sample of the exams' features. The tree keeps only averages.
+        with catalogue.shelf() as shelf:
+            in_models = kind == "exams" and any(record.number < shelf.state.trained_number for record in removed)
+        if in_models:
+            catalogue.train()
+    withdraw_answers(home, references)
+
+    for patient_id in patient_ids:
+        if home.ledger.run("SELECT 1 FROM instances WHERE patient_id = ? LIMIT 1", patient_id):
+            jobs.schedule(home.ledger, "learn", patient_id, patient_id)
+            requests.wake_waiting(home.ledger, patient_id)
+        else:
+            for table in (
+                "jobs",
+                "asks",
+                "proposals",
+                *(() if upkeep.has_cases(home, patient_id) else ["corrections"]),
+            ):
+                home.ledger.run(f"DELETE FROM {table} WHERE patient_id = ?", patient_id)
+    upkeep.sweep(home, older_than=60)
+    home.audit("erased", who, studies=sorted(studies), objects=objects, cases=references)
+    return Erased(objects, len(references))
+
+
+def _drop_object(home: Home, patient_id: str, held: holdings.Held) -> None:
+    study = held.instance.study_uid
+    home.ledger.run("DELETE FROM instances WHERE key = ?", held.key)
+    home.ledger.run("DELETE FROM asks WHERE key = ?", held.key)
+    home.ledger.run("DELETE FROM proposals WHERE patient_id = ? AND image_uid = ?", patient_id, held.instance.uid)
+    home.ledger.run("DELETE FROM jobs WHERE patient_id = ? AND kind IN ('fetch', 'answer')", patient_id)
+    for (answer,) in home.ledger.run("DELETE FROM answers WHERE study_uid = ? RETURNING id", study):
+        upkeep.remove(home.answers / answer)
+    if held.path:
+        upkeep.remove(held.path)
+
+
+def withdraw_answers(home: Home, references: Collection[str]) -> None:
+    """Delete the kept answers that show these cases. One that has not gone out yet is made anew."""
+    with home.ledger.transaction():
+        for answer, cited in home.ledger.run("SELECT id, cited FROM answers"):
+            if not set(cited.split()).isdisjoint(references):
+                if home.ledger.run("SELECT 1 FROM deliveries WHERE answer = ? AND state != 'sent'", answer):
+                    requests.reopen(home.ledger, answer)
+                home.ledger.run("DELETE FROM answers WHERE id = ?", answer)
+                upkeep.remove(home.answers / answer)

@@ -1,0 +1,189 @@
+"""Adds cases from tables and from DICOM files. Importing the same thing twice adds nothing."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from shutil import copyfile
+from tempfile import mkstemp
+from typing import Any, TypeVar
+
+from pydicom.errors import InvalidDicomError
+from pydicom.filereader import read_file_meta_info
+
+from likecase.cases import Biopsy, Case, Exam, Origin, Region
+from likecase.errors import StorageError, UnusableError
+from likecase.mammo.patches import Mammogram
+from likecase.operations import row_images
+from likecase.pipeline import identities, upkeep
+from likecase.pipeline.home import Home
+from likecase.pipeline.inbox import digest
+from likecase.pipeline.learning import relearn
+from likecase.search.catalogue import Catalogue, Draft, Progress
+from likecase.search.exams import draft_exam
+from likecase.search.regions import draft_region
+from likecase.tables.rows import BadRow, ExamRow, RegionRow, Row
+
+R = TypeVar("R", bound=Row)
+
+BATCH = 250
+
+
+@dataclass
+class Imported:
+    added: int = 0
+    replaced: int = 0
+    unchanged: int = 0
+    bad: list[BadRow] = field(default_factory=list)
+
+
+def import_regions(home: Home, rows: Sequence[RegionRow | BadRow], progress: Progress = lambda rows: None) -> Imported:
+    content = cache(row_images.content_digest)
+
+    def plan(row: RegionRow) -> Draft[Region]:
+        return Draft(row.region(), digest(content(row.image), row.box, row.spacing))
+
+    return _import(home, home.engine.regions, rows, plan, lambda new: row_images.on_mammograms(_cut, new), progress)
+
+
+def import_exams(home: Home, rows: Sequence[ExamRow | BadRow], progress: Progress = lambda rows: None) -> Imported:
+    def plan(row: ExamRow) -> Draft[Exam]:
+        home.engine.reader.read(row.report)
+        return Draft(row.exam(), row_images.content_digest(row.image) if row.image else "")
+
+    return _import(home, home.engine.exams, rows, plan, lambda new: row_images.on_exams(_describe, new), progress)
+
+
+def _cut(mammogram: Mammogram, row: RegionRow) -> Draft[Region]:
+    return draft_region(row.region(), "", mammogram.patch(row.box))
+
+
+def _describe(row: ExamRow) -> Draft[Exam]:
+    return draft_exam(row.exam(), "", row_images.described(row)) if row.image else Draft(row.exam())
+
+
+def _import(
+    home: Home,
+    catalogue: Catalogue[Any, Any],
+    rows: Sequence[R | BadRow],
+    plan: Callable[[R], Draft[Any]],
+    describe: Callable[[list[R]], Iterable[Draft[Any] | BadRow]],
+    progress: Progress,
+) -> Imported:
+    outcome = Imported()
+    todo: list[tuple[R, Draft[Any], bool]] = []
+    seen: dict[str, tuple[int, Case, str]] = {}
+
+    def sort_out(row: R) -> None:
+        planned = plan(row)
+        case = replace(planned.case, patient=identities.current(home.ledger, row.patient))
+        line, *first = seen.setdefault(row.id, (row.line, case, planned.source))
+        if first != [case, planned.source]:
+            raise UnusableError(f"line {line} has the same id")
+        with catalogue.shelf() as shelf:
+            held = shelf.by_id(row.id)
+        if held and not identities.current(home.ledger, held.case.patient).may_be(case.patient):
+            raise UnusableError("the library has this id for another patient: give the row an id of its own")
+        if line != row.line or (held and (held.case, held.source) == (case, planned.source)):
+            outcome.unchanged += 1
+        else:
+            todo.append((row, replace(planned, case=case), held is not None))
+
+    for row in rows:
+        if bad := row if isinstance(row, BadRow) else row_images.attempt(sort_out, row):
+            outcome.bad.append(bad)
+    progress(len(rows) - len(todo))
+
+    batch: list[Draft[Any]] = []
+    for (_, planned, replaces), draft in zip(todo, describe([row for row, _, _ in todo]), strict=True):
+        if isinstance(draft, BadRow):
+            outcome.bad.append(draft)
+        else:
+            batch.append(replace(draft, case=planned.case, source=planned.source))
+            outcome.replaced += replaces
+            outcome.added += not replaces
+        if len(batch) == BATCH:
+            _store(home, catalogue, batch)
+        progress(1)
+    _store(home, catalogue, batch)
+    if home.is_served():
+        upkeep.follow_growth(home)
+    outcome.bad.sort(key=lambda bad: bad.line)
+    return outcome
+
+
+def _store(home: Home, catalogue: Catalogue[Any, Any], batch: list[Draft[Any]]) -> None:
+    _require_room(home, 0)
+    catalogue.update(batch)
+    amended = "SELECT 1 FROM biopsies WHERE patient_id = ?1 UNION SELECT 1 FROM corrections WHERE patient_id = ?1"
+    for patient_id in {draft.case.patient.id for draft in batch}:
+        if home.ledger.run(amended, patient_id):
+            relearn(home, patient_id)
+    batch.clear()
+
+
+def import_biopsies(home: Home, rows: Sequence[Biopsy | BadRow], progress: Progress = lambda rows: None) -> Imported:
+    outcome = Imported(bad=[row for row in rows if isinstance(row, BadRow)])
+    results: dict[tuple[str, str, str, str], set[str]] = {}
+    for row in rows:
+        if isinstance(row, Biopsy):
+            patient = identities.current(home.ledger, row.patient)
+            results.setdefault((patient.id, patient.issuer, row.laterality, row.date), set()).add(row.pathology)
+    for key, pathologies in results.items():
+        # Two results for one breast and day are two lesions, and nothing says which is the drawn one.
+        pathology = pathologies.pop() if len(pathologies) == 1 else ""
+        sql = "SELECT pathology FROM biopsies WHERE (patient_id, issuer, laterality, date) = (?, ?, ?, ?)"
+        held = home.ledger.value(sql, *key)
+        if held == pathology:
+            outcome.unchanged += 1
+        else:
+            home.ledger.run("REPLACE INTO biopsies VALUES (?, ?, ?, ?, ?)", *key[:3], pathology, key[3])
+            outcome.added += held is None
+            outcome.replaced += held is not None
+        relearn(home, key[0])
+        progress(1)
+    return outcome
+
+
+def files_under(paths: Iterable[Path]) -> list[Path]:
+    found = []
+    for path in paths:
+        if not path.exists():
+            raise UnusableError(f"{path} does not exist")
+        found += sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+    return found
+
+
+def copy_to_inbox(home: Home, files: Iterable[Path]) -> Iterator[bool]:
+    """Treat files as if they had been sent to the learning title. Yields for each whether it is a DICOM object."""
+    for file in files:
+        uid = _stored_uid(file)
+        if uid:
+            _require_room(home, file.stat().st_size)
+            descriptor, name = mkstemp(dir=home.scratch, suffix=".copy")
+            os.close(descriptor)
+            try:
+                home.inbox.keep(copyfile(file, Path(name)), uid, Origin(""))
+            finally:
+                Path(name).unlink(missing_ok=True)
+        yield bool(uid)
+
+
+def _stored_uid(file: Path) -> str:
+    """Empty for what is not a DICOM object. One that is too damaged to say goes in under its path, to be set aside."""
+    try:
+        meta = read_file_meta_info(file)
+        is_directory = meta.get("MediaStorageSOPClassUID") == "1.2.840.10008.1.3.10"
+        return "" if is_directory else str(meta.get("MediaStorageSOPInstanceUID") or file)
+    except InvalidDicomError:
+        return ""
+    except PermissionError:
+        raise
+    except Exception:
+        return str(file)
+
+
+def _require_room(home: Home, size: int) -> None:
+    if not home.inbox.has_room(size):
+        raise StorageError("the disk has less than limits.free_disk_mb left; what was imported so far is kept")

@@ -1,0 +1,80 @@
+"""Opens and describes the images that table rows name. These functions run in other processes."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar
+
+from likecase.chest.description import Description
+from likecase.dicom.files import is_dicom
+from likecase.dicom.pixels import read_picture
+from likecase.errors import UnusableError
+from likecase.mammo.patches import Mammogram
+from likecase.pipeline.inbox import digest
+from likecase.pipeline.opening import describe_exam
+from likecase.pipeline.pool import spread
+from likecase.tables.rows import BadRow, ExamRow, ImageRow, Row
+
+R = TypeVar("R", bound=Row)
+I = TypeVar("I", bound=ImageRow)  # noqa: E741
+T = TypeVar("T")
+
+ROWS_A_TASK = 64
+
+
+def attempt(work: Callable[[R], T], row: R) -> T | BadRow:
+    try:
+        return work(row)
+    except UnusableError as error:
+        return BadRow(row.line, row.id, str(error))
+    except OSError as error:
+        return BadRow(row.line, row.id, f"the image cannot be read: {error.strerror}")
+
+
+def image_files(path: Path) -> list[Path]:
+    """The file, or those of a series' folder."""
+    if not path.exists():
+        raise UnusableError(f"the image {path} does not exist")
+    if not path.is_dir():
+        return [path]
+    found = sorted(file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
+    if not found:
+        raise UnusableError(f"the folder {path} is empty")
+    return [file for file in found if is_dicom(file)] or found
+
+
+def content_digest(path: Path) -> str:
+    digests = []
+    for file in image_files(path):
+        with file.open("rb") as content:
+            digests.append(hashlib.file_digest(content, "sha256").hexdigest())
+    return digest(*digests)
+
+
+def on_mammograms(work: Callable[[Mammogram, I], T], rows: Iterable[I]) -> Iterator[T | BadRow]:
+    """`work` for each row, in order. Neighbouring rows of one image share its opening."""
+    tasks = []
+    for _, group in groupby(rows, lambda row: (row.image, row.spacing)):
+        same = list(group)
+        tasks += [same[start : start + ROWS_A_TASK] for start in range(0, len(same), ROWS_A_TASK)]
+    for outcomes in spread(partial(_on_mammogram, work), tasks):
+        yield from outcomes
+
+
+def _on_mammogram(work: Callable[[Mammogram, I], T], rows: Sequence[I]) -> list[T | BadRow]:
+    opened = attempt(lambda row: Mammogram(read_picture(image_files(row.image)[0], row.spacing)), rows[0])
+    if isinstance(opened, BadRow):
+        return [BadRow(row.line, row.id, opened.cause) for row in rows]
+    return [attempt(partial(work, opened), row) for row in rows]
+
+
+def on_exams(work: Callable[[ExamRow], T], rows: Sequence[ExamRow]) -> Iterator[T | BadRow]:
+    return spread(partial(attempt, work), rows)
+
+
+def described(row: ExamRow) -> Description:
+    if row.image is None:
+        raise UnusableError("image is empty")
+    return describe_exam(image_files(row.image))

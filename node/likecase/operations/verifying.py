@@ -1,0 +1,108 @@
+"""Checks that cases, lookups, postings, vectors and files agree, and rebuilds what can be derived."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from likecase.cases import Region
+from likecase.library.generations import INDEXES, Generation
+from likecase.library.segments import Postings
+from likecase.library.shelf import Shelf, counted_as, lookup_keys
+from likecase.pipeline.home import Home
+from likecase.search.catalogue import Catalogue, Draft, Progress, sample
+
+RECOMPUTED = 100
+"""How many cases have their entries made again from their pixels and reports, for comparison."""
+
+
+def verify(home: Home) -> list[str]:
+    faults = [f"ledger: {line}" for (line,) in home.ledger.run("PRAGMA quick_check") if line != "ok"]
+    named = "SELECT file FROM instances WHERE file != ''"
+    absent = {name for (name,) in home.ledger.run(named) if not (home.held / name).exists()}
+    # The running node may have replaced some of them meanwhile.
+    if absent := absent.intersection(name for (name,) in home.ledger.run(named)):
+        faults.append(f"held: {len(absent)} received files are missing")
+    for kind, catalogue in home.engine.catalogues.items():
+        with catalogue.shelf() as shelf:
+            faults += [f"{kind}: {fault}" for fault in (*_record_faults(shelf), *_index_faults(catalogue, shelf))]
+    return faults
+
+
+def rebuild(home: Home, progress: Progress) -> None:
+    """Make the lookups, the counts and a new generation from the stored cases alone."""
+    for (name,) in home.ledger.run("SELECT file FROM instances WHERE file != ''"):
+        if not (home.held / name).exists():
+            home.ledger.run("UPDATE instances SET file = '' WHERE file = ?", name)
+    for catalogue in home.engine.catalogues.values():
+        with catalogue.shelf(write=True) as shelf:
+            lookup = shelf.tables["lookup"]
+            for key in lookup.keys_under():
+                lookup.delete(key)
+            for record in shelf.records():
+                for key in lookup_keys(record):
+                    lookup.put(key, b"")
+            shelf.update_state(counts=_recount(shelf))
+        catalogue.train(progress, afresh=True)
+
+
+def _recount(shelf: Shelf[Any]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    labelled = set()
+    for record in shelf.records():
+        counts.update(counted_as(record))
+        if isinstance(record.case, Region):
+            labelled.add((record.case.label, record.case.patient.id))
+    return dict(counts + Counter(f"{label}_patients" for label, _ in labelled))
+
+
+def _record_faults(shelf: Shelf[Any]) -> Iterator[str]:
+    if _recount(shelf) != shelf.state.counts:
+        yield "the counts differ from the cases"
+    lookup = shelf.tables["lookup"]
+    found = Counter(lookup.get(key) is not None for record in shelf.records() for key in lookup_keys(record))
+    if found[False] or found[True] != sum(1 for _ in lookup.scan()):
+        yield "the lookups by ID, reference and patient differ from the cases"
+    with_pixels = {int.from_bytes(key, "big") for key, material in shelf.tables["material"].scan() if len(material)}
+    if with_pixels != {record.number for record in shelf.records() if record.source}:
+        yield "some cases lack their pixels, or some pixels their case"
+
+
+def _index_faults(catalogue: Catalogue[Any, Any], shelf: Shelf[Any]) -> Iterator[str]:
+    live = Generation(shelf)
+    held = np.zeros(shelf.state.next_number, np.int8)
+    for record in shelf.records():
+        held[record.number] = 2 if record.source else 1
+    if shelf.state.recipe not in ({}, catalogue.recipe()):
+        yield "the indexes were made with other settings or by another release, and await training"
+        return
+    models = catalogue.models(shelf)
+    chosen = list(sample(shelf, RECOMPUTED)) if np.count_nonzero(held) == shelf.state.count() else []
+    expected = {
+        record.number: catalogue.entries(models, Draft(record.case, record.source, shelf.material(record.number)))
+        for record in chosen
+    }
+    for name in INDEXES:
+        posted = np.zeros(len(held) + 1, np.int64)
+        stored: dict[int, Postings] = {}
+        for segment in live.index(name).segments():
+            posted += np.bincount(np.minimum(segment.numbers, len(held)), minlength=len(posted))
+            wanted = np.flatnonzero(np.isin(segment.numbers, list(expected)))
+            terms = segment.term_of_each_posting()[wanted]
+            for number in np.unique(segment.numbers[wanted]).tolist():
+                hers = segment.numbers[wanted] == number
+                stored[number] = Postings(terms[hers], segment.values[wanted[hers]])
+        if posted[-1] or posted[:-1][held == 0].any():
+            yield f"the index of {name} holds cases that are gone"
+        if name == "vectors" and (posted[:-1] != (held == 2)).any():
+            yield "not every case with pixels has exactly one vector"
+        if wrong := sum(not _same(entries.get(name), stored.get(number)) for number, entries in expected.items()):
+            yield f"the index of {name} is wrong for {wrong} of {len(expected)} cases tried"
+
+
+def _same(expected: Postings | None, stored: Postings | None) -> bool:
+    if expected is None or stored is None:
+        return not any(postings and len(postings.terms) for postings in (expected, stored))
+    same_values = expected.values.size == stored.values.size
+    return same_values and np.allclose(expected.values.ravel(), stored.values.ravel(), atol=5e-3)

@@ -1,0 +1,94 @@
+"""Writes an answer's objects and queues them, in one step with closing its request."""
+
+import logging
+import secrets
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import astuple
+
+from likecase import phrasing
+from likecase.cases import Answer, Patient
+from likecase.dicom.answers import write_answer
+from likecase.pipeline import holdings, outbox, requests
+from likecase.pipeline.disk import sync
+from likecase.pipeline.holdings import Held
+from likecase.pipeline.home import Home
+from likecase.pipeline.inbox import digest
+from likecase.pipeline.requests import Ask
+from likecase.pipeline.status import find_case
+
+log = logging.getLogger(__name__)
+
+
+def repeat_recent(home: Home, question: str, asks: Sequence[Ask]) -> bool:
+    """A sender that missed our acknowledgement sends again. It gets the same objects again, and no second answer."""
+    since = time.time() - home.settings.node.wait_seconds
+    return _repeat(home, asks, "question = ? AND voted AND created > ?", question, since)
+
+
+def _repeat(home: Home, asks: Sequence[Ask], condition: str, *values: object) -> bool:
+    with home.ledger.transaction():
+        earlier = home.ledger.run(f"SELECT id, peer FROM answers WHERE {condition} ORDER BY created DESC", *values)
+        if earlier:
+            outbox.post(home, earlier[0]["id"], earlier[0]["peer"])
+            requests.close(home.ledger, asks, earlier[0]["id"])
+    return bool(earlier)
+
+
+def keep(
+    home: Home, peer: str, question: str, asks: Sequence[Ask], answer: Answer, sources: Sequence[Held], asker: Patient
+) -> bool:
+    """False if the request or a case that the answer shows was erased meanwhile, so that nothing was kept."""
+    shown = [(r.vote, r.box, [(m.reference, phrasing.caption(m)) for m in r.matches]) for r in answer.results]
+    content = digest(shown, answer.notes)
+    if _repeat(home, asks, "question = ? AND content = ?", question, content):
+        return True
+
+    answer_id, ledger = secrets.token_hex(16), home.ledger
+    references = sorted({match.reference for result in answer.results for match in result.matches})
+    voted = any(result.vote.tallies for result in answer.results)
+    summary = phrasing.verdict(answer.kind, answer.results[0]) if answer.results else answer.notes[0]
+    kept = False
+    try:
+        _write(home, answer_id, answer, sources, asker)
+        # `forget` sweeps the answers after it has erased the cases, so one of us sees the other's work.
+        with ledger.transaction():
+            erased = not ledger.run("SELECT 1 FROM asks WHERE arrival = ?", asks[0].arrival)
+            if erased or not all(find_case(home, reference) for reference in references):
+                return False
+            ledger.run(
+                "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(answer_id, question, content, peer, asker.id, sources[0].instance.study_uid),
+                *(time.time(), voted, summary, " ".join(references)),
+            )
+            for result in answer.results:
+                if result.proposed and result.box:
+                    sql = "REPLACE INTO proposals VALUES (?, ?, ?, ?, ?, ?)"
+                    ledger.run(sql, asker.id, result.image_uid, *map(float, astuple(result.box)))
+            outbox.post(home, answer_id, peer)
+            requests.close(ledger, asks, answer_id)
+        kept = True
+    finally:
+        if not kept:
+            shutil.rmtree(home.answers / answer_id, ignore_errors=True)
+    home.audit("answered", peer, study=digest(sources[0].instance.study_uid)[:12], answer=answer_id, cases=references)
+    log.info("Answered %s (%s, answer %s)", peer, answer.kind, answer_id[:12])
+    return True
+
+
+def _write(home: Home, answer_id: str, answer: Answer, sources: Sequence[Held], asker: Patient) -> None:
+    datasets = write_answer(
+        answer,
+        holdings.files(sources),
+        uid_seed=answer_id,
+        sr_class=home.settings.answers.sr_class,
+        issuer=asker.issuer,
+    )
+    folder = home.answers / answer_id
+    folder.mkdir(mode=0o700)
+    for place, dataset in enumerate(datasets, 1):
+        dataset.save_as(folder / f"{place}.dcm", enforce_file_format=True)
+        sync(folder / f"{place}.dcm")
+    sync(folder)
+    sync(home.answers)

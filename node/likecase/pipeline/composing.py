@@ -1,0 +1,152 @@
+"""From the objects of a request to its answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from likecase.cases import Answer, Box, Patient
+from likecase.errors import UnusableError
+from likecase.mammo.patches import Mammogram
+from likecase.mammo.proposals import STANDS_OUT, propose
+from likecase.pipeline import holdings, identities
+from likecase.pipeline.holdings import Held
+from likecase.pipeline.home import Home
+from likecase.pipeline.jobs import Watch
+from likecase.pipeline.opening import describe_exam, one_of_each_view, open_mammogram
+from likecase.search.ranking import Found
+from likecase.search.voting import Mix
+
+MOST_DRAWN, MOST_PROPOSED = 12, 3
+NOTHING_STOOD_OUT = (
+    "No region stood out to the automatic search. This is not a negative reading: the search misses many masses, "
+    "and looks for nothing else. To ask about a region, draw it and send the drawing."
+)
+WHAT_TO_SEND = "Likecase answers a drawing on a mammogram, a mammography study, a chest CT series or a text report."
+
+
+class Composer:
+    """Gathers one answer. `lead` is the asker's object whose study the answer goes into."""
+
+    def __init__(self, home: Home, lead: Held, watch: Watch) -> None:
+        self._home, self._lead, self._watch = home, lead, watch
+        self._notes: list[str] = []
+        self._found: list[Found] = []
+        self.sources = [lead]
+        self.asker = lead.instance.patient
+
+    def note(self, text: str) -> None:
+        self._notes.append(text)
+
+    def answer(self, material: Sequence[Held]) -> Answer:
+        """`material` is what was sent, or the images that a drawing or a selection names."""
+        hers = holdings.of_patient(self._home, self.asker.id)
+        usable = self._usable(material, holdings.withdrawn(hers))
+        # Viewers drop the issuer, so a drawing inherits that of its image.
+        self.asker = next((held.instance.patient for held in usable if held.instance.patient.issuer), self.asker)
+        by_kind = {
+            kind: [held for held in usable if held.instance.kind == kind] for kind in ("ct", "mammogram", "report")
+        }
+        kind: Literal["regions", "exams", "reports", "notice"] = "notice"
+        try:
+            if self._lead.instance.kind == "drawing":
+                kind = "regions"
+                self._search_drawn({held.instance.uid: held for held in usable})
+            elif by_kind["ct"]:
+                kind = "exams"
+                self._search_exam(by_kind["ct"], hers)
+            elif by_kind["mammogram"]:
+                kind = "regions"
+                self._search_proposed(by_kind["mammogram"])
+            elif by_kind["report"]:
+                kind = "reports"
+                text = "\n".join(held.instance.report.text for held in by_kind["report"] if held.instance.report)
+                self._found.append(self._home.engine.search_reports(text, self._identities()))
+        except UnusableError as error:
+            self.note(f"The request cannot be answered: {error}.")
+        if self._lead.instance.kind != "drawing":
+            for held in usable:
+                if held.instance.kind == "unused" and (not self._found or "tomosynthesis" in held.reason):
+                    self.note(f"An object was not used: {held.reason}.")
+        if not self._found and NOTHING_STOOD_OUT not in self._notes:
+            kind = "notice"
+            self.note(WHAT_TO_SEND)
+        notes = dict.fromkeys([*(note for found in self._found for note in found.notes), *self._notes])
+        with self._home.engine.catalogues["exams" if kind == "exams" else "regions"].shelf() as shelf:
+            generation = self._found[0].generation if self._found else shelf.state.generation
+        results = tuple(found.result for found in self._found)
+        return Answer(kind=kind, results=results, notes=tuple(notes)[:10], generation=generation)
+
+    def _usable(self, material: Sequence[Held], withdrawn: set[str]) -> list[Held]:
+        usable = []
+        for held in material:
+            if held.failed:
+                self.note(f"An object was set aside: {held.reason}.")
+            elif not held.instance.patient.may_be(self.asker):
+                self.note("The request names an image of another patient, so that image was not looked at.")
+            elif held.instance.uid in withdrawn:
+                self.note("An object was not used, because a rejection note has withdrawn it.")
+            else:
+                usable.append(held)
+        return usable
+
+    def _identities(self) -> list[Patient]:
+        return identities.all_of(self._home.ledger, self.asker)
+
+    def _search_drawn(self, images: dict[str, Held]) -> None:
+        drawings = [drawing for drawing in self._lead.instance.drawings if drawing.image_uid in images]
+        if len(drawings) > MOST_DRAWN:
+            self.note(f"Only the first {MOST_DRAWN} of the {len(drawings)} drawn regions were searched.")
+        opened: dict[str, Mammogram] = {}
+        for drawing in drawings[:MOST_DRAWN]:
+            image = images[drawing.image_uid]
+            try:
+                if drawing.image_uid not in opened:
+                    opened[drawing.image_uid] = open_mammogram(image, self._watch)
+                self._search_region(image, opened[drawing.image_uid], drawing.box, proposed=False)
+            except UnusableError as error:
+                self.note(f"A drawn region was not searched: {error}.")
+
+    def _search_proposed(self, images: Sequence[Held]) -> None:
+        standing_out, searched = [], False
+        for image in one_of_each_view(images):
+            try:
+                mammogram = open_mammogram(image, self._watch)
+                if not (proposals := propose(mammogram)):
+                    raise UnusableError("no breast was found in it")
+            except UnusableError as error:
+                self.note(f"An image was not searched: {error}.")
+                continue
+            searched = True
+            standing_out += [(p, image, mammogram) for p in proposals if p.score >= STANDS_OUT]
+        for proposal, image, mammogram in sorted(standing_out, key=lambda found: -found[0].score)[:MOST_PROPOSED]:
+            self._search_region(image, mammogram, proposal.box, proposed=True)
+        if searched and not standing_out:
+            self.note(NOTHING_STOOD_OUT)
+            with self._home.engine.regions.shelf() as shelf:
+                if lacks := Mix.of(shelf.state).lacks:
+                    self.note(f"No vote is possible yet: {lacks}.")
+
+    def _search_region(self, image: Held, mammogram: Mammogram, box: Box, *, proposed: bool) -> None:
+        found = self._home.engine.regions.search(mammogram.patch(box), self._identities(), pictures=True)
+        side = {"L": "Left", "R": "Right", "": ""}[image.instance.laterality]
+        where = f"{side} {image.instance.view}".strip()
+        result = replace(found.result, image_uid=image.instance.uid, box=box, where=where, proposed=proposed)
+        self._found.append(replace(found, result=result))
+        if image not in self.sources:
+            self.sources.append(image)
+
+    def _search_exam(self, slices: Sequence[Held], hers: Sequence[Held]) -> None:
+        """A few key slices, or a straggler, stand for their whole series."""
+        series, withdrawn = {held.instance.series_uid for held in slices}, holdings.withdrawn(hers)
+        whole = [
+            held
+            for held in hers
+            if held.instance.kind == "ct"
+            and held.instance.series_uid in series
+            and held.instance.patient.may_be(self.asker)
+            and held.instance.uid not in withdrawn
+            and held.readable
+        ]
+        with self._watch(holdings.names(whole)):
+            described = describe_exam(holdings.files(whole))
+        self._found.append(self._home.engine.exams.search(described, self._identities(), pictures=True))

@@ -1,0 +1,88 @@
+"""The instances that the node holds, and what they say."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from likecase.cases import Instance, Patient
+from likecase.pipeline.home import Home
+from likecase.pipeline.inbox import digest
+
+_decode = msgspec.msgpack.Decoder(Instance).decode
+
+
+@dataclass(frozen=True)
+class Held:
+    key: str
+    instance: Instance
+    lesson: Instance | None
+    """The instance as it last came to the learning title. Only this may become a label."""
+    path: Path | None
+    digest: str
+    peer: str
+    received: float
+    reason: str
+    failed: bool
+
+    @property
+    def readable(self) -> bool:
+        return self.path is not None and not self.failed
+
+
+def files(held: Iterable[Held]) -> list[Path]:
+    return [one.path for one in held if one.path]
+
+
+def names(held: Iterable[Held]) -> list[str]:
+    return [path.name for path in files(held)]
+
+
+def by_key(home: Home, key: str) -> Held | None:
+    return next(iter(_select(home, "key", key)), None)
+
+
+def by_uid(home: Home, uid: str) -> Held | None:
+    return by_key(home, digest(uid))
+
+
+def of_patient(home: Home, patient_id: str) -> list[Held]:
+    """Under any issuer."""
+    return _select(home, "patient_id", patient_id)
+
+
+def withdrawn(held: Sequence[Held]) -> set[str]:
+    """The UIDs among one patient ID's instances that a rejection note of that patient names."""
+    patients = {one.instance.uid: one.instance.patient for one in held}
+    notes = (one.instance for one in held if one.instance.kind == "rejection")
+    return {uid for note in notes for uid in note.references if uid in patients and patients[uid].may_be(note.patient)}
+
+
+def set_aside(home: Home, file_names: Iterable[str], reason: str, *, failed: bool) -> None:
+    with home.ledger.transaction():
+        for name in file_names:
+            home.ledger.run("UPDATE instances SET reason = ?, failed = ? WHERE file = ?", reason, failed, name)
+
+
+def _select(home: Home, column: str, value: str) -> list[Held]:
+    return [
+        _held(home, row) for row in home.ledger.run(f"SELECT * FROM instances WHERE {column} = ? ORDER BY key", value)
+    ]
+
+
+def _held(home: Home, row: sqlite3.Row) -> Held:
+    # A merge changes the columns and leaves the facts as they came.
+    patient = Patient(row["patient_id"], row["issuer"])
+    return Held(
+        key=row["key"],
+        instance=replace(_decode(row["facts"]), patient=patient),
+        lesson=row["lesson"] and replace(_decode(row["lesson"]), patient=patient),
+        path=home.held / row["file"] if row["file"] else None,
+        digest=row["digest"],
+        peer=row["peer"],
+        received=row["received"],
+        reason=row["reason"],
+        failed=bool(row["failed"]),
+    )

@@ -1,0 +1,235 @@
+"""Brings one patient's cases in line with all the evidence about her.
+
+It starts from the whole evidence each time, so the order in which things came, and how often, makes no difference.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from likecase.cases import Biopsy, Box, Exam, Label, Patient, Region
+from likecase.errors import UnusableError
+from likecase.library.shelf import C, Record
+from likecase.mammo import encoder
+from likecase.mammo.patches import Mammogram
+from likecase.mammo.proposals import propose
+from likecase.pipeline import fetching, holdings, identities, jobs, upkeep
+from likecase.pipeline.holdings import Held
+from likecase.pipeline.home import Home
+from likecase.pipeline.jobs import Unfinished, Watch
+from likecase.pipeline.lessons import ExamLesson, Lessons, RegionLesson, with_biopsies
+from likecase.pipeline.opening import describe_exam, open_mammogram
+from likecase.search.catalogue import Catalogue, Draft
+from likecase.search.exams import draft_exam
+from likecase.search.regions import draft_region
+
+log = logging.getLogger(__name__)
+
+NORMALS_AN_IMAGE = 2
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    held: list[Held]
+    biopsies: list[Biopsy]
+    corrections: dict[tuple[str, str], Label | None]
+    proposals: dict[str, list[Box]]
+
+    @property
+    def version(self) -> object:
+        """Leaves out the reasons, which learning itself writes."""
+        return [(one.instance.uid, one.received) for one in self.held], self.biopsies, self.corrections
+
+
+def _evidence(home: Home, patient_id: str) -> _Evidence:
+    ids = {patient.id for patient in identities.all_of(home.ledger, Patient(patient_id))} | {patient_id}
+
+    def rows(table: str) -> list[Any]:
+        return [
+            row for one in sorted(ids) for row in home.ledger.run(f"SELECT * FROM {table} WHERE patient_id = ?", one)
+        ]
+
+    proposals = defaultdict(list)
+    for _, image_uid, *box in rows("proposals"):
+        proposals[image_uid].append(Box(*box))
+    return _Evidence(
+        holdings.of_patient(home, patient_id),
+        [Biopsy(Patient(*row[:2]), *row[2:]) for row in rows("biopsies")],
+        {(row["kind"], row["case_id"]): row["label"] for row in rows("corrections")},
+        proposals,
+    )
+
+
+def learn(home: Home, patient_id: str, watch: Watch = jobs.unwatched) -> Unfinished | None:
+    learner = _Learner(home, patient_id, watch)
+    learner.learn_regions()
+    learner.learn_exams()
+    learner.fetch_missing_images()
+    upkeep.follow_growth(home)
+    return Unfinished("parked", "waiting for more masses, before more normals") if learner.wants_room else None
+
+
+def relearn(home: Home, patient_id: str) -> None:
+    """Apply a change in a patient's evidence now. If that is cut short, the node does it later."""
+    jobs.schedule(home.ledger, "learn", patient_id, patient_id, seconds=home.settings.limits.job_seconds)
+    job = jobs.named(home.ledger, "learn", patient_id)
+    outcome = learn(home, patient_id)
+    if job:
+        jobs.settle(home.ledger, job, outcome)
+
+
+class _Learner:
+    def __init__(self, home: Home, patient_id: str, watch: Watch) -> None:
+        self._home, self._patient_id, self._watch = home, patient_id, watch
+        self._evidence = _evidence(home, patient_id)
+        self._lessons = Lessons(self._evidence.held, self._evidence.proposals, home.engine.reader)
+        self._opened: tuple[str, Mammogram] | None = None
+        self.wants_room = False
+
+    def learn_regions(self) -> None:
+        catalogue = self._home.engine.regions
+        held, drafts = self._begin(catalogue)
+        drawn, negative = self._lessons.regions()
+        for lesson in drawn:
+            drafts += self._drawn(lesson)
+        gained = sum(draft.case.label == "mass" for draft in drafts) - sum(r.case.label == "mass" for r in held)
+        room = upkeep.room_for_normals(self._home, gained)
+        for lesson in negative:
+            kept = list(self._kept_normals(lesson))
+            if not kept and lesson.image.readable:
+                self.wants_room |= room < 1
+                kept = self._proposed_normals(lesson, min(room, NORMALS_AN_IMAGE)) if room >= 1 else []
+                room -= len(kept)
+            drafts += kept
+        drafts = self._corrected(catalogue, drafts)
+        cases = with_biopsies([draft.case for draft in drafts], [*self._evidence.biopsies, *self._lessons.biopsies()])
+        self._store(catalogue, held, [replace(draft, case=case) for draft, case in zip(drafts, cases, strict=True)])
+
+    def learn_exams(self) -> None:
+        catalogue = self._home.engine.exams
+        held, drafts = self._begin(catalogue)
+        for lesson in self._lessons.exams():
+            drafts += self._exam(lesson)
+        self._store(catalogue, held, self._corrected(catalogue, drafts))
+
+    def fetch_missing_images(self) -> None:
+        known = {one.instance.uid for one in self._evidence.held}
+        for one in self._evidence.held:
+            if one.path and one.lesson in self._lessons.taught and any(d.by_person for d in one.instance.drawings):
+                missing = [want for want in fetching.wanted_by(one.instance) if want.uid not in known]
+                fetching.order(self._home, one.peer, one.instance.patient, missing)
+
+    def _begin(self, catalogue: Catalogue[C, Any]) -> tuple[list[Record[C]], list[Draft[C]]]:
+        """The cases held under the patient ID, and those of them that do not hang on received objects."""
+        with catalogue.shelf() as shelf:
+            held = shelf.by_patient_id(self._patient_id)
+            drafts = []
+            for record in held:
+                patient = identities.current(self._home.ledger, record.case.patient)
+                if not record.case.study_uid or patient.id != self._patient_id:
+                    drafts.append(catalogue.revised(shelf, record, replace(record.case, patient=patient)))
+            return held, drafts
+
+    def _reused(self, catalogue: Catalogue[C, Any], case: C, source: str) -> list[Draft[C]]:
+        """The case with its stored pixels, if what they were taken from begins with `source`."""
+        with catalogue.shelf() as shelf:
+            record = shelf.by_id(case.id)
+            return [catalogue.revised(shelf, record, case)] if record and record.source.startswith(source) else []
+
+    def _mammogram(self, image: Held) -> Mammogram:
+        if self._opened is None or self._opened[0] != image.instance.uid:
+            try:
+                self._opened = image.instance.uid, open_mammogram(image, self._watch)
+            except UnusableError as error:
+                self._set_aside([image], error, failed=True)
+                raise
+        return self._opened[1]
+
+    def _drawn(self, lesson: RegionLesson) -> list[Draft[Region]]:
+        if reused := self._reused(self._home.engine.regions, lesson.case, lesson.source):
+            return reused
+        drawing = [one for one in self._evidence.held if one.instance.uid == lesson.drawing_uid]
+        try:
+            patch = self._mammogram(lesson.image).patch(lesson.case.box)
+        except UnusableError as error:
+            self._set_aside(drawing, error, failed=False)
+            if lesson.image.path is None:
+                for one in drawing:
+                    fetching.order(self._home, one.peer, one.instance.patient, fetching.wanted_by(one.instance))
+            return []
+        return [draft_region(lesson.case, lesson.source, patch)]
+
+    def _kept_normals(self, lesson: RegionLesson) -> Iterator[Draft[Region]]:
+        catalogue = self._home.engine.regions
+        with catalogue.shelf() as shelf:
+            for place in range(NORMALS_AN_IMAGE):
+                if (record := shelf.by_id(f"{lesson.case.id}-{place}")) and record.source == lesson.source:
+                    yield catalogue.revised(shelf, record, replace(lesson.case, id=record.case.id, box=record.case.box))
+
+    def _proposed_normals(self, lesson: RegionLesson, most: int) -> list[Draft[Region]]:
+        try:
+            mammogram = self._mammogram(lesson.image)
+        except UnusableError:
+            return []
+        drafts: list[Draft[Region]] = []
+        for proposal in propose(mammogram):
+            patch = mammogram.patch(proposal.box)
+            if len(drafts) < most and not encoder.encode([patch])[0].doubt:
+                region = replace(lesson.case, id=f"{lesson.case.id}-{len(drafts)}", box=proposal.box)
+                drafts.append(draft_region(region, lesson.source, patch))
+        return drafts
+
+    def _exam(self, lesson: ExamLesson) -> list[Draft[Exam]]:
+        whole = all(one.path for one in lesson.slices)
+        # Once retention has taken some slices, the stored description beats one made from the rest.
+        if reused := self._reused(self._home.engine.exams, lesson.case, lesson.source if whole else lesson.withdrawals):
+            return reused
+        if not whole or all(one.reason for one in lesson.slices):
+            return []
+        names = holdings.names(lesson.slices)
+        try:
+            with self._watch(names):
+                described = describe_exam(holdings.files(lesson.slices))
+        except UnusableError as error:
+            self._set_aside(lesson.slices, error, failed=False)
+            return []
+        if any(one.reason for one in lesson.slices):
+            holdings.set_aside(self._home, names, "", failed=False)
+        return [draft_exam(lesson.case, lesson.source, described)]
+
+    def _set_aside(self, held: Sequence[Held], error: UnusableError, *, failed: bool) -> None:
+        if names := holdings.names(one for one in held if one.reason != str(error)):
+            log.warning("Set aside %d objects from %s: %s", len(names), held[0].peer or "import", error)
+            holdings.set_aside(self._home, names, str(error), failed=failed)
+
+    def _corrected(self, catalogue: Catalogue[C, Any], drafts: Sequence[Draft[C]]) -> list[Draft[C]]:
+        """What staff have relabelled or withdrawn stays so."""
+        corrected = []
+        for draft in drafts:
+            key = catalogue.kind, draft.case.id
+            if key not in self._evidence.corrections:
+                corrected.append(draft)
+            elif (label := self._evidence.corrections[key]) and isinstance(draft.case, Region):
+                unsaid: dict[str, Any] = {"pathology": "", "shape": "", "margins": ""} if label == "normal" else {}
+                corrected.append(replace(draft, case=replace(draft.case, label=label, **unsaid)))
+        return corrected
+
+    def _store(self, catalogue: Catalogue[C, Any], held: Sequence[Record[C]], drafts: Sequence[Draft[C]]) -> None:
+        stored = {(record.case, record.source) for record in held}
+        changed = [draft for draft in drafts if (draft.case, draft.source) not in stored]
+        gone = {record.case.id for record in held} - {draft.case.id for draft in drafts}
+
+        def still_true() -> bool:
+            """Keeps a slow run from undoing a newer change, such as the erasure of the patient."""
+            with catalogue.shelf() as shelf:
+                same_cases = shelf.by_patient_id(self._patient_id) == held
+            if same_cases and _evidence(self._home, self._patient_id).version == self._evidence.version:
+                return True
+            jobs.schedule(self._home.ledger, "learn", self._patient_id, self._patient_id)
+            return False
+
+        catalogue.update(changed, gone, only_if=still_true)
+        for survivor in {draft.case.patient.id for draft in changed} - {self._patient_id}:
+            jobs.schedule(self._home.ledger, "learn", survivor, survivor)

@@ -1,0 +1,50 @@
+"""From files to what the methods take."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from likecase.chest.description import Description, describe
+from likecase.dicom.images import UNSTATED
+from likecase.dicom.pixels import read_image
+from likecase.dicom.volumes import candidate_series, read_volume
+from likecase.errors import UnusableError
+from likecase.mammo.patches import Mammogram
+from likecase.pipeline.holdings import Held
+from likecase.pipeline.jobs import Watch
+
+
+def takes_drawings(image: Held) -> bool:
+    return image.instance.kind == "mammogram" or image.instance.reason == UNSTATED
+
+
+def open_mammogram(image: Held, watch: Watch) -> Mammogram:
+    if not takes_drawings(image):
+        raise UnusableError(image.reason or "regions are searched on mammograms only; for a chest CT, send its series")
+    if image.path is None:
+        raise UnusableError("its image is no longer held: send the image again")
+    with watch([image.path.name]):
+        return Mammogram(read_image(image.path))
+
+
+def one_of_each_view(images: Sequence[Held]) -> list[Held]:
+    """Leaves out each FOR PROCESSING image that has a FOR PRESENTATION twin."""
+    presented = [image.instance for image in images if not image.instance.for_processing]
+    views = {(twin.study_uid, twin.laterality, twin.view) for twin in presented}
+    derived_from = {uid for twin in presented for uid in twin.references}
+    return [
+        image
+        for image in images
+        if not (raw := image.instance).for_processing
+        or not (raw.uid in derived_from or (raw.study_uid, raw.laterality, raw.view) in views)
+    ]
+
+
+def describe_exam(paths: Sequence[Path]) -> Description:
+    """Describes the best series that shows lungs."""
+    faults = []
+    for series in candidate_series(paths):
+        try:
+            return describe(read_volume(series))
+        except UnusableError as fault:
+            faults.append(fault)
+    raise faults[0]

@@ -1,0 +1,145 @@
+"""Searching chest CT exams by their images, in a space that their reports have shaped."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from likecase.cases import Exam, Match, Patient, Result
+from likecase.chest import description
+from likecase.chest.description import Description
+from likecase.chest.space import Space, Supervision
+from likecase.library.generations import Arrays, Entries, Generation, pack_arrays, unpack_arrays
+from likecase.library.inverted import ONE_LIST
+from likecase.library.segments import Numbers, Postings
+from likecase.library.shelf import Neighbour, Shelf
+from likecase.search import voting
+from likecase.search.catalogue import Catalogue, Draft, Progress
+from likecase.search.ranking import Found, best_first, one_for_each_patient, own_cases
+from likecase.text.reading import Reading, joined
+from likecase.text.weighting import TextModel, matrix
+
+UNSUPERVISED = "The library has not learnt from enough reports yet, so this search is unsupervised: by looks alone."
+_REPORTED = ""
+"""A term that every exam which can vote is posted under, so that its list counts them."""
+
+
+def draft_exam(exam: Exam, source: str, described: Description) -> Draft[Exam]:
+    return Draft(exam, source, pack_arrays(vars(described), compress=True))
+
+
+def unpack_description(material: bytes) -> Description:
+    return Description(**unpack_arrays(material))
+
+
+def _term_numbers(terms: Iterable[str]) -> Numbers:
+    return np.array([zlib.crc32(term.encode()) for term in terms], np.uint32)
+
+
+class Exams(Catalogue[Exam, Space]):
+    kind = "exams"
+
+    def image_recipe(self) -> dict[str, str]:
+        joins = "joined" if self.settings.text.join_patient_reports else "apart"
+        return {"features": description.NAME, "reports": joins, **self.settings.chest.model_dump()}
+
+    def affirmed(self, exam: Exam) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """An exam's findings and diagnoses, in the terminology's words."""
+        report, stated = self.reader.read(exam.report), self.reader.read(exam.diagnosis)
+        findings = dict.fromkeys(report.findings + stated.findings)
+        return tuple(findings), tuple(dict.fromkeys(stated.diagnoses + report.diagnoses))
+
+    def _terms(self, exam: Exam) -> tuple[str, ...] | None:
+        """What an exam votes for, or None if nobody has said what it shows."""
+        findings, diagnoses = self.affirmed(exam)
+        return findings + diagnoses if exam.report or findings or diagnoses else None
+
+    def fit_image_models(self, shelf: Shelf[Exam], text: TextModel, progress: Progress) -> dict[str, Arrays]:
+        records = [record for record in shelf.records() if record.source]
+        exams = [record.case for record in records]
+        chosen = self.settings.chest
+        supervision = Supervision(
+            findings=[self._terms(exam) for exam in exams],
+            reports=matrix([text.vector(r) for r in self._readings(exams)]) if chosen.method == "sammon" else None,
+            classes=[exam.diagnosis.casefold() or "; ".join(sorted(self.affirmed(exam)[1])) for exam in exams],
+            groups=[exam.patient.id for exam in exams],
+        )
+
+        def descriptions() -> Iterator[Description]:
+            for record in records:
+                progress(0)
+                yield unpack_description(shelf.material(record.number))
+
+        return {"space": Space.fit(descriptions(), supervision, chosen.method, chosen.summary).arrays()}
+
+    def _readings(self, exams: Sequence[Exam]) -> list[Reading]:
+        readings = [self.reader.read(exam.report) for exam in exams]
+        if not self.settings.text.join_patient_reports:
+            return readings
+        by_patient = defaultdict(list)
+        for exam, reading in zip(exams, readings, strict=True):
+            by_patient[exam.patient].append(reading)
+        return [joined(by_patient[exam.patient]) for exam in exams]
+
+    def load_image_models(self, arrays: Mapping[str, Arrays], recipe: Mapping[str, str]) -> Space:
+        if "space" in arrays:
+            return Space.from_arrays(arrays["space"])
+        return Space.fit([], Supervision([], None, [], []), "findings", "mean")
+
+    def image_entries(self, models: Space, draft: Draft[Exam]) -> Entries:
+        terms = self._terms(draft.case)
+        entries = {"vectors": Postings(ONE_LIST, models.case_vector(unpack_description(draft.material), terms))}
+        if terms is not None:
+            numbers = np.unique(_term_numbers((_REPORTED, *terms)))
+            entries["findings"] = Postings(numbers, np.ones(len(numbers), np.float32))
+        return entries
+
+    def search(
+        self, query: Description, asker: Sequence[Patient] = (), *, k: int = voting.EXAM_VOTERS, pictures: bool = False
+    ) -> Found:
+        """The k most similar exams of patients other than `asker`, and their vote on findings and diagnoses.
+
+        Once the library can vote, exams without a report are passed over, so that the list is the list of voters.
+        """
+        with self.shelf() as shelf:
+            space, live = self.models(shelf).image, Generation(shelf)
+            own = (self._terms(record.case) for record in own_cases(shelf, asker) if record.source)
+            left_out = Counter(term for terms in own if terms is not None for term in (_REPORTED, *terms))
+
+            def in_library(term: str) -> int:
+                return int(live.index("findings").look_up(_term_numbers([term])).lengths()[0]) - left_out[term]
+
+            reported = in_library(_REPORTED)
+            numbers, dots = live.index("vectors").look_up(ONE_LIST).dot_products(space.query_vector(query))
+            ranked = ((r, float(space.similarity(np.array([dot]))[0])) for r, dot in best_first(shelf, numbers, dots))
+            if reported >= voting.MIN_REPORTED_EXAMS:
+                ranked = (pair for pair in ranked if self._terms(pair[0].case) is not None)
+            neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, voting.EXAM_VOTERS)))
+            ballots = [self._terms(neighbour.record.case) or () for neighbour in neighbours[: voting.EXAM_VOTERS]]
+            vote = voting.vote_on_exam(ballots, reported, in_library)
+
+            listed = neighbours[:k]
+            shown: list[Any] = [None] * (len(listed) + 1)
+            if pictures:
+                others = [unpack_description(shelf.material(neighbour.record.number)) for neighbour in listed]
+                chosen, best = description.best_pictures(query, others)
+                shown = [exam.pictures[at] for exam, at in zip([query, *others], [chosen, *best], strict=True)]
+            result = Result(vote=vote, matches=tuple(map(self.match, listed, shown[1:])), picture=shown[0])
+            notes = () if space.supervised else (UNSUPERVISED,)
+            return Found(result, tuple(n.record.case.id for n in listed), shelf.state.generation, notes)
+
+    def match(self, neighbour: Neighbour[Exam], picture: Any = None) -> Match:
+        exam = neighbour.record.case
+        findings, diagnoses = self.affirmed(exam)
+        return Match(
+            reference=neighbour.record.reference,
+            rank=neighbour.rank,
+            score=neighbour.score,
+            findings=findings,
+            diagnoses=diagnoses,
+            reported=bool(exam.report or findings or diagnoses),
+            picture=picture,
+        )

@@ -1,0 +1,72 @@
+"""From scores to a list of neighbours, under the rule that a patient never votes on herself and votes only once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likecase.cases import Patient, Result
+from likecase.library.segments import Floats
+from likecase.library.shelf import C, Neighbour, Record, Shelf
+
+
+@dataclass(frozen=True)
+class Found:
+    """A result that is fit for the asker's record, and for staff the IDs of the cases behind its matches."""
+
+    result: Result
+    case_ids: tuple[str, ...]
+    generation: int
+    notes: tuple[str, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        vote = self.result.vote
+        tallies = {tally.term: round(tally.vote, 4) for tally in vote.tallies}
+        similar = [
+            {"id": case_id, "score": round(match.score, 4), "reference": match.reference}
+            for case_id, match in zip(self.case_ids, self.result.matches, strict=True)
+        ]
+        remarks = {"abstention": vote.abstention, "notes": self.notes}
+        return {"vote": tallies if vote.voters else None, "similar": similar, **{k: v for k, v in remarks.items() if v}}
+
+
+def best_first(shelf: Shelf[C], numbers: NDArray[np.integer], scores: Floats) -> Iterator[tuple[Record[C], float]]:
+    """The cases by falling score, sorted only as far as they are read."""
+    ceiling, depth = np.inf, 128
+    while True:
+        floor = np.partition(scores, -depth)[-depth] if depth < len(scores) else -np.inf
+        band = np.flatnonzero(scores >= floor)
+        band = band[scores[band] < ceiling]
+        for at in band[np.lexsort((numbers[band], -scores[band]))]:
+            yield shelf.record(int(numbers[at])), float(scores[at])
+        if floor == -np.inf:
+            return
+        ceiling, depth = floor, depth * 8
+
+
+def matching(shelf: Shelf[C], scores: Floats) -> Iterator[tuple[Record[C], float]]:
+    """The same, for scores by case number in which 0 means that nothing matches."""
+    numbers = np.flatnonzero(scores > 0)
+    return best_first(shelf, numbers, scores[numbers])
+
+
+def one_for_each_patient(ranked: Iterable[tuple[Record[C], float]], asker: Sequence[Patient]) -> Iterator[Neighbour[C]]:
+    """Each patient's best case. `asker` is every identity of the asker's patient, whose cases are left out."""
+    seen: dict[str, list[Patient]] = defaultdict(list)
+    for identity in asker:
+        seen[identity.id].append(identity)
+    rank = 0
+    for record, score in ranked:
+        patient = record.case.patient
+        if not any(patient.may_be(other) for other in seen[patient.id]):
+            seen[patient.id].append(patient)
+            rank += 1
+            yield Neighbour(record, min(max(score, 0.0), 1.0), rank)
+
+
+def own_cases(shelf: Shelf[C], asker: Sequence[Patient]) -> list[Record[Any]]:
+    held = (record for patient_id in {identity.id for identity in asker} for record in shelf.by_patient_id(patient_id))
+    return [record for record in held if any(record.case.patient.may_be(identity) for identity in asker)]

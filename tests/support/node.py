@@ -1,0 +1,156 @@
+"""A home to test with: run as the real `likecase serve`, or stepped through in this process."""
+
+import io
+import json
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from pydicom import dcmread
+
+from likecase.cases import Origin, Patient
+from likecase.demo import objects, phantoms
+from likecase.dicom.answers import read_lines
+from likecase.pipeline import intake, jobs, status
+from likecase.pipeline.handlers import prepare
+from likecase.pipeline.home import Home
+from tests.support.peers import HOST, free_port, is_listening, wait_until
+
+COMMAND = [sys.executable, "-m", "likecase"]
+
+
+def likecase(home, *arguments, check=True):
+    """Runs the command line, and returns the finished process."""
+    command = [*COMMAND, *(["--home", str(home)] if home else []), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=900)
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def json_lines(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def make_home(path, pacs_port=None, *, peers=None, **sections):
+    """A home on loopback with a short quiet period. Each keyword is a section of the settings."""
+    sections["node"] = {"host": HOST, "port": free_port(), "quiet_seconds": 0.5, **sections.get("node", {})}
+    sections["limits"] = {"free_disk_mb": 10, **sections.get("limits", {})}
+    peers = peers or [{"ae_title": "PACS", "host": HOST, "port": pacs_port or free_port(), "fetch": "none"}]
+    tables = [*((f"[{name}]", values) for name, values in sections.items()), *(("[[peers]]", peer) for peer in peers)]
+    lines = [line for head, values in tables for line in (head, *(f"{k} = {json.dumps(v)}" for k, v in values.items()))]
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (path / "likecase.toml").write_text("\n".join(lines))
+    return Home(path)
+
+
+def start(home):
+    """Starts `likecase serve` in a process group of its own. Its log is serve.log, beside the home."""
+    with log_of(home).open("ab") as log:
+        process = subprocess.Popen([*COMMAND, "--home", home.path, "serve"], stdout=log, stderr=log, process_group=0)
+    wait_until(lambda: process.poll() is not None or is_listening(home.settings.node.port), 120)
+    assert process.poll() is None, log_of(home).read_text()
+    return process
+
+
+def log_of(home):
+    return home.path.parent / "serve.log"
+
+
+@contextmanager
+def served(home):
+    process = start(home)
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGTERM)
+        try:
+            process.wait(60)
+        finally:
+            process.kill()
+
+
+def await_idle(home, seconds=400):
+    wait_until(lambda: not status.pending(home), seconds)
+
+
+def encoded(dataset):
+    buffer = io.BytesIO()
+    dataset.save_as(buffer, enforce_file_format=True)
+    return buffer.getvalue()
+
+
+def saved(folder, datasets):
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{dataset.SOPInstanceUID}.dcm" for dataset in datasets]
+    for dataset, path in zip(datasets, paths, strict=True):
+        path.write_bytes(encoded(dataset))
+    return paths
+
+
+def receive(home, datasets, *, asks=False, peer="PACS"):
+    """Puts objects in the inbox, as the receiver would."""
+    for dataset in datasets:
+        home.inbox.keep_bytes(encoded(dataset), dataset.SOPInstanceUID, Origin(peer, asks))
+
+
+def work(home, *, minutes=2, kinds=("learn", "answer")):
+    """Does the inbox's work in this process, as if `minutes` of quiet had passed."""
+    if names := home.inbox.names():
+        intake.admit(home, names, jobs.unwatched)
+    home.ledger.run("UPDATE asks SET received = received - ?1, closed = closed - ?1", minutes * 60)
+    home.ledger.run("UPDATE jobs SET due = due - ?", minutes * 60)
+    for kind in kinds:
+        for _ in range(1000):
+            job, wait = jobs.earliest(home.ledger, kind, ())
+            if job is None or wait > 0:
+                break
+            jobs.settle(home.ledger, job, prepare(home, kind)(home, job.subject, jobs.unwatched))
+
+
+def teach(home, *datasets):
+    receive(home, datasets)
+    work(home)
+
+
+def ask(home, *datasets, minutes=2):
+    """The objects of the answers that these objects bring about."""
+    earlier = set(home.answers.iterdir())
+    receive(home, datasets, asks=True)
+    work(home, minutes=minutes)
+    return [dcmread(path) for folder in set(home.answers.iterdir()) - earlier for path in sorted(folder.iterdir())]
+
+
+def is_list(dataset):
+    return dataset.Modality == "SR" and dataset.ConceptNameCodeSequence[0].CodeValue != "126000"
+
+
+def list_text(answer):
+    """The text of the one list SR among an answer's objects."""
+    (listed,) = filter(is_list, answer)
+    return "\n".join(read_lines(listed))
+
+
+def cases(home, kind="regions"):
+    with home.engine.catalogues[kind].shelf() as shelf:
+        return sorted((record.case for record in shelf.records()), key=lambda case: case.id)
+
+
+def study(name, issuer="", **more):
+    return objects.Study(Patient(name, issuer), **{"name": f"Name^Of{name}", "accession": f"ACC-{name}", **more})
+
+
+def mammogram(of, seed=0, *, mass=True, side="L", view="CC"):
+    """A phantom, and its DICOM object in the study `of`."""
+    phantom = phantoms.mammogram(seed, mass=mass)
+    return phantom, objects.mammogram(of, phantom.image, side, view)
+
+
+def labelled_studies(count, first=0):
+    """For each of `count` patients an image and drawings: a mass for every other one, and two normal regions."""
+    for seed in range(first, first + count):
+        phantom, image = mammogram(study(f"P{seed}"), seed, mass=seed % 2 == 0)
+        yield image
+        yield objects.drawing(image, phantom.normals[:2], "normal")
+        if phantom.mass:
+            yield objects.drawing(image, [phantom.mass], "mass")
