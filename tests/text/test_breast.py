@@ -30,6 +30,7 @@ def said(reader, text, what):
         "No mammographic evidence of malignancy, BI-RADS 1.",
         "Negative (BI-RADS 1).",
         "Negative BI-RADS 1",
+        "No change from the prior exam, BI-RADS 1.",
         "Right breast: normal.\nLeft breast: normal.\nBI-RADS 1",
         "Left and right breast: BI-RADS 1.",
         "Left breast: BI-RADS 1.\nRight breast: BI-RADS 1.",
@@ -57,6 +58,8 @@ def test_a_negative_report_holds_for_both_breasts(reader, text):
         ("Mass in the left breast, right breast BI-RADS 1.", {"R": 1}),
         ("Right breast: BI-RADS 4a.", {"R": 4}),
         ("Right breast: BI-RADS IVb.", {"R": 4}),
+        ("L: BI-RADS 1", {"L": 1}),
+        ("BI-RADS 1. The right breast could not be imaged.", {"L": 1}),
         ("Left breast: BI-RADS 0.", {"L": 0}),
         ("Left diagnostic mammogram. No mass. BI-RADS 1.", {"L": 1}),
         ("Technique: right CC and MLO views.\nFindings: No mass.\nBI-RADS 1.", {"R": 1}),
@@ -88,6 +91,7 @@ def test_an_assessment_goes_to_its_own_breast(reader, text, expected):
         "Densidade mamária: BI-RADS 1.",
         "The prior exam was BI-RADS 1.",
         "Previously BI-RADS 1.",
+        "Stable, previously BI-RADS 1.",
         "The mammogram of 2021 was BI-RADS 1.",
         "Comparison: BI-RADS 1.",
         "Exame anterior: BI-RADS 1.",
@@ -132,10 +136,11 @@ def test_a_legend_changes_nothing(reader, separator):
         ("Left breast: BI-RADS 1.", "The left is upgraded from BI-RADS 1 to 4.", {"L": 4}),
         ("Left breast: a mass, BI-RADS 0.", "Left breast: BI-RADS 1.", {"L": 1}),
         ("BI-RADS 0.", "BI-RADS 1.", BOTH),
+        ("Left breast: BI-RADS 4.", "In 2019 the left breast was BI-RADS 1.", {"L": 4}),
         ("BI-RADS 1.", "The patient was told.", BOTH),
     ],
 )
-@pytest.mark.parametrize("joint", ["\n\n", " Addendum: ", "\nADDENDUM 2024-03-01: "])
+@pytest.mark.parametrize("joint", ["\n\n", " Addendum: ", "\nAddendum:\n", "\nADDENDUM 2024-03-01: "])
 def test_an_addendum_overrules_the_report(reader, report, joint, addendum, expected):
     assert said(reader, report + joint + addendum, "assessment") == expected
 
@@ -156,7 +161,7 @@ def test_an_addendum_overrules_the_report(reader, report, joint, addendum, expec
         ("A mass in the left breast. No other masses.", {"L": 1}),
         ("A mass in the left breast and a mass in the right breast.", BOTH),
         ("A 12 mm mass in the left breast. The mass is oval.", {"L": 1}),
-        ("Findings: A 12 mm mass in the left breast.\nImpression: Left breast mass, 12 mm.", {"L": 1}),
+        ("Findings: A 12 mm mass in the left breast.\nImpression: Left breast mass, 1.2 cm.", {"L": 1}),
         ("A mass in the left breast. Left breast mass, BI-RADS 4.", {"L": 1}),
         ("Masses in the left breast.", {"L": 2}),
         ("Bilateral masses.", {"L": 2, "R": 2}),

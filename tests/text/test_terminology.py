@@ -81,6 +81,7 @@ def test_the_name_follows_the_content_and_not_the_layout(site, reader):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("", "is empty"),
         ("language = ", "not valid TOML"),
         ('language = "en"\n[findings]\na = "b"', "findings: unknown key"),
         ('language = "en"\n[finding]\nspot = 3', "finding.spot"),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from likecase.text.assertion import item_around
@@ -62,8 +62,15 @@ def is_range(terms: Sequence[Term], category: Category) -> bool:
 
 def is_dated(clause: Clause) -> bool:
     """Whether a clause may speak of an earlier exam. An addendum's own date does not count."""
-    has_year = any(term.kind == "number" and _YEAR.fullmatch(term.name) for term in clause.terms)
-    return (has_year and clause.heading != "addendum_heading") or any(term.name == "prior" for term in clause.terms)
+    terms = dropwhile(lambda term: bool(clause.heading) and term.kind in ("number", "mark"), clause.terms)
+    return any(term.name == "prior" or (term.kind == "number" and _YEAR.fullmatch(term.name)) for term in terms)
+
+
+def is_earlier(clause: Clause, category: Category) -> bool:
+    """Whether an assessment may be an earlier exam's. That of "unchanged since 2019, BI-RADS 1" is today's."""
+    start, _ = item_around(clause.terms, category.place)
+    unchanged = any(term.cue == "pseudo" or term.name == "stable" for term in clause.terms[:start])
+    return is_dated(clause._replace(terms=clause.terms[start:]) if unchanged else clause)
 
 
 def without_legends(clauses: Sequence[Clause]) -> list[Clause]:

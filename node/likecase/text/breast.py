@@ -99,7 +99,7 @@ def _sides_covered(clauses: Sequence[Clause]) -> str:
 
     current = [clause for clause in clauses if not (clause.aside and birads.is_dated(clause))]
     names = {term.name for clause in current for term in clause.terms}
-    removed = named(clause for clause in clauses if any(term.name == "mastectomy" for term in clause.terms))
+    removed = named(clause for clause in clauses if any(t.name in ("mastectomy", "not imaged") for t in clause.terms))
     if "bilateral" in names and "unilateral" not in names:
         sides = {"L", "R"}
     else:
@@ -149,7 +149,7 @@ def _note_assessments(block: dict[str, _Notes], clause: Clause, label: str, othe
         found = found[1:]  # "upgraded from BI-RADS 1 to BI-RADS 4"
     for category, sides in zip(found, birads.sides_of(clause.terms, [c.place for c in found]), strict=True):
         state = clause.states[category.place]
-        earlier = state == State.PAST or birads.is_dated(clause)
+        earlier = state == State.PAST or birads.is_earlier(clause, category)
         hedged = state == State.DOUBTED or category.denied or birads.is_range(clause.terms, category)
         unsure = earlier or hedged or sides is None
         for side in sides or label or [""]:
@@ -190,9 +190,16 @@ def _mass(reader: Reader, clause: Clause, place: int, section: int) -> _Mass:
         section=section,
         places=frozenset(t.name for t in terms if t.kind == "anatomy" and t.name in reader.terminology.implies)
         - {"mammography"},
-        numbers=frozenset(t.name for at, t in enumerate(terms) if t.kind == "number" and at not in assessments),
+        numbers=frozenset(
+            _digits(t.name) for at, t in enumerate(terms) if t.kind == "number" and at not in assessments
+        ),
         described=tuple(_affirmed([clause])) if one_sided else (),
     )
+
+
+def _digits(number: str) -> str:
+    """The same for 14 mm and 1.4 cm."""
+    return number.replace(".", "").replace(",", "").strip("0")
 
 
 def _note_results(reader: Reader, block: dict[str, _Notes], clause: Clause, label: str) -> None:

@@ -159,7 +159,9 @@ def _read(path: Path) -> _File:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise SettingsError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes: split it")
-        return _File.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        if not (content := tomllib.loads(path.read_text("utf-8-sig"))):
+            raise SettingsError(f"the terminology {path} is empty")
+        return _File.model_validate(content)
     except OSError as error:
         raise SettingsError(f"the terminology {path} cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
