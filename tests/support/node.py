@@ -136,7 +136,7 @@ def cases(home, kind="regions"):
         return sorted((record.case for record in shelf.records()), key=lambda case: case.id)
 
 
-def study(name, issuer="", **more):
+def study(name, /, issuer="", **more):
     return objects.Study(Patient(name, issuer), **{"name": f"Name^Of{name}", "accession": f"ACC-{name}", **more})
 
 

@@ -11,9 +11,9 @@ from likecase.mammo.patches import Patch, view
 DOG_CONTEXT, DOG_SIZE = 1.5, 128
 DENSE_CONTEXT, DENSE_SIZE = 2.0, 64
 GRID = 8
-GRID_REACH = 0.75
-"""How much of the view the grid covers."""
-KEYPOINT_SIZE = 6.0
+GRID_REACH = 0.42
+"""How much of the view the grid covers: most of the box. Each descriptor sees well beyond it."""
+KEYPOINT_SIZE = 5.0
 
 
 def describe(patch: Patch, keypoints: str) -> Descriptors:

@@ -78,12 +78,15 @@ def keep(
 
 
 def _write(home: Home, answer_id: str, answer: Answer, sources: Sequence[Held], asker: Patient) -> None:
+    sender = home.settings.peer(sources[0].peer)
     datasets = write_answer(
         answer,
         holdings.files(sources),
         uid_seed=answer_id,
         sr_class=home.settings.answers.sr_class,
-        issuer=asker.issuer,
+        # A peer's default issuer is our own reading, and in its archive would make another patient of her.
+        issuer="" if sender and sender.issuer == asker.issuer else asker.issuer,
+        character_set=sender.character_set if sender else "",
     )
     folder = home.answers / answer_id
     folder.mkdir(mode=0o700)

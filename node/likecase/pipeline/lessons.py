@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from datetime import date
 from functools import cache
 
@@ -119,7 +119,7 @@ class Lessons:
                     label = mark.drawing.label or ("mass" if is_bare(mark.drawing) and single_mass and alone else None)
                     if label is None:
                         continue
-                    name = f"{mark.first_box.x:.0f},{mark.first_box.y:.0f},{mark.first_box.width:.0f},{mark.first_box.height:.0f}"
+                    name = ",".join(f"{length:.0f}" for length in astuple(mark.first_box))
                     region = replace(_region(image.instance, name, report), label=label, box=mark.drawing.box)
                     if label == "mass":
                         with_mass.add(side)
