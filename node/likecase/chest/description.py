@@ -14,7 +14,7 @@ from likecase.chest.lungs import resized, windowed
 from likecase.chest.pictures import picture
 from likecase.chest.sections import Section, lung_sections
 
-NAME = "lungs-2"
+NAME = "lungs-3"
 PICTURES = 8
 
 

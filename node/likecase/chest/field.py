@@ -30,8 +30,8 @@ class Field:
 
 
 def lung_field(grey: Grey, lungs: Lungs) -> Field:
-    left, top, width, height = bounds(lungs.whole)
-    left, top, across, down = left - 0.06 * width, top - 0.06 * height, 1.12 * width, 1.18 * height
+    x, y, width, height = bounds(lungs.whole)
+    left, top, across, down = x - 0.06 * width, y - 0.06 * height, 1.12 * width, 1.18 * height
 
     def cut(image: NDArray) -> NDArray:
         rows, columns = lungs.whole.shape

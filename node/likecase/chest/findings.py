@@ -15,17 +15,19 @@ from numpy.typing import NDArray
 from likecase.chest.appearance import BLOCK_SIZES
 from likecase.chest.description import Description
 from likecase.chest.field import LAYOUT
-from likecase.chest.ridge import fit_ridge, kernel, squared_distances
+from likecase.chest.ridge import fit_ridge, kernel
 from likecase.chest.supervision import FEWEST_REPORTS, Supervision, sample
 
-MOST_TERMS, APPEARANCE_AXES, LAYOUT_AXES = 64, 48, 144
+LENGTH, MOST_TERMS, APPEARANCE_AXES = 256, 64, 48
 FEWEST_PATIENTS = 3
 """A term that fewer patients have cannot be learnt."""
 FEWEST_EXAMS = 4
 """With fewer, the features' scales are unknown and layout alone counts."""
 MOST_EXAMS, LANDMARKS = 50_000, 1024
-FINDINGS_WEIGHT, APPEARANCE_WEIGHT, LAYOUT_WEIGHT = 0.53, 0.16, 0.31
-"""Layout weighs much but decides little: it is whitened, so it is near 0 except between scans of one chest."""
+SUPERVISED_WEIGHTS, UNSUPERVISED_WEIGHTS = (0.46, 0.18, 0.36), (0, 0.6, 0.4)
+"""Of findings, appearance and layout. Layout decides little: its cosine is near 0 except between scans of one chest."""
+NARROW, WIDE = 1.1, 5
+"""Widths of the Gaussian kernel on layouts. A thinned series moves by up to 0.5, and two chests lie 2 or more apart."""
 TRUST_IN_REPORT = 0.75
 """How much of a library exam's findings comes from its report. The rest is predicted from its images."""
 BOLDNESS = 2
@@ -37,8 +39,8 @@ _EMPTY = np.zeros(0, np.float32)
 
 @dataclass(frozen=True, eq=False)
 class FindingsModel:
-    layout_centre: NDArray
-    layout_axes: NDArray
+    frequencies: NDArray
+    """Random Fourier features of a layout, whose dot product approximates a Gaussian kernel."""
     centre: NDArray
     scale: NDArray
     axes: NDArray
@@ -52,14 +54,13 @@ class FindingsModel:
     def fit(cls, descriptions: Iterable[Description], supervision: Supervision) -> Self:
         rows = _training_rows(supervision)
         features = np.empty((len(rows), sum(BLOCK_SIZES)), np.float32)
-        layouts = np.empty((len(rows), LAYOUT[0] * LAYOUT[1]), np.float32)
         places = {row: place for place, row in enumerate(rows)}
         for row, description in enumerate(descriptions):
             if row in places:
-                features[places[row]], layouts[places[row]] = description.features, description.layout
-        model = cls(*_layout_axes(layouts), *[_EMPTY] * 7)
+                features[places[row]] = description.features
         if len(rows) < FEWEST_EXAMS:
-            return model
+            return cls(_frequencies(LENGTH, WIDE), *[_EMPTY] * 7)
+        model = cls(_frequencies(LENGTH - APPEARANCE_AXES, NARROW), *[_EMPTY] * 7)
         model = replace(model, centre=features.mean(axis=0), scale=features.std(axis=0) + 1e-3)
         features = model.standardised(features)
         model = replace(model, axes=_appearance_axes(features))
@@ -72,7 +73,12 @@ class FindingsModel:
         if len(reported) < FEWEST_REPORTS or not terms:
             return model
         shares = np.mean([[term in exam for term in terms] for exam in findings], axis=0)
-        model = replace(model, terms=np.array(terms), shares=shares)
+        model = replace(
+            model,
+            terms=np.array(terms),
+            shares=shares,
+            frequencies=_frequencies(LENGTH - APPEARANCE_AXES - len(terms), NARROW),
+        )
         landmarks = features[sample(reported, LANDMARKS)]
         targets = np.array([model.present(exam) for exam in findings]) - shares
         spreads = np.sqrt(shares * (1 - shares) + 0.01)  # A rare finding counts as much in choosing the penalty.
@@ -93,21 +99,24 @@ class FindingsModel:
 
     def query_vector(self, description: Description) -> NDArray:
         parts = self._parts(description)
-        weights = FINDINGS_WEIGHT, APPEARANCE_WEIGHT, LAYOUT_WEIGHT
+        weights = SUPERVISED_WEIGHTS if self.supervised else UNSUPERVISED_WEIGHTS
         total = sum(weight for weight, part in zip(weights, parts, strict=True) if part.size)
         return np.concatenate([part * weight / total for weight, part in zip(weights, parts, strict=True)])
 
     def case_vector(self, description: Description, findings: tuple[str, ...] | None) -> NDArray:
         expected, *looks = self._parts(description)
         if self.supervised and findings is not None:
-            expected = TRUST_IN_REPORT * _unit(self.present(findings or _NO_FINDING)) + (1 - TRUST_IN_REPORT) * expected
+            # A term that most reports affirm, such as a broader one that others imply, hardly dilutes the rest.
+            affirmed = _unit(self.present(findings or _NO_FINDING) * np.sqrt(1 - self.shares))
+            expected = TRUST_IN_REPORT * affirmed + (1 - TRUST_IN_REPORT) * expected
         return np.concatenate([expected, *looks])
 
     def similarity(self, dots: NDArray) -> NDArray:
         return (1 + dots) / 2
 
     def _parts(self, description: Description) -> tuple[NDArray, NDArray, NDArray]:
-        layout = _unit((description.layout - self.layout_centre) @ self.layout_axes)
+        phases = description.layout @ self.frequencies
+        layout = _unit(np.append(np.cos(phases), np.sin(phases)))
         if not self.axes.size:
             return _EMPTY, _EMPTY, layout
         features = self.standardised(description.features)
@@ -138,23 +147,13 @@ def _learnable(findings: Sequence[tuple[str, ...]], patients: NDArray) -> list[s
 def _appearance_axes(features: NDArray) -> NDArray:
     """Principal axes, half whitened, with long blocks of features damped."""
     damping = np.repeat(BLOCK_SIZES, BLOCK_SIZES) ** -0.25
-    values, vectors = _principal(damping[:, None] * (features.T @ features) * damping / len(features), APPEARANCE_AXES)
-    return (damping[:, None] * vectors / (values + 0.01 * values[0] + 1e-9) ** 0.25).astype(np.float32)
+    values, vectors = np.linalg.eigh(damping[:, None] * (features.T @ features) * damping / len(features))
+    axes = damping[:, None] * vectors / (values + 0.01 * values[-1] + 1e-9) ** 0.25
+    return axes[:, -APPEARANCE_AXES:].astype(np.float32)
 
 
-def _layout_axes(layouts: NDArray) -> tuple[NDArray, NDArray]:
-    """The centre, and whitened axes. A prior that neighbouring cells vary together stands in for a small library."""
-    cells = np.indices(LAYOUT[::-1]).reshape(2, -1).T.astype(float)
-    prior = 0.04 * np.exp(-np.sqrt(squared_distances(cells, cells)) / 2)
-    centre = (layouts.sum(axis=0) + 0.6) / (len(layouts) + 1)
-    offsets = layouts - centre
-    values, vectors = _principal((offsets.T @ offsets + 10 * prior) / (len(layouts) + 10), LAYOUT_AXES)
-    return centre, (vectors / np.sqrt(values)).astype(np.float32)
-
-
-def _principal(covariance: NDArray, count: int) -> tuple[NDArray, NDArray]:
-    values, vectors = np.linalg.eigh(covariance)
-    return np.maximum(values[::-1][:count], 0), vectors[:, ::-1][:, :count]
+def _frequencies(length: int, width: float) -> NDArray:
+    return np.random.default_rng(0).normal(0, 1 / width, (LAYOUT[0] * LAYOUT[1], length // 2)).astype(np.float32)
 
 
 def _unit(vector: NDArray) -> NDArray:

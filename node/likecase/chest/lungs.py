@@ -103,7 +103,7 @@ def _thresholds(smooth: NDArray) -> list[float]:
     return [level, 0.45 * level + 0.55 * np.median(bright), 0.3 * level + 0.7 * np.median(dark)]
 
 
-def _split(smooth: Grey, threshold: float) -> Lungs | None:
+def _split(smooth: NDArray, threshold: float) -> Lungs | None:
     dark = smooth <= threshold
     # A figure's white frame would seal the room's air off from the border.
     dark[:3], dark[-3:] = dark[3], dark[-4]
@@ -131,10 +131,11 @@ def _is_outside(air: Mask) -> bool:
     """A tight crop cuts the lungs too, so touching the border is not enough: the room's air hugs it."""
     height, width = air.shape
     y, x = np.nonzero(air)
-    radius = np.hypot(2 * y / height - 1, 2 * x / width - 1).mean()
+    radius = np.hypot(2 * y / height - 1, 2 * x / width - 1)
     contact = air[0].sum() + air[-1].sum() + air[:, 0].sum() + air[:, -1].sum()
     corners = air[:: height - 1, :: width - 1].sum()
-    return bool(radius > (0.83 if contact else 0.92) or contact > 3.2 * np.sqrt(len(y)) or corners > 1)
+    marginal = radius.mean() > (0.83 if contact else 0.92) and np.mean(radius < 0.65) < 0.08
+    return bool(marginal or contact > 3.2 * np.sqrt(len(y)) or corners > 1)
 
 
 def _without_gas(air: list[Mask], smooth: Grey) -> list[Mask]:
@@ -162,9 +163,9 @@ def _with_dense_disease(aerated: Mask, body: Mask, solid: Mask) -> Mask:
     midline = left + width / 2
     if abs(midline - body_left - body_width / 2) > 0.1 * body_width:
         midline = body_left + body_width / 2
-    y, x = np.indices(aerated.shape)
+    y, x = np.arange(aerated.shape[0])[:, None], np.arange(aerated.shape[1])
     reach = max(midline - left, left + width - midline)
-    mirrored = aerated[:, np.clip(round(2 * midline) - 1 - x[0], 0, x.shape[1] - 1)]
+    mirrored = aerated[:, np.clip(round(2 * midline) - 1 - x, 0, len(x) - 1)]
     radius = max(round(reach / 9), 1)
     # The mirror image counts only where it is clearly larger, since healthy lungs differ a little.
     expected = aerated | morph(mirrored, cv2.MORPH_ERODE, max(radius * 3 // 4, 1))

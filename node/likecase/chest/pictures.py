@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from likecase.chest.lungs import Grey, Lungs, Mask, bounds, hull, morph, resized
 
@@ -24,7 +25,7 @@ def picture(grey: Grey, lungs: Lungs) -> Grey:
     return np.pad(cut, ((down // 2, down - down // 2), (across // 2, across - across // 2)))
 
 
-def _smoothed(grey: Grey) -> Grey:
+def _smoothed(grey: Grey) -> NDArray:
     return cv2.GaussianBlur(cv2.medianBlur(grey, max(grey.shape) // 48 * 2 + 3), (0, 0), max(grey.shape) / 128)
 
 
@@ -33,7 +34,8 @@ def _bold_lettering(grey: Grey, smooth: Grey) -> Mask:
     side = max(grey.shape)
     contrast = grey.astype(np.int16) - smooth
     bands = np.zeros(grey.shape, bool)
-    for strokes in ((contrast > 50) & (grey >= 0.8 * grey.max()), (contrast < -30) & (grey <= int(grey.min()) + 25)):
+    light = ((contrast > 50) & (grey >= 0.8 * grey.max())) | ((contrast > 12) & (grey == grey.max()))
+    for strokes in (light, (contrast < -30) & (grey <= int(grey.min()) + 25)):
         rows = cv2.morphologyEx(strokes.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((1, side // 60 * 2 + 3), np.uint8))
         rows = cv2.morphologyEx(rows, cv2.MORPH_OPEN, np.ones((3, side // 40 * 2 + 3), np.uint8))
         for left, top, width, height, _ in cv2.connectedComponentsWithStats(rows)[2][1:]:

@@ -10,6 +10,7 @@ import typer
 
 from likecase import __version__, logs
 from likecase.cli import archive, ask, demo, imports, library, node
+from likecase.cli.evaluate_exams import evaluate_exams
 from likecase.cli.output import warn
 from likecase.errors import LikecaseError
 
@@ -25,6 +26,7 @@ for command in (
     app.command()(command)
 app.add_typer(imports.app, name="import")
 app.add_typer(ask.app, name="ask")
+evaluate.command("exams")(evaluate_exams)
 app.add_typer(evaluate, name="evaluate")
 
 

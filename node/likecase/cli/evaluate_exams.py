@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from likecase.cli.output import print_table, progress, say, warn
 from likecase.errors import UnusableError
 
 
@@ -25,9 +26,6 @@ def evaluate_exams(
 ) -> None:
     """Measure search of chest CT exams, by image and by report, beside the paper's methods and trivial answers."""
     import msgspec
-    from rich.console import Console
-    from rich.progress import Progress
-    from rich.table import Table
 
     from likecase.evaluation.exams import Evaluation, Plan, evaluate
     from likecase.evaluation.exams_input import read_subjects
@@ -37,27 +35,27 @@ def evaluate_exams(
     if folds and leave_one_out:
         raise UnusableError("give --folds or --leave-one-out, not both")
     plan = Plan(None if leave_one_out else folds or 5, seed, paper_table, join_reports)
-    notes = Console(stderr=True, markup=False, soft_wrap=True)
-    with Progress(console=notes, transient=True, disable=not notes.is_terminal) as bar:
+    with progress() as bar:
         task = bar.add_task("Evaluating")
 
-        def progress(done: int, total: int) -> None:
+        def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        subjects, left_out = read_subjects(table, truth, classes, Reader(terminology or ()), progress)
+        subjects, left_out = read_subjects(table, truth, classes, Reader(terminology or ()), advance)
         for line in left_out:
-            notes.print(f"left out {line}")
-        result = Evaluation(plan, "table" if truth else "reports", *evaluate(subjects, plan, progress), left_out)
+            warn(f"left out {line}")
+        result = Evaluation(plan, "table" if truth else "reports", *evaluate(subjects, plan, advance), left_out)
     page = write_exams_page(out, result)
     if as_json:
         typer.echo(msgspec.json.encode(result))
         return
     for title, comparison in comparisons(result).items():
         scores = score_table(comparison)
-        shown = Table(*scores.header, title=f"{title}: {comparison.exams} exams, {comparison.folds} folds")
-        for row in scores.rows:
-            shown.add_row(
-                *(f"{cell:.3f}".replace("nan", "n/a") if isinstance(cell, float) else str(cell) for cell in row)
-            )
-        Console().print(shown)
-    typer.echo(f"{truth_note(result)}\nThe page is {page}")
+        say(f"{title}: {comparison.exams} exams, {comparison.folds} folds", "bold")
+        print_table(scores.header, ([_cell(cell) for cell in row] for row in scores.rows))
+        say()
+    say(f"{truth_note(result)}\nThe page is {page}")
+
+
+def _cell(value: object) -> object:
+    return f"{value:.3f}".replace("nan", "n/a") if isinstance(value, float) else value

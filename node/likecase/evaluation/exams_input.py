@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from likecase.chest.description import Description
 from likecase.errors import UnusableError
-from likecase.pipeline.opening import describe_exam
+from likecase.operations.row_images import described
 from likecase.tables.cells import Cells, read_cells
 from likecase.tables.rows import ExamRow, read_exams, sound
 from likecase.text.reading import Reader, Reading
@@ -69,15 +71,6 @@ def _subject(row: ExamRow, known: dict[str, Cells] | None, class_column: str, re
         class_name = known[row.id].text(class_column) if class_column else class_name
     else:
         raise UnusableError("the truth table has no row with this id")
-    description = _describe(row.image) if row.image else None
-    return Subject(row.patient.id, description, report if row.report else None, terms, truth, class_name.casefold())
-
-
-def _describe(image: Path) -> Description:
-    if not image.exists():
-        raise UnusableError("the image does not exist")
-    described = describe_exam(
-        sorted(path for path in image.rglob("*") if path.is_file()) if image.is_dir() else [image]
-    )
     # Nothing is shown here, and pictures are most of a description's size.
-    return replace(described, pictures=described.pictures[:0].copy())
+    description = replace(described(row), pictures=np.empty(0, np.uint8)) if row.image else None
+    return Subject(row.patient.id, description, report if row.report else None, terms, truth, class_name.casefold())

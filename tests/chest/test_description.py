@@ -1,0 +1,138 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from likecase.cases import Volume
+from likecase.chest.appearance import BLOCK_SIZES
+from likecase.chest.description import best_pictures, describe
+from likecase.chest.lungs import find_lungs, resized, windowed
+from likecase.chest.texture import voi_features
+from likecase.demo.phantoms import chest
+from likecase.errors import UnusableError
+
+MIDDLE = 14
+
+
+def one_slice(pixels):
+    return Volume(pixels[None])
+
+
+def teaching_slice(finding="normal"):
+    return resized(windowed(chest(1, finding)[0].voxels[MIDDLE]), 384, 384)
+
+
+def body(*ovals, slices=20):
+    """Soft tissue in air, with ovals given as centre, radii and Hounsfield units."""
+    pixels = cv2.ellipse(np.full((256, 256), -1000, np.int16), (128, 128), (110, 85), 0, 0, 360, 40, -1)
+    for centre, radii, units in ovals:
+        cv2.ellipse(pixels, centre, radii, 0, 0, 360, units, -1)
+    return Volume(pixels + np.random.default_rng(0).integers(-10, 11, (slices, 256, 256), np.int16))
+
+
+def lung_bases():
+    volume = chest(1)[0]
+    liver = np.where(volume.voxels[MIDDLE] > -980, 40, -1000).astype(np.int16)
+    return replace(volume, voxels=np.concatenate([volume.voxels[MIDDLE : MIDDLE + 6], np.tile(liver, (30, 1, 1))]))
+
+
+NO_LUNGS = {
+    "blank": lambda: Volume(np.zeros((12, 64, 64), np.int16)),
+    "no slices": lambda: Volume(np.zeros((0, 64, 64), np.int16)),
+    "tiny": lambda: Volume(np.zeros((1, 4, 4), np.uint8)),
+    "noise": lambda: Volume(np.random.default_rng(0).integers(-1000, 400, (12, 128, 128), np.int16)),
+    "grey noise": lambda: Volume(np.random.default_rng(0).integers(0, 256, (1, 64, 64), np.uint8)),
+    "solid": body,
+    "head with sinuses": lambda: body(((95, 90), (22, 22), -1000), ((160, 90), (22, 22), -1000)),
+    "abdomen with gas": lambda: body(((160, 100), (40, 25), -1000), ((80, 120), (12, 12), -1000)),
+    "brain in its window": lambda: one_slice(windowed(body(((128, 128), (98, 75), -800)).voxels[0])),
+    "abdomen with lung bases": lung_bases,
+}
+
+
+@pytest.mark.parametrize("kind", NO_LUNGS)
+def test_a_scan_without_lungs_is_refused_with_the_reason(kind):
+    with pytest.raises(UnusableError, match="lungs"):
+        describe(NO_LUNGS[kind]())
+
+
+def test_a_description_is_small_plain_arrays():
+    described = describe(chest(0)[0])
+    assert described.features.shape == (sum(BLOCK_SIZES),)
+    assert described.vois.shape[1] == 128
+    assert (described.pictures.shape, described.pictures.dtype) == ((8, 256, 256), np.uint8)
+    assert all(np.isfinite(array).all() for array in vars(described).values())
+    assert sum(array.nbytes for array in vars(described).values()) - described.pictures.nbytes < 60_000
+
+
+def test_a_teaching_slice_and_a_volume_of_that_slice_are_described_alike():
+    pixels = chest(2, "ground glass")[0].voxels[MIDDLE]
+    as_slice, as_volume = describe(one_slice(windowed(pixels))), describe(Volume(np.tile(pixels, (5, 1, 1))))
+    np.testing.assert_allclose(as_slice.features, as_volume.features, atol=1e-5)
+
+
+def test_padding_outside_the_field_of_view_changes_nothing():
+    pixels = chest(2)[0].voxels[MIDDLE]
+    air, padded = (np.pad(pixels, 8, constant_values=units) for units in (-1024, -3024))
+    np.testing.assert_array_equal(describe(one_slice(air)).features, describe(one_slice(padded)).features)
+
+
+@pytest.mark.parametrize("finding", ["consolidation", "nodule", "ground glass", "effusion"])
+def test_the_mask_keeps_dense_disease_and_leaves_the_chest_wall(finding):
+    healthy, ill = (find_lungs(teaching_slice(name)).whole for name in ("normal", finding))
+    assert (ill & healthy).sum() > 0.9 * healthy.sum()
+    assert (ill & ~healthy).sum() < 0.06 * healthy.sum()
+
+
+def test_lungs_cut_by_a_tight_crop_are_still_found():
+    grey = teaching_slice()[100:285, 62:322]
+    assert find_lungs(grey).aerated.mean() == pytest.approx((grey < 150).mean(), abs=0.05)
+
+
+@pytest.mark.parametrize(("scale", "thickness"), [(0.4, 1), (0.7, 2)])
+@pytest.mark.parametrize("place", [(2, 16), (130, 300), (65, 200)], ids=["air", "chest wall", "lung"])
+def test_burned_in_text_does_not_reach_the_pictures(place, scale, thickness):
+    def picture(text):
+        grey = cv2.putText(teaching_slice(), text, place, cv2.FONT_HERSHEY_SIMPLEX, scale, 255, thickness, cv2.LINE_AA)
+        return describe(one_slice(grey)).pictures[0].astype(np.float32)
+
+    # Letters would differ between two names in strokes, which a blurred band lacks.
+    difference = picture("DOE JANE 1957") - picture("ROE MARK 1968")
+    assert (abs(difference - cv2.GaussianBlur(difference, (0, 0), 2)) > 45).sum() < 15
+
+
+def test_a_picture_is_black_outside_the_body():
+    grey = teaching_slice()
+    grey[-20:-10] = 255  # The couch.
+    picture = describe(one_slice(grey)).pictures[0]
+    assert not picture[:20].any()
+    assert not picture[-20:].any()
+    assert picture[128].any()
+
+
+def test_the_best_pictures_show_the_disease_and_the_slice_most_like_it():
+    query = describe(chest(3, "consolidation")[0])
+    upside_down = replace(query, picture_layouts=query.picture_layouts[::-1])
+    chosen, best = best_pictures(query, [query, upside_down, describe(one_slice(teaching_slice()))])
+    assert chosen in (3, 4, 5, 6)
+    assert best == [chosen, 7 - chosen, 0]
+
+
+def test_voi_texture_sees_stripes_along_the_third_axis():
+    grey = np.zeros((16, 128, 128), np.uint8)
+    grey[::2] = 16
+    contrasts = voi_features(grey, np.ones(grey.shape, bool))[0, 24:].reshape(13, 8)[:, 2]
+    np.testing.assert_allclose(contrasts, [0] * 4 + [15 / 16] * 9)
+
+
+@given(st.integers(1, 200), st.integers(1, 200), st.integers(0, 2**32 - 1), st.sampled_from([2, 4, 9]))
+def test_any_picture_is_described_in_finite_numbers_or_refused(height, width, seed, blobs):
+    coarse = np.random.default_rng(seed).integers(0, 256, (blobs, blobs), np.uint8)
+    try:
+        described = describe(one_slice(cv2.resize(np.pad(coarse, 1, constant_values=255), (width, height))))
+    except UnusableError:
+        return
+    assert all(np.isfinite(array).all() for array in vars(described).values())
