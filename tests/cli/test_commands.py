@@ -103,7 +103,7 @@ def test_exams_are_found_by_image_by_report_and_by_words(tmp_path):
     for seed, finding in enumerate(["effusion", "nodule"]):
         volume, text = phantoms.chest(seed, finding)
         saved(tmp_path / finding, objects.ct_series(study(finding), volume))
-        rows.append(f"{finding},P{seed},{finding},{text}")
+        rows.append(f'{finding},P{seed},{finding},"{text}"')
     (tmp_path / "exams.csv").write_text("\n".join(["id,patient,image,report", *rows, "words,P3,,There is emphysema."]))
     likecase(home.path, "import", "exams", tmp_path / "exams.csv")
 

@@ -93,10 +93,11 @@ def test_a_report_may_span_lines_and_hold_the_separator(tmp_path):
     assert str(second) == "line 4: the row has neither an image nor a report"
 
 
-def test_a_biopsy_date_must_be_year_first(tmp_path):
+@pytest.mark.parametrize("spelling", ["2024-01-31", "20240131", "31.01.2024", "1/31/2024", "31 Jan 2024"])
+def test_a_date_is_read_in_any_spelling_that_means_one_day(tmp_path, spelling):
     (tmp_path / "t.csv").write_text(
-        "patient,laterality,pathology,date\n1,Left,Benign,2024/02/01\n2,R,benign,01/02/2024"
+        f"patient,laterality,pathology,date\n1,Left,Benign,{spelling}\n2,R,benign,01/02/2024"
     )
     good, bad = read_biopsies(tmp_path / "t.csv")
-    assert good == Biopsy(Patient("1"), "L", "benign", "20240201")
+    assert good == Biopsy(Patient("1"), "L", "benign", "20240131")
     assert "year first" in bad.cause

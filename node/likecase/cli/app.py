@@ -1,5 +1,6 @@
 """The commands, and how a failure ends."""
 
+import io
 import logging
 import os
 import sys
@@ -56,6 +57,8 @@ def main() -> None:
     # Work is spread over processes, which a pool of threads in each would only slow down.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logs.configure(logging.WARNING)
     try:
         app(prog_name="likecase")

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
+
+from dateutil.parser import parse as parse_date
 
 from likecase.cases import Biopsy, Box, Exam, Label, Pathology, Patient, Region, Side
 from likecase.errors import UnusableError
@@ -183,9 +185,18 @@ def _choice(cells: Cells, column: str, allowed: Mapping[str, T], *, required: bo
 
 
 def _date(value: str) -> str:
+    """YYYYMMDD from any spelling that can mean only one day."""
     if not value:
         return ""
+    year_first = bool(re.match(r"\d{4}", value))
     try:
-        return f"{date.fromisoformat(re.sub(r'[./]', '-', value)[:10]):%Y%m%d}"
-    except ValueError:
-        raise UnusableError(f"date is {value[:40]!r}: write it year first, as 2024-01-31") from None
+        # Two defaults show up a date that lacks a part, and two orders one that could be either.
+        readings = {
+            parse_date(value[:40], default=default, dayfirst=day_first and not year_first).date()
+            for default, day_first in ((datetime(1900, 1, 1), False), (datetime(1904, 2, 2), True))
+        }
+    except (ValueError, OverflowError):
+        readings = set()
+    if len(readings) != 1 or not re.search(r"\d{4}", value):
+        raise UnusableError(f"date is {value[:40]!r}, which is not one clear day: write it year first, as 2024-01-31")
+    return f"{readings.pop():%Y%m%d}"
