@@ -14,7 +14,7 @@ from likecase.chest.lungs import resized, windowed
 from likecase.chest.pictures import picture
 from likecase.chest.sections import Section, lung_sections
 
-NAME = "lungs-3"
+NAME = "lungs-4"
 PICTURES = 8
 
 
@@ -30,7 +30,7 @@ class Description:
     """Up to eight slices of 256 x 256 from head to foot, fit for another patient's record."""
     picture_layouts: NDArray[np.float16]
     picture_opacities: NDArray[np.float32]
-    """The mean density of the lungs in each picture, weighted towards large sections."""
+    """How much matter the lungs hold in each picture: their mean density times their relative area."""
 
 
 def describe(volume: Volume) -> Description:
@@ -39,7 +39,7 @@ def describe(volume: Volume) -> Description:
     fields = [lung_field(section.grey, section.lungs) for section in sections]
     areas = np.array([section.lungs.whole.sum() for section in sections])
     layouts = np.array([layout(field).ravel() for field in fields])
-    opacities = np.array([field.density[field.whole].mean() for field in fields]) * (areas / areas.max()) ** 0.5
+    opacities = np.array([field.density[field.whole].mean() for field in fields]) * areas / areas.max()
     bands = np.array_split(np.arange(len(sections)), min(PICTURES, len(sections)))
     shown = [band[opacities[band].argmax()] for band in bands]
     return Description(

@@ -67,7 +67,7 @@ def _subject(row: ExamRow, known: dict[str, Cells] | None, class_column: str, re
         truth = frozenset(report.findings + stated.findings)
     elif row.id in known:
         names = known[row.id].optional("findings").split(";")
-        truth = frozenset(name.strip().casefold() for name in names) - {""}
+        truth = frozenset(" ".join(name.casefold().split()) for name in names) - {""}
         class_name = known[row.id].text(class_column) if class_column else class_name
     else:
         raise UnusableError("the truth table has no row with this id")

@@ -40,7 +40,7 @@ def paper_system(supervisor: str, summary: str) -> System:
 
 
 def image_systems(whole_table: bool, with_classes: bool) -> list[System]:
-    cells = [("", "mean"), ("", "unsup"), ("text1", "mean"), ("text3", "unsup")]
+    cells = [(supervisor, summary) for supervisor in ("", "text3") for summary in ("hist", "unsup")]
     if whole_table:
         supervisors = ["", *PAPER_VARIANTS, *(["class"] if with_classes else [])]
         cells = [(supervisor, summary) for supervisor in supervisors for summary in SUMMARIES]
