@@ -12,7 +12,9 @@ import typer
 from likecase import __version__, logs
 from likecase.cli import archive, ask, demo, imports, library, node
 from likecase.cli.evaluate_exams import evaluate_exams
+from likecase.cli.evaluate_regions import evaluate_regions
 from likecase.cli.output import warn
+from likecase.cli.train_encoder import train_encoder
 from likecase.errors import LikecaseError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -27,6 +29,8 @@ for command in (
     app.command()(command)
 app.add_typer(imports.app, name="import")
 app.add_typer(ask.app, name="ask")
+app.command()(train_encoder)
+evaluate.command("regions")(evaluate_regions)
 evaluate.command("exams")(evaluate_exams)
 app.add_typer(evaluate, name="evaluate")
 

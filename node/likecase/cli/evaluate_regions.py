@@ -30,7 +30,7 @@ def evaluate_regions(
     """Measure search, vote and proposals on regions of mammograms, beside the paper's methods and chance."""
     from likecase.evaluation import regions_page
     from likecase.evaluation.regions import evaluate
-    from likecase.pipeline.labelled import held_out, read_labelled
+    from likecase.operations.labelled import held_out, read_labelled
 
     cases = read_labelled(library)
     if queries:
@@ -43,6 +43,9 @@ def evaluate_regions(
     with TemporaryDirectory(dir=out) as scratch:
         result = evaluate(cases, asked, set(Part) - set(skip or ()), Path(scratch), warn)
     page = regions_page.write(result, out)
-    table = regions_page.votes_table("Method", result.methods)
-    print_table(table.header, ([f"{c:.3f}" if isinstance(c, float) else c for c in row] for row in table.rows))
+    rows = []
+    for name, run in result.methods.items():
+        figures = run.scores.accuracy.total, run.scores.auc, run.scores.precision[5].total
+        rows.append([name, *(f"{figure.value:.3f}" for figure in figures)])
+    print_table(["Method", "Accuracy", "AUC", "Precision@5"], rows)
     say(f"The page is {page}")

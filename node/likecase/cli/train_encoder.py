@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from likecase.cli.output import progress, say
+from likecase.cli.context import counting
+from likecase.cli.output import say
 from likecase.errors import LikecaseError
 
 
@@ -13,13 +14,13 @@ def train_encoder(
     table: Annotated[Path, typer.Argument(help="A table of labelled regions that marks every mass in its images.")],
     out: Annotated[Path, typer.Option(help="The folder for encoder.onnx and proposer.onnx.")],
     pretrained: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="The model.safetensors to start from.")
+        Path | None, typer.Option(exists=True, dir_okay=False, help="The ImageNet weights, if not to be downloaded.")
     ] = None,
     held_out_share: Annotated[
         float, typer.Option("--held-out", min=0, max=1, help="The share of patients kept back for calibration.")
     ] = 0.1,
-    encoder_steps: Annotated[int, typer.Option(min=1)] = 3000,
-    proposer_steps: Annotated[int, typer.Option(min=1)] = 2000,
+    encoder_steps: Annotated[int, typer.Option(min=1)] = 4200,
+    proposer_steps: Annotated[int, typer.Option(min=1)] = 2200,
     seed: Annotated[int, typer.Option(min=0)] = 0,
 ) -> None:
     """Train the two mammography networks that ship with Likecase. For developers: a node never needs this."""
@@ -27,14 +28,11 @@ def train_encoder(
         from likecase.encoder_training.recipe import train
     except ModuleNotFoundError as error:
         raise LikecaseError(f"training needs {error.name}: install likecase with its `train` extra") from None
-    from likecase.pipeline.labelled import held_out, read_labelled
+    from likecase.operations.labelled import held_out, read_labelled
 
     rows = [row for row in read_labelled(table) if not held_out(row.patient, held_out_share)]
     out.mkdir(parents=True, exist_ok=True)
-    with progress() as bar:
-        task = bar.add_task("Training", total=proposer_steps + encoder_steps)
+    with counting("Training", proposer_steps + encoder_steps) as advance:
         for _ in train(rows, out, pretrained, proposer_steps, encoder_steps, seed):
-            bar.advance(task)
-    say(
-        f"Trained on {len(rows):,} regions of {len({row.patient for row in rows}):,} patients. The networks are in {out}"
-    )
+            advance(1)
+    say(f"Trained on {len(rows):,} regions of {len({row.patient for row in rows}):,} patients: see {out}")

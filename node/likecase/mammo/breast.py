@@ -9,7 +9,9 @@ Grey = NDArray[np.uint8]
 MASK_MM = 1.0
 """The pixel size at which the breast is outlined."""
 STROKE_MM = 3.0
-"""The widest stroke that counts as lettering."""
+"""About the widest stroke of lettering."""
+FAINTEST_INK = 22
+"""Lettering that differs from the tissue under it by fewer grey levels is missed."""
 
 
 def outline(small: Grey) -> Grey:
@@ -29,7 +31,7 @@ def outline(small: Grey) -> Grey:
 
 def _background(smooth: Grey) -> float:
     """The grey level of unexposed film, which is dark, flat and widespread. Fat is dark too, but has texture."""
-    flat = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8)) <= 2
+    flat = cv2.morphologyEx(smooth, cv2.MORPH_GRADIENT, _square(7)) <= 2
     levels = smooth[flat & (smooth < 0.4 * np.percentile(smooth[::2, ::2], 95))]
     return float(np.percentile(levels, 80)) if levels.size > 0.08 * smooth.size else 0.0
 
@@ -37,30 +39,40 @@ def _background(smooth: Grey) -> float:
 def lettering(pixels: Grey, mm: float) -> Grey:
     """255 on blocks that cover light or dark lettering, in an image of `mm` a pixel.
 
-    Lettering is made of thin strokes with edges steeper than any tissue's. Specks, such as calcifications, stay.
-    Whole words are covered, since strokes filled one by one can still be read.
+    Whole words are covered, since strokes filled one by one can still be read. Specks, such as calcifications, stay.
     """
     side = max(5, round(STROKE_MM / mm) | 1)
-    stroke, step = np.ones((side, side), np.uint8), np.ones((3, 3), np.uint8)
-    steepness = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, step)
-    light = cv2.morphologyEx(pixels, cv2.MORPH_TOPHAT, stroke)
-    dark = cv2.morphologyEx(pixels, cv2.MORPH_BLACKHAT, stroke)
-    steep = (np.maximum(light, dark) > 60) & (steepness > 60)
-    # White text on dense tissue and black text on fat have little contrast, but lie at the end of the grey scale.
-    extreme = (((pixels >= 253) & (light > 20)) | ((pixels <= 2) & (dark > 20))) & (steepness > 20)
-    edges = (steep | extreme).astype(np.uint8)
+    edges = _letter_edges(pixels, side)
     cover = np.zeros_like(pixels)
-    if edges.any():
-        words, _ = cv2.findContours(cv2.dilate(edges, stroke), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-        for word in words:
-            x, y, width, height = cv2.boundingRect(word)
-            strokes = int(edges[y : y + height, x : x + width].sum())
-            if max(width, height) > 2 * side and strokes > 4 * side:
-                window = np.s_[y : y + height, x : x + width]
-                cover[window] |= cv2.morphologyEx(
-                    cv2.dilate(edges[window] * 255, _disc(side // 2 | 1)), cv2.MORPH_CLOSE, stroke
-                )
-    return cover
+    if not edges.any():
+        return cover
+    words, _ = cv2.findContours(cv2.dilate(edges, _square(side)), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    for word in words:
+        x, y, width, height = cv2.boundingRect(word)
+        window = np.s_[y : y + height, x : x + width]
+        if max(width, height) > 2.2 * side and edges[window].sum() > 6 * side:
+            cover[window] |= 255 * edges[window]
+    return np.asarray(cv2.erode(cv2.dilate(cover, _square(2 * side + 1)), _square(3 * side // 2 | 1)), np.uint8)
+
+
+def _letter_edges(pixels: Grey, side: int) -> Grey:
+    """1 on the edges of strokes up to about `side` wide that are far steeper than the tissue around them."""
+    steepness = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _square(3))
+    if steepness.max() <= FAINTEST_INK:
+        return np.zeros_like(pixels)
+    stroke = _square(2 * side - 1)
+    light, dark = (cv2.morphologyEx(pixels, hat, stroke) for hat in (cv2.MORPH_TOPHAT, cv2.MORPH_BLACKHAT))
+    thin = cv2.dilate(np.maximum(light, dark), _square(3)) > 0.7 * steepness.astype(np.float32)
+    # A sharp or noisy image is steep all over, and glands are steeper than fat.
+    every = max(1, side // 3)
+    grain = cv2.resize(cv2.medianBlur(steepness[::every, ::every], 15), pixels.shape[::-1]).astype(np.float32)
+    # Burned-in text makes its whole rise in one step, where tissue and film labels take several pixels.
+    step = steepness > 0.8 * cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, _square(7)).astype(np.float32)
+    faint = step & (steepness > np.maximum(FAINTEST_INK, 3.5 * grain))
+    crowded = cv2.dilate(cv2.blur(faint.astype(np.float32), (side, side)), _square(side)) > 0.25
+    ink = cv2.dilate(((pixels >= 253) | (pixels <= 2)).astype(np.uint8), _square(3)) > 0
+    bold = (steepness > np.maximum(60, 8 * grain)) | (step & (steepness > np.where(ink, 110, 150)))
+    return np.asarray(thin & (bold | (faint & crowded)), np.uint8)
 
 
 def painted_over(pixels: Grey, cover: Grey) -> Grey:
@@ -79,3 +91,7 @@ def painted_over(pixels: Grey, cover: Grey) -> Grey:
 
 def _disc(diameter: int) -> Grey:
     return np.asarray(cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (diameter, diameter)), np.uint8)
+
+
+def _square(side: int) -> Grey:
+    return np.ones((side, side), np.uint8)

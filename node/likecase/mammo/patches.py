@@ -42,6 +42,7 @@ class Mammogram:
 
     def __init__(self, image: Image) -> None:
         height, width = image.pixels.shape
+        self.image = image
         self.extent = Box(0, 0, width, height)
         self.spacing = _plausible_spacing(image)
         """Millimetres a pixel of the image along x and y."""
@@ -56,15 +57,19 @@ class Mammogram:
         self._size_mm = self._pixels.shape[1] * self._mm[0], self._pixels.shape[0] * self._mm[1]
         self._mask = breast.outline(resized(self._pixels, *(side / breast.MASK_MM for side in self._size_mm)))
 
-    def patch(self, box: Box) -> Patch:
+    def check(self, box: Box) -> None:
+        """Raises UnusableError for a box that no patch can be cut around."""
         if not all(map(math.isfinite, (box.x, box.y, box.width, box.height))) or min(box.width, box.height) <= 0:
             raise UnusableError("the region has no size, or a coordinate that is not a number")
         if not self.extent.overlap(box) > 0:
             raise UnusableError("the region lies outside its image")
+        if max(box.width, box.height) > 4 * max(self.extent.width, self.extent.height):
+            raise UnusableError("the region is many times larger than its image")
+
+    def patch(self, box: Box) -> Patch:
+        self.check(box)
         region = self.in_mm(box)
         longer = max(region.width, region.height, 0.1)
-        if longer > 4 * max(self._size_mm):
-            raise UnusableError("the region is many times larger than its image")
         side = CONTEXT * longer
         x, y = region.centre
         pixels, tissue = self._cut(Box(x - side / 2, y - side / 2, side, side), SIZE, SIZE)

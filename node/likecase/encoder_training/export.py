@@ -1,0 +1,66 @@
+"""Writes the trained networks as ONNX files."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import Tensor, nn
+
+from likecase.encoder_training.models import Encoder, Proposer
+from likecase.mammo.networks import ENCODER_SIZE, Floats
+
+COMPONENTS = 48
+
+
+class Described(nn.Module):
+    """The encoder as it ships: its features projected to a look, and the logits of mass and foreign.
+
+    A look is the predicted shape and margin, with the main components of whatever else the features hold.
+    """
+
+    def __init__(self, encoder: Encoder, pictures: Floats) -> None:
+        super().__init__()
+        self.encoder = encoder.eval()
+        with torch.no_grad():
+            outputs = [encoder(batch) for batch in torch.from_numpy(pictures).split(32)]
+        features, logits = (torch.cat([output[part] for output in outputs]) for part in (0, 1))
+        self.features_mean, self.traits_mean = features.mean(0), logits[:, 2:].mean(0)
+        _, spread, axes = torch.linalg.svd(features - self.features_mean, full_matrices=False)
+        # Half whitened, so that the first component, which is mass-likeness again, does not rule the rest.
+        self.axes = axes[:COMPONENTS].T / (spread[:COMPONENTS] + 1e-6).sqrt()
+        self.axes /= ((features - self.features_mean) @ self.axes).norm(dim=1).mean()
+        self.traits_scale = 1 / (logits[:, 2:] - self.traits_mean).norm(dim=1).mean()
+
+    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        features, logits, _ = self.encoder(picture)
+        traits = (logits[:, 2:] - self.traits_mean) * self.traits_scale
+        return torch.cat([traits, (features - self.features_mean) @ self.axes], 1), logits[:, :2]
+
+
+def export(model: Described | Proposer, path: Path) -> None:
+    free = {0: "count"} if isinstance(model, Described) else {2: "height", 3: "width"}
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.onnx.export(
+            model.eval(),
+            (torch.zeros(2 if 0 in free else 1, 1, ENCODER_SIZE, ENCODER_SIZE),),
+            path,
+            input_names=["picture"],
+            dynamic_axes={"picture": free},
+            opset_version=17,
+            dynamo=False,  # the newer exporter writes the paths of source files into the model
+        )
+    onnx.save(_halved(onnx.load(path)), path)
+
+
+def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Stores large weights as float16. The runtime widens them once, as it loads the file."""
+    for weights in model.graph.initializer:
+        values = numpy_helper.to_array(weights)
+        if values.dtype == np.float32 and values.size > 10_000:
+            name = weights.name
+            weights.CopyFrom(numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
+            model.graph.node.insert(0, onnx.helper.make_node("Cast", [weights.name], [name], to=onnx.TensorProto.FLOAT))
+    return model

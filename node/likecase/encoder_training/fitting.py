@@ -1,0 +1,33 @@
+"""The training loop, and the export to ONNX."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import torch
+
+from likecase.encoder_training.models import Encoder, Proposer
+from likecase.encoder_training.samples import Batch
+
+LEARNING_RATE = 2.5e-4
+
+
+def fit(model: Encoder | Proposer, draw: Callable[[], Batch], steps: int) -> Iterator[float]:
+    """Trains with AdamW on a cosine schedule, and yields each step's loss."""
+    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min(1, (step + 1) / 60) * (1 + math.cos(math.pi * step / steps)) / 2
+    )
+    # bfloat16 is several times quicker where the processor has it, and many times slower where not.
+    halved = torch.cpu._is_avx512_bf16_supported()
+    for _ in range(steps):
+        model.train()
+        batch = {name: torch.from_numpy(values) for name, values in draw().items()}
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            loss = model.loss(batch)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        yield loss.item()
+    model.eval()

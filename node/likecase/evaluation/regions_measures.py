@@ -1,0 +1,150 @@
+"""The measures of a search for regions. Each gives masses and normals equal weight, whatever their numbers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+
+from likecase.cases import Region, Vote
+from likecase.evaluation.intervals import Interval, Rows, bootstrap
+
+Values = NDArray[np.float64]
+DEPTH = 20
+"""How many matches are scored."""
+BINS = 10
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a method said of one query."""
+
+    query: Region
+    matches: Sequence[Region]
+    scores: Sequence[float]
+    vote: Vote
+    seconds: float
+
+    @property
+    def mass_vote(self) -> float:
+        return self.vote.tallies[0].vote if self.vote.tallies else np.nan
+
+
+@dataclass(frozen=True)
+class ByClass:
+    mass: float
+    normal: float
+    total: Interval
+
+
+@dataclass(frozen=True)
+class Scores:
+    precision: dict[int, ByClass]
+    """By K, as in the paper's Table I."""
+    accuracy_at: dict[int, ByClass]
+    """By K, as in the paper's Table II."""
+    accuracy: ByClass
+    """Of the node's own vote. Its figures for mass and normal are sensitivity and specificity."""
+    auc: Interval
+    calibration_error: Interval
+    abstentions: float
+    seconds: float
+
+
+class Run:
+    """One method's replies to all the queries, from a library of which `mass_share` is masses."""
+
+    def __init__(self, replies: Sequence[Reply], mass_share: float) -> None:
+        self.replies, self._mass_share = replies, mass_share
+        self.is_mass = np.array([reply.query.label == "mass" for reply in replies])
+        self.votes = np.array([reply.mass_vote for reply in replies])
+        self.right = np.where(self.is_mass, self.votes > 0.5, self.votes <= 0.5)  # an abstention is wrong
+
+    @cached_property
+    def scores(self) -> Scores:
+        depths = (1, 5, DEPTH)
+        return Scores(
+            precision={k: self._by_class([_precision(reply, k) for reply in self.replies]) for k in depths},
+            accuracy_at={k: self._by_class([self._right_at(reply, k) for reply in self.replies]) for k in depths},
+            accuracy=self._by_class(self.right.tolist()),
+            auc=self._interval(lambda rows: auc(self.is_mass[rows], self.votes[rows])),
+            calibration_error=self._interval(lambda rows: calibration_error(self.is_mass[rows], self.votes[rows])),
+            abstentions=float(np.isnan(self.votes).mean()),
+            seconds=float(np.mean([reply.seconds for reply in self.replies])),
+        )
+
+    def _right_at(self, reply: Reply, k: int) -> bool:
+        """Eq. 6 over the first k, with each class's sum divided by its share of the library."""
+        lean = sum(
+            score / self._mass_share if match.label == "mass" else -score / (1 - self._mass_share)
+            for match, score in zip(reply.matches[:k], reply.scores, strict=False)
+        )
+        return lean > 0 if reply.query.label == "mass" else lean < 0
+
+    def _by_class(self, by_query: Sequence[float]) -> ByClass:
+        values, is_mass = np.array(by_query, float), self.is_mass
+        total = self._interval(
+            lambda rows: (mean(values[rows][is_mass[rows]]) + mean(values[rows][~is_mass[rows]])) / 2
+        )
+        return ByClass(mean(values[is_mass]), mean(values[~is_mass]), total)
+
+    def _interval(self, measure: Callable[[Rows], float]) -> Interval:
+        return bootstrap(measure, [reply.query.patient.id for reply in self.replies])
+
+
+def mean(values: Values) -> float:
+    return float(values.mean()) if values.size else np.nan
+
+
+def _precision(reply: Reply, k: int) -> float:
+    return sum(match.label == reply.query.label for match in reply.matches[:k]) / k
+
+
+def auc(is_mass: NDArray[np.bool_], votes: Values) -> float:
+    """By the Mann-Whitney statistic. An abstention counts as a vote of 0.5."""
+    ranks = rankdata(np.nan_to_num(votes, nan=0.5))
+    return (mean(ranks[is_mass]) - mean(ranks[~is_mass])) / len(ranks) + 0.5
+
+
+def reliability(is_mass: NDArray[np.bool_], votes: Values) -> tuple[Values, Values, Values]:
+    """For each tenth of the vote's range that is used: its weight, its mean vote, and its share of masses."""
+    is_mass, votes = is_mass[~np.isnan(votes)], votes[~np.isnan(votes)]
+    weights = 0.5 / np.where(is_mass, is_mass.sum(), (~is_mass).sum())
+    bins = np.minimum(votes * BINS, BINS - 1).astype(int)
+    weight, vote, masses = (np.bincount(bins, weights * values, BINS) for values in (1, votes, is_mass))
+    used = weight > 0
+    return weight[used], vote[used] / weight[used], masses[used] / weight[used]
+
+
+def calibration_error(is_mass: NDArray[np.bool_], votes: Values) -> float:
+    weight, vote, masses = reliability(is_mass, votes)
+    return float(weight @ np.abs(vote - masses)) if weight.size else np.nan
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """How often the masses among a mass's first five matches share a trait with it, and how often any mass does."""
+
+    retrieved: Interval
+    random: float
+
+
+def likeness(replies: Sequence[Reply], library: Sequence[Region], trait: str) -> Likeness:
+    """`trait` is a field of Region. Where a radiologist named several terms, one in common is enough."""
+
+    def terms(regions: Sequence[Region]) -> list[set[str]]:
+        named = (getattr(region, trait) for region in regions if region.label == "mass")
+        return [set(name.split("-")) for name in named if name]
+
+    patients, retrieved, random = [], [], []
+    all_masses = terms(library)
+    for reply in replies:
+        own, matches = terms([reply.query]), terms(reply.matches[:5])
+        if own and matches:
+            patients.append(reply.query.patient.id)
+            retrieved.append(np.mean([bool(own[0] & other) for other in matches]))
+            random.append(np.mean([bool(own[0] & other) for other in all_masses]))
+    shares = np.array(retrieved)
+    return Likeness(bootstrap(lambda rows: mean(shares[rows]), patients), mean(np.array(random)))

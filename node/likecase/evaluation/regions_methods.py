@@ -1,0 +1,87 @@
+"""Asks every query of each method. The node's own methods run through a real library and the node's search."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from tempfile import mkdtemp
+
+import numpy as np
+
+from likecase.cases import Region
+from likecase.evaluation.regions_baselines import Similarity
+from likecase.evaluation.regions_measures import DEPTH, Reply, Run
+from likecase.library.shelf import Record
+from likecase.mammo.encoder import Encoding, encode
+from likecase.mammo.patches import Patch
+from likecase.search import voting
+from likecase.search.catalogue import Draft
+from likecase.search.engine import Engine
+from likecase.search.ranking import one_for_each_patient
+from likecase.search.region_drafts import unpack_patch
+from likecase.settings import MammographySettings, RegionMethod, Settings
+
+Library = Sequence[Draft[Region]]
+
+
+@dataclass(frozen=True)
+class Query:
+    """Encoded once for all methods. The time that took is added to each of the node's replies."""
+
+    region: Region
+    patch: Patch
+    encoding: Encoding
+    seconds: float
+
+    @classmethod
+    def of(cls, region: Region, patch: Patch) -> "Query":
+        start = time.process_time()
+        return cls(region, patch, encode([patch])[0], time.process_time() - start)
+
+
+class Node:
+    """A trained library in a new folder under `scratch`."""
+
+    def __init__(self, library: Library, scratch: Path, settings: MammographySettings) -> None:
+        self._regions = Engine(Path(mkdtemp(dir=scratch)), Settings(mammography=settings)).regions
+        self._regions.update(library)
+        self._regions.train()
+        self._by_id = {draft.case.id: draft.case for draft in library}
+        self._mass_share = _mass_share(library)
+
+    def run(self, queries: Sequence[Query], method: RegionMethod) -> Run:
+        replies = []
+        for query in queries:
+            start = time.process_time()
+            asker = [query.region.patient]
+            found = self._regions.search(query.patch, asker, k=DEPTH, method=method, encoding=query.encoding)
+            seconds = time.process_time() - start + query.seconds
+            matches = [self._by_id[case_id] for case_id in found.case_ids]
+            scores = [match.score for match in found.result.matches]
+            replies.append(Reply(query.region, matches, scores, found.result.vote, seconds))
+        return Run(replies, self._mass_share)
+
+
+def run_baseline(fit: Callable[[Sequence[Patch]], Similarity], library: Library, queries: Sequence[Query]) -> Run:
+    """A baseline's ranking, under the node's rules for who votes and how."""
+    similarity = fit([unpack_patch(draft.material) for draft in library])
+    records = [Record(draft.case) for draft in library]
+    cases = Counter(draft.case.label for draft in library)
+    patients = Counter(label for label, _ in {(draft.case.label, draft.case.patient) for draft in library})
+    mix = voting.Mix(cases["mass"], cases["normal"], patients["mass"], patients["normal"])
+    replies = []
+    for query in queries:
+        start = time.process_time()
+        scores = similarity(query.patch)
+        ranked = ((records[number], float(scores[number])) for number in np.argsort(-scores))
+        best = list(islice(one_for_each_patient(ranked, [query.region.patient]), max(DEPTH, mix.voters)))
+        vote = voting.vote_on_region(best[: mix.voters], mix)
+        matches, similarities = [n.record.case for n in best[:DEPTH]], [n.score for n in best[:DEPTH]]
+        replies.append(Reply(query.region, matches, similarities, vote, time.process_time() - start))
+    return Run(replies, _mass_share(library))
+
+
+def _mass_share(library: Library) -> float:
+    return sum(draft.case.label == "mass" for draft in library) / len(library)

@@ -1,0 +1,52 @@
+import numpy as np
+import onnxruntime
+import pytest
+
+from likecase.encoder_training.films import Film
+from likecase.encoder_training.samples import Samples
+from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, PROPOSER_STRIDE, session
+from likecase.operations.labelled import by_image, read_labelled
+from tests.support.mammograms import regions_table
+from tests.support.node import likecase
+
+
+@pytest.fixture
+def films(tmp_path):
+    return [Film.of(*pair) for pair in by_image(read_labelled(regions_table(tmp_path, range(3))))]
+
+
+def test_a_seed_fixes_the_samples(films):
+    first, again, other = (Samples(films, np.random.default_rng(seed)).for_encoder()["picture"] for seed in (1, 1, 2))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+def test_targets_follow_the_mass_through_turns_and_shifts(films):
+    samples = Samples(films, np.random.default_rng(0))
+    batch = samples.for_proposer()
+    cells = batch["picture"][:, 0, PROPOSER_STRIDE // 2 :: PROPOSER_STRIDE, PROPOSER_STRIDE // 2 :: PROPOSER_STRIDE]
+    assert cells[batch["heat"] == 1].mean() > 1.2
+
+    batch = samples.for_encoder()
+    masses = batch["mass"] == 1
+    found, wanted = [], batch["box"][masses, :2]
+    for picture in batch["picture"][masses, 0]:
+        rows, columns = np.nonzero(picture > np.percentile(picture, 95))
+        found.append((np.median([columns, rows], axis=1) / ENCODER_SIZE - 0.5) * ENCODER_CONTEXT)
+    assert np.corrcoef(np.ravel(found), wanted.ravel())[0, 1] > 0.5
+
+
+def test_the_command_writes_networks_that_can_replace_the_shipped_ones(tmp_path):
+    pytest.importorskip("torch")
+    from safetensors.torch import save_file
+
+    from likecase.encoder_training.models import Trunk
+
+    save_file(Trunk().state_dict(), tmp_path / "start.safetensors")
+    steps = ["--encoder-steps", 2, "--proposer-steps", 1, "--pretrained", tmp_path / "start.safetensors"]
+    likecase(None, "train-encoder", regions_table(tmp_path, range(2)), "--out", tmp_path, "--held-out", 0, *steps)
+    for name, shape in (("encoder", (3, 1, ENCODER_SIZE, ENCODER_SIZE)), ("proposer", (1, 1, 160, 64))):
+        inputs = {"picture": np.random.default_rng(0).standard_normal(shape, np.float32)}
+        trained = onnxruntime.InferenceSession(tmp_path / f"{name}.onnx").run(None, inputs)
+        assert [output.shape for output in trained] == [output.shape for output in session(name).run(None, inputs)]
+        assert all(np.isfinite(output).all() for output in trained)
