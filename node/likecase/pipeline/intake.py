@@ -96,6 +96,7 @@ def _commit(home: Home, names: Sequence[str], reads: Sequence[_Read]) -> None:
         for read in reads:
             if isinstance(read.content, Merge):
                 identities.merge(home.ledger, read.content)
+                home.audit("merged", read.arrival.origin.peer)
                 continue
             instance = replace(read.content, patient=identities.current(home.ledger, read.content.patient))
             superseded.add(_record(home, read, instance))
