@@ -80,11 +80,12 @@ def test_a_real_mammogram_gets_valid_objects(tmp_path, program, data):
 
 def test_the_list_gives_the_verdict_first(tmp_path):
     listed = answered(tmp_path, small_mammogram())[0]
-    assert read_lines(listed)[:7] == [
+    assert read_lines(listed)[:8] == [
         "This region:",
         "Verdict: Mass vote 82%: 11 of the 20 most similar cases are masses, against 22% of the library",
         "Pathology: Of those 11 masses, 6 proved malignant and 4 benign; 1 has no known pathology",
         "Location: Left CC, as drawn",
+        f"Caution: {phrasing.disclaimer('regions')}",
         "Cases most like this region:",
         "Rank 1: Mass, benign; 91% similar; oval, ill defined margins; case 7KQ2",
         "Rank 41: Normal; 40% similar; case 8AB3",
@@ -159,7 +160,7 @@ def test_a_crowded_montage_still_shows_the_best_mass():
     normals = [Match(reference="N", rank=rank, score=0.5, label="normal", picture=flat(111)) for rank in range(1, 20)]
     result = region(small_mammogram(), matches=(*normals, replace(MASS, rank=300, picture=flat(123))))
     sheet = montage.render(Answer(kind="regions", results=(result, result)), "")
-    assert [round((sheet == grey).sum() / montage.TILE**2) for grey in (111, 123)] == [18, 2]
+    assert [round((sheet == grey).sum() / montage.TILE**2) for grey in (111, 123)] == [22, 2]
 
 
 @pytest.mark.parametrize(

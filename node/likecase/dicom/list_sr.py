@@ -24,11 +24,10 @@ def write_list(envelope: Envelope) -> Dataset:
         if result.matches:
             lists.append(container(private_code(f"LIKE{key}", f"Cases most like {name}"), _cases(result)))
     notes = [text_item(private_code("NOTE", "Note"), note) for note in answer.notes if note.strip()]
-    about = [
-        text_item(private_code("CAUTION", "Caution"), envelope.disclaimer),
-        text_item(private_code("MADEBY", "Made by"), envelope.provenance),
-    ]
-    return envelope.document("list", container(_TITLE, [*summaries, *notes, *lists, *about], root=True))
+    # Below the lists, the caution would be off the screen.
+    caution = text_item(private_code("CAUTION", "Caution"), envelope.disclaimer)
+    maker = text_item(private_code("MADEBY", "Made by"), envelope.provenance)
+    return envelope.document("list", container(_TITLE, [*summaries, *notes, caution, *lists, maker], root=True))
 
 
 def _summary(kind: str, result: Result) -> list[ContentItem]:

@@ -16,13 +16,15 @@ from likecase.dicom.envelope import Envelope
 
 MOST_PANELS = 6
 
-COLUMNS, TILE, GAP, MARGIN, BAND = 7, 208, 14, 36, 32
+COLUMNS, ROWS = 8, 3
+"""Room for the query and twenty cases, in the proportions of a screen."""
+TILE, GAP, MARGIN, BAND = 208, 14, 36, 32
 INNER = COLUMNS * TILE + (COLUMNS - 1) * GAP
 WIDTH = INNER + 2 * MARGIN
 GAUGE = 360
 
 VERDICT, LEAD, BODY = Style(42, 255, bold=True), Style(26, 235), Style(22, 205)
-LABEL, SMALL, FAINT = Style(17, 235, bold=True), Style(16, 215), Style(15, 160)
+LABEL, SMALL, FAINT = Style(17, 235, bold=True), Style(16, 215), Style(16, 200)
 CAPTION_LINES = {"regions": 2, "exams": 4}
 
 
@@ -66,10 +68,11 @@ def render(answer: Answer, footer: str) -> NDArray[np.uint8]:
 def _panel(kind: str, result: Result, number: int) -> NDArray[np.uint8]:
     """The verdict over a grid, in which the query takes two rows of two columns."""
     heading = _heading(kind, result)
-    matches = _shown(result.matches, 2 * (COLUMNS - 2) if number else 4 * COLUMNS - 4)
-    cells = [(row, column) for row in range(4) for column in range(COLUMNS) if row > 1 or column > 1][: len(matches)]
+    matches = _shown(result.matches, 2 * (COLUMNS - 2) if number else ROWS * COLUMNS - 4)
+    cells = [(row, column) for row in range(ROWS) for column in range(COLUMNS) if row > 1 or column > 1][: len(matches)]
     rows = max([2, *(row + 1 for row, _ in cells)])
-    cell = BAND + TILE + 8 + (CAPTION_LINES[kind] + 1) * SMALL.line_height + GAP
+    captions = CAPTION_LINES[kind] if kind == "exams" or any(map(phrasing.features, matches)) else 1
+    cell = BAND + TILE + 8 + (captions + 1) * SMALL.line_height + GAP
     canvas = Canvas(WIDTH, rows * cell + GAP)
     _query(canvas, kind, result, number)
     for match, (row, column) in zip(matches, cells, strict=True):
