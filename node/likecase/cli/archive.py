@@ -4,7 +4,7 @@ import re
 from contextlib import nullcontext
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +12,11 @@ from likecase.cli.context import home_path, open_home, user
 from likecase.cli.imports import finish_learning
 from likecase.cli.output import progress, say
 from likecase.errors import LikecaseError
+
+if TYPE_CHECKING:
+    from likecase.operations.backfill import Plan, Totals
+    from likecase.pipeline.home import Home
+    from likecase.settings import Peer
 
 _DAY = ["%Y-%m-%d", "%Y%m%d"]
 
@@ -26,15 +31,16 @@ def backfill(
     peer: Annotated[str, typer.Option(metavar="AET", help="The PACS, if not given.", show_default=False)] = "",
     per_minute: Annotated[float, typer.Option(min=0.01, help="At most this many studies a minute.")] = 30,
     hours: Annotated[str, typer.Option(metavar="FROM-TO", help="The local hours to work in, such as 20-6.")] = "0-24",
+    again: Annotated[bool, typer.Option("--again", help="Also fetch what an earlier run has fetched.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the studies, and fetch nothing.")] = False,
 ) -> None:
     """Learn from the studies that the PACS already holds. Run it again to go on after an interruption."""
-    from likecase.operations.backfill import Backfill, Plan
+    from likecase.operations.backfill import Plan
     from likecase.pipeline.node import serving
 
     home = open_home(context)
     modalities = tuple(dict.fromkeys(name.upper() for name in modality or ("MG", "CT")))
-    plan = Plan(first.date(), last.date() if last else date.today(), modalities, per_minute, _hours(hours))
+    plan = Plan(first.date(), last.date() if last else date.today(), modalities, per_minute, _hours(hours), again)
     source = home.settings.peer(peer) if peer else next(iter(home.settings.peers), None)
     if source is None:
         raise LikecaseError(f"{peer or 'the PACS'} is not a listed peer")
@@ -44,17 +50,7 @@ def backfill(
         raise LikecaseError("--from lies after --to")
 
     with nullcontext() if dry_run or home.is_served() else serving(home):
-        with progress() as bar:
-            task = bar.add_task("Days", total=len(plan.days()))
-            run = Backfill(
-                home, source, plan, lambda why: bar.update(task, description=f"Waiting: {why}" if why else "Days")
-            )
-            totals, reported = run.totals, 0
-            for day in run.run(dry=dry_run):
-                bar.advance(task)
-                if bar.disable and totals.found > reported:
-                    say(f"{day}: {totals.found - reported} studies")
-                    reported = totals.found
+        totals = _run_with_progress(home, source, plan, dry_run)
         if dry_run:
             say(f"{totals.found - totals.earlier} studies would be fetched.")
         else:
@@ -63,6 +59,28 @@ def backfill(
             home.audit("backfilled", user(), peer=source.ae_title, studies=totals.fetched)
     if totals.failed:
         raise LikecaseError(f"{totals.failed} studies or days failed: run the same command again to try those")
+
+
+def _run_with_progress(home: "Home", source: "Peer", plan: "Plan", dry: bool) -> "Totals":
+    """A bar on a terminal. Elsewhere, a line for each day with studies, and one for each reason to wait."""
+    from likecase.operations.backfill import Backfill
+
+    with progress() as bar:
+        task, told = bar.add_task("Days", total=len(plan.days())), {""}
+
+        def waiting(why: str) -> None:
+            bar.update(task, description=f"Waiting: {why}" if why else "Days")
+            if bar.disable and why not in told:
+                say(f"Waiting: {why}")
+                told.add(why)
+
+        run, reported = Backfill(home, source, plan, waiting), 0
+        for day in run.run(dry=dry):
+            bar.advance(task)
+            if bar.disable and run.totals.found > reported:
+                say(f"{day}: {run.totals.found - reported} studies")
+                reported = run.totals.found
+    return run.totals
 
 
 def _hours(given: str) -> tuple[int, int]:

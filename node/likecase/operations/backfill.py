@@ -3,7 +3,7 @@
 import logging
 import shutil
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from likecase.errors import PeerError, StorageError, UnusableError
 from likecase.network.archive import open_archive
+from likecase.network.sender import echo
 from likecase.pipeline import upkeep
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
@@ -37,6 +38,8 @@ class Plan:
     per_minute: float
     hours: tuple[int, int] = (0, 24)
     """From and until which hour of the local day it may run. They may span midnight."""
+    again: bool = False
+    """Whether to fetch also what an earlier run has."""
 
     def days(self) -> list[date]:
         """Newest first, since recent studies are most like those to come."""
@@ -62,11 +65,12 @@ class Backfill:
         self._archive = open_archive(home.settings, peer, home.inbox)
         self._fetched: deque[str] = deque()
         self._next_fetch = 0.0
-        self._failures = 0
+        self._failures: Counter[str] = Counter()
         self.totals = Totals()
 
     def run(self, *, dry: bool = False) -> Iterator[date]:
         """Yields each day when it is done. A dry run only counts."""
+        echo(self._home.settings, self._peer)
         for day in self._plan.days():
             for modality in self._plan.modalities:
                 if not self._is_done(f"{day} {modality}"):
@@ -77,9 +81,8 @@ class Backfill:
         if not dry:
             self._await_turn()
         failed_before = self.totals.failed
-        for study_uid in (
-            self._persist(lambda: self._archive.studies(day, modality), f"list the studies of {day}") or []
-        ):
+        studies = self._persist(lambda: self._archive.studies(day, modality), "list", f"the studies of {day}")
+        for study_uid in studies or []:
             self.totals.found += 1
             if self._is_done(digest(study_uid, modality)):
                 self.totals.earlier += 1
@@ -92,29 +95,30 @@ class Backfill:
         time.sleep(max(self._next_fetch - time.monotonic(), 0))
         self._await_turn()
         self._next_fetch = time.monotonic() + 60 / self._plan.per_minute
-        what = f"fetch study {digest(study_uid)[:12]}"
-        objects = self._persist(lambda: self._archive.fetch_study(study_uid, (modality, *COMPANIONS)), what)
+        what = f"study {digest(study_uid)[:12]}"
+        objects = self._persist(lambda: self._archive.fetch_study(study_uid, (modality, *COMPANIONS)), "fetch", what)
         if objects is not None:
             self._mark_done(digest(study_uid, modality))
             self._fetched.append(study_uid)
             self.totals.fetched += 1
             self.totals.objects += objects
 
-    def _persist(self, call: Callable[[], T], what: str) -> T | None:
+    def _persist(self, call: Callable[[], T], verb: str, what: str) -> T | None:
+        """One bad day or study is passed over, lest it block every run. Many in a row end the run."""
         for pause in (*RETRY_SECONDS, None):
             try:
                 outcome = call()
             except (PeerError, UnusableError) as error:
-                log.warning("Could not %s: %s", what, error)
+                log.warning("Could not %s %s: %s", verb, what, error)
                 if pause is not None and isinstance(error, PeerError):
                     time.sleep(pause)
                     continue
                 self.totals.failed += 1
-                self._failures += 1
-                if self._failures >= FAILURES_IN_A_ROW or not self.totals.found:
+                self._failures[verb] += 1
+                if self._failures[verb] >= FAILURES_IN_A_ROW:
                     raise
                 break
-            self._failures = 0
+            self._failures[verb] = 0
             return outcome
         return None
 
@@ -142,9 +146,8 @@ class Backfill:
         return ""
 
     def _is_done(self, item: str) -> bool:
-        return bool(
-            self._home.ledger.run("SELECT 1 FROM backfilled WHERE (peer, item) = (?, ?)", self._peer.ae_title, item)
-        )
+        sql = "SELECT 1 FROM backfilled WHERE (peer, item) = (?, ?)"
+        return not self._plan.again and bool(self._home.ledger.run(sql, self._peer.ae_title, item))
 
     def _mark_done(self, item: str) -> None:
         self._home.ledger.run("REPLACE INTO backfilled VALUES (?, ?)", self._peer.ae_title, item)
