@@ -1,7 +1,9 @@
 """A spool, settings and small objects for tests of the network alone."""
 
 import os
+import threading
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 
 from pydicom import Dataset, dcmread
@@ -90,3 +92,31 @@ def saved(folder, *datasets):
     for dataset, path in zip(datasets, paths, strict=True):
         dataset.save_as(path, enforce_file_format=True)
     return paths
+
+
+@contextmanager
+def web_server(answer, tls=None):
+    """Answers each GET with `answer(path)`: a status, headers and a body. It has a `url`, and the `paths` asked for."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.paths.append(self.path)
+            status, headers, body = answer(self.path)
+            self.send_response(status)
+            for name, value in {"Content-Length": len(body), **headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer((HOST, 0), Handler) as server:
+        server.url, server.paths = f"{'https' if tls else 'http'}://{HOST}:{server.server_port}/web", []
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -34,7 +34,7 @@ class Archive:
         with self._source.searching() as find:
             series, whole = _series_of(find, study_uid)
         if not whole:
-            return self._source.retrieve(Selection(study_uid))
+            return self._fetch(Selection(study_uid), 0)
         return sum(
             self._fetch(Selection(study_uid, row["SeriesInstanceUID"]), _number(row["NumberOfSeriesRelatedInstances"]))
             for row in series
@@ -52,15 +52,16 @@ class Archive:
             for row in series:
                 selections += _locate(find, study_uid, row["SeriesInstanceUID"], missing)
         if missing and not whole:
-            return self._source.retrieve(Selection(study_uid))
+            return self._fetch(Selection(study_uid), 0)
         return sum(self._fetch(selection, len(selection.uids)) for selection in selections)
 
     def _fetch(self, selection: Selection, expected: int) -> int:
         count = self._source.retrieve(selection)
-        # A successful C-MOVE need not give any count.
-        if 0 < count < expected:
+        if count is None:
+            return expected
+        if count < expected:
             raise PeerError(f"{self._title} sent only {count} of {expected} objects")
-        return count or expected
+        return count
 
 
 def open_archive(settings: Settings, peer: Peer, spool: Spool) -> Archive:

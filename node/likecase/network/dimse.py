@@ -83,7 +83,7 @@ def _find(peer: Peer, association: Connection, level: Level, keys: Mapping[str, 
         if len(rows) < most:
             rows.append({keyword: _text(match, keyword) for keyword in keys})
             if len(rows) == most:
-                association.send_c_cancel(1, query_model=FIND)
+                association.send_c_cancel(association.dimse.message_id, query_model=FIND)
     raise PeerError(f"{peer.ae_title} answered a query with more than {MOST_ROWS} matches")
 
 
@@ -103,7 +103,7 @@ def _selecting(selection: Selection) -> Dataset:
     return _identifier(level, {keyword: value for keyword, value in keys.items() if value})
 
 
-def _move(settings: Settings, peer: Peer, selection: Selection) -> int:
+def _move(settings: Settings, peer: Peer, selection: Selection) -> int | None:
     with associate(settings, peer, [_context(MOVE)]) as association:
         # The objects come over another association, and the PACS need not report on this one until they are all sent.
         association.network_timeout = max(settings.limits.job_seconds, settings.limits.idle_seconds)
@@ -111,7 +111,7 @@ def _move(settings: Settings, peer: Peer, selection: Selection) -> int:
         return _outcome(settings, peer, association, responses)
 
 
-def _get(settings: Settings, peer: Peer, spool: Spool, selection: Selection) -> int:
+def _get(settings: Settings, peer: Peer, spool: Spool, selection: Selection) -> int | None:
     contexts = _storage_contexts(_classes_of(settings, peer, selection))
     classes = dict.fromkeys(context.abstract_syntax for context in contexts)
     roles = [build_role(sop_class, scp_role=True) for sop_class in classes if sop_class]
@@ -133,7 +133,8 @@ def _classes_of(settings: Settings, peer: Peer, selection: Selection) -> list[st
 
 def _storage_contexts(named: list[str]) -> list[PresentationContext]:
     """One context a class, then one a syntax as far as they go, so that the PACS can send what it holds as it is."""
-    images = [cx.abstract_syntax for cx in StoragePresentationContexts if "Image Storage" in cx.abstract_syntax.name]
+    common = (context.abstract_syntax for context in StoragePresentationContexts)
+    images = [sop_class for sop_class in common if sop_class and "Image Storage" in sop_class.name]
     classes = dict.fromkeys([*USUAL_CLASSES, *(named or images)])
     contexts = [build_context(sop_class, list(_UNCOMPRESSED)) for sop_class in classes]
     compressed = [syntax for syntax in DECODABLE if syntax not in _UNCOMPRESSED]
@@ -143,12 +144,13 @@ def _storage_contexts(named: list[str]) -> list[PresentationContext]:
 
 def _outcome(
     settings: Settings, peer: Peer, association: Connection, responses: Iterable[tuple[Dataset, Dataset | None]]
-) -> int:
+) -> int | None:
     """The number of objects that a C-MOVE or C-GET brought."""
     counts = dict.fromkeys(("Completed", "Warning", "Failed"), 0)
-    code = None
+    code, counted = None, False
     for status, _ in islice(responses, MOST_ROWS):
         code = status.get("Status")
+        counted |= "NumberOfCompletedSuboperations" in status
         # The final response need not repeat the counts.
         counts = {kind: status.get(f"NumberOf{kind}Suboperations") or count for kind, count in counts.items()}
     if code is None or code in PENDING:
@@ -163,4 +165,4 @@ def _outcome(
     if counts["Failed"] or not is_stored(code) or (code and not counts["Warning"]):
         advice = f". {register}, and check that the node runs" if peer.fetch == "move" and not sent else ""
         raise PeerError(f"{peer.ae_title} sent {sent} objects and failed on others, with status {code:04X}{advice}")
-    return sent
+    return sent if counted else None

@@ -191,8 +191,11 @@ class Provider(DULServiceProvider):
                 self._bell.recv(4096)
             # A requestor must first ask for the association, whatever the peer has already sent.
             if not ready or state == _IDLE:
+                self._process_recv_primitive()
                 return False
         self._read_pdu_data()
+        # Given no event the base class sleeps, and even a sleep of 0 hands the processor to another program.
+        self._process_recv_primitive()
         return True
 
     def _read_pdu_data(self) -> None:

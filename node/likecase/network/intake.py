@@ -91,6 +91,8 @@ class Intake(DIMSEServiceProvider):
         self.destination: Destination | None = None
         self.failure = ""
         """Why the last object that was refused could not be kept."""
+        self.message_id = 0
+        """That of the last request sent."""
         self._limits = limits
         self._command = bytearray()
         self._held = 0
@@ -110,11 +112,19 @@ class Intake(DIMSEServiceProvider):
         self._store, self._closed = None, True
         self.wake()
 
+    def send_msg(self, primitive: Any, context_id: int) -> None:
+        if primitive.MessageIDBeingRespondedTo is None:
+            primitive.MessageID = self.message_id = self.message_id % 0xFFFF + 1
+        super().send_msg(primitive, context_id)
+
     def get_msg(self, block: bool = False) -> Any:
         """Waits a tick where the reactor would poll. A response may take as long as the connection is in use."""
         while True:
             try:
-                return self.msg_queue.get(block=not self._closed, timeout=TICK)
+                context_id, message = self.msg_queue.get(block=not self._closed, timeout=TICK)
+                # Some peers follow a warning with a second final response, which must not end the next request.
+                if message is None or message.MessageIDBeingRespondedTo in (None, self.message_id):
+                    return context_id, message
             except queue.Empty:
                 if not block or self._closed or self.dul.idle_timer_expired():
                     return None, None

@@ -37,7 +37,8 @@ class Selection:
 @dataclass(frozen=True)
 class Source:
     searching: Callable[[], AbstractContextManager[Find]]
-    retrieve: Callable[[Selection], int]
+    retrieve: Callable[[Selection], int | None]
+    """Gives the number of objects that came, unless the PACS reports success without one."""
 
 
 def is_uid(text: str) -> bool:

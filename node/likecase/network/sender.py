@@ -85,11 +85,11 @@ def _store_all(settings: Settings, peer: Peer, files: Sequence[_File]) -> Iterat
         (file.sop_class, syntax) for file in files for syntax in (file.syntax, ImplicitVRLittleEndian)
     )
     with associate(settings, peer, [build_context(*pair) for pair in pairs]) as association:
-        for index, file in enumerate(files):
-            yield file.path, _store(association, peer, file, message_id=index % 0xFFFF + 1)
+        for file in files:
+            yield file.path, _store(association, peer, file)
 
 
-def _store(association: Connection, peer: Peer, file: _File, message_id: int) -> str:
+def _store(association: Connection, peer: Peer, file: _File) -> str:
     """The reason why the file was not stored, or nothing."""
     accepted = {
         context.transfer_syntax[0]: context.context_id or 0
@@ -106,7 +106,7 @@ def _store(association: Connection, peer: Peer, file: _File, message_id: int) ->
         return f"it does not accept {file.syntax.name}, and the object cannot be converted"
     # send_c_store() would decode and encode again what is already in the right syntax.
     request = C_STORE()
-    request.MessageID, request.Priority = message_id, 0
+    request.Priority = 0
     request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = file.sop_class, file.uid
     request.DataSet = BytesIO(data_set)
     association.dimse.send_msg(request, context_id)

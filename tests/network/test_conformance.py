@@ -1,0 +1,55 @@
+"""Holds the tables of docs/conformance.md to the code."""
+
+import re
+from functools import reduce
+from pathlib import Path
+
+from likecase.dicom.syntaxes import DECODABLE
+from likecase.network import dimse, hl7_listener, hooks, intake, statuses
+from likecase.network.contexts import DECODED_CLASSES
+from likecase.network.hl7_messages import RESULT_STATUSES
+from likecase.network.hl7_segments import CHARACTER_SETS
+from likecase.settings import Settings
+
+STATEMENT = (Path(__file__).parents[2] / "docs" / "conformance.md").read_text("utf-8")
+
+
+def table(heading):
+    (section,) = re.findall(rf"^#+ {re.escape(heading)}\n(.*?)(?=^#|\Z)", STATEMENT, re.MULTILINE | re.DOTALL)
+    rows = [[cell.strip() for cell in line[1:-1].split("|")] for line in section.splitlines() if line.startswith("|")]
+    assert rows[2:]
+    return rows[2:]
+
+
+def test_the_syntaxes_classes_and_models_are_those_negotiated():
+    assert table("Transfer syntaxes") == [[syntax.name, syntax] for syntax in DECODABLE]
+    assert table("Classes limited to those syntaxes") == [[sop_class.name, sop_class] for sop_class in DECODED_CLASSES]
+    assert [row[1] for row in table("Services") if "Study Root" in row[0]] == [dimse.FIND, dimse.MOVE, dimse.GET]
+
+
+def test_the_parameters_are_the_defaults():
+    constants = [hooks.MAXIMUM_PDU, hooks.LARGEST_PDU, intake.IMPLEMENTATION_UID, intake.IMPLEMENTATION_VERSION]
+    for _, value, setting in table("Parameters"):
+        actual = reduce(getattr, setting.strip("`").split("."), Settings()) if setting else constants.pop(0)
+        assert value == str(actual)
+    assert not constants
+
+
+def test_every_status_and_rejection_that_is_sent_has_its_row():
+    assert [int(row[0], 16) for row in table("C-STORE statuses sent")] == list(statuses.Status)
+    assert [tuple(map(int, row[:3])) for row in table("Rejections")] == [entry.value for entry in statuses.Rejection]
+
+
+def test_the_statuses_received_have_the_stated_outcome():
+    for code, _, outcome in table("C-STORE statuses received"):
+        assert statuses.is_stored(int(code, 16)) == (outcome == "stored")
+    rows = {int(row[0], 16): row for row in table("Query and retrieve statuses received")}
+    assert tuple(code for code, row in rows.items() if row[2] == "a match") == statuses.PENDING
+    assert rows[statuses.CANCELLED][2] == "capped" and "register" in rows[statuses.DESTINATION_UNKNOWN][3]
+
+
+def test_the_hl7_tables_are_those_of_the_reader():
+    codes = [hl7_listener.ACCEPT, hl7_listener.ERROR, hl7_listener.REJECT]
+    assert [row[0] for row in table("Acknowledgements")] == codes
+    assert {row[0]: row[1] for row in table("Result statuses")} == RESULT_STATUSES
+    assert dict(table("Character sets")) == CHARACTER_SETS
