@@ -1,5 +1,7 @@
 """The settings in likecase.toml. The commented example in config/ explains each one."""
 
+import ipaddress
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -103,6 +105,35 @@ class Hl7Settings(Section):
     character_set: str = "utf-8"
 
 
+class ConsoleSettings(Section):
+    enabled: bool = True
+    host: Annotated[str, Field(min_length=1)] = "127.0.0.1"
+    port: Port = 8104
+    names: tuple[str, ...] = ()
+    certificate: File | None = None
+    key: File | None = None
+    viewer_url: str = ""
+
+    @model_validator(mode="after")
+    def _is_safe(self) -> Self:
+        if bool(self.certificate) != bool(self.key):
+            raise ValueError("certificate and key must be given together")
+        if self.enabled and not self.certificate and not _is_loopback(self.host):
+            raise ValueError(f"host {self.host} lies beyond this computer, which needs TLS: give certificate and key")
+        if self.viewer_url and not re.match(r"(?i)(?!javascript|data)[a-z][a-z0-9+.-]*://", self.viewer_url):
+            raise ValueError("viewer_url must be a whole address, such as https://viewer.example.org/{study_uid}")
+        if unknown := set(re.findall(r"\{(\w*)\}", self.viewer_url)) - {"study_uid", "accession"}:
+            raise ValueError(f"viewer_url knows {{study_uid}} and {{accession}}, but not {{{min(unknown)}}}")
+        return self
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 class LabelWords(Section):
     mass: tuple[str, ...] = ("mass", "masses", "nodule", "tumor", "tumour", "massa", "nódulo")
     normal: tuple[str, ...] = ("normal", "negative", "no mass", "not a mass", "false positive", "negativo")
@@ -132,17 +163,26 @@ class AnswerSettings(Section):
     sr_class: Literal["comprehensive", "comprehensive-3d"] = "comprehensive"
 
 
+class ClusterSettings(Section):
+    scheduler: str = ""
+    certificate: File | None = None
+    key: File | None = None
+    trusted: File | None = None
+
+
 class Settings(Section):
     node: NodeSettings = NodeSettings()
     peers: tuple[Peer, ...] = ()
     limits: Limits = Limits()
     tls: TlsSettings | None = None
     hl7: Hl7Settings | None = None
+    console: ConsoleSettings = ConsoleSettings()
     labels: LabelWords = LabelWords()
     mammography: MammographySettings = MammographySettings()
     chest: ChestSettings = ChestSettings()
     text: TextSettings = TextSettings()
     answers: AnswerSettings = AnswerSettings()
+    cluster: ClusterSettings = ClusterSettings()
 
     def peer(self, ae_title: str) -> Peer | None:
         """The first peer with this title. One title may be listed again for each further host that uses it."""

@@ -55,7 +55,8 @@ def test_the_example_settings_show_every_key_with_its_default():
         section, keys = (section[0], shown[name][0]) if name == "peers" else (section, shown[name])
         assert isinstance(section, Section)
         assert set(keys) == set(type(section).model_fields)
-        assert getattr(Settings(), name) in (section, None, ())
+        for key, default in getattr(Settings(), name) or ():
+            assert default in (getattr(section, key), None, ""), f"{name}.{key}"
 
 
 def test_help_and_status_load_no_heavy_library(tmp_path):

@@ -150,7 +150,7 @@ def test_an_exam_takes_its_report_by_accession_with_addenda_and_corrections(home
     (exam,) = cases(home, "exams")
     assert ("emphysema" in exam.report, "nodule" in exam.report, "mass" in exam.report) == (True, True, False)
     teach(home, at(objects.report(elsewhere, "There is consolidation.", replaces=[first]), "1100"))
-    assert home.engine.exams.affirmed(cases(home, "exams")[0])[0][0] == "consolidation"
+    assert "consolidation" in cases(home, "exams")[0].report
     assert "emphysema" not in cases(home, "exams")[0].report
 
 

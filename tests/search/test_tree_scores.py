@@ -6,7 +6,8 @@ import pytest
 
 from likecase.mammo import sift
 from likecase.search.engine import Engine
-from likecase.search.regions import tree_scores, unpack_patch
+from likecase.search.region_drafts import unpack_patch
+from likecase.search.regions import tree_scores
 from likecase.settings import Settings
 from tests.support.library import region, texture
 
@@ -54,7 +55,7 @@ def test_scores_equal_equations_1_to_5_also_after_adds_and_removals(tmp_path, ke
 
     def held_paths():
         with regions.shelf() as shelf:
-            tree = regions.models(shelf).image.tree
+            tree = regions.models(shelf).image.vocabulary.tree
             patches = {record.number: unpack_patch(shelf.material(record.number)) for record in shelf.records()}
         return tree, {number: paths_of(tree, patch, keypoints) for number, patch in patches.items()}
 
@@ -63,7 +64,9 @@ def test_scores_equal_equations_1_to_5_also_after_adds_and_removals(tmp_path, ke
     def check():
         tree, held = held_paths()
         with regions.shelf() as shelf:
-            scores, _ = tree_scores(shelf, regions.models(shelf).image.words(texture(99)))
+            scores, _ = tree_scores(
+                shelf, regions.models(shelf).image.vocabulary.words(sift.describe(texture(99), keypoints))
+            )
         query, idf = paths_of(tree, texture(99), keypoints), cache(idf_of(list(held.values())))
         expected = np.zeros(len(scores))
         for number, paths in held.items():

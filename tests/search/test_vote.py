@@ -8,6 +8,7 @@ from likecase.library.shelf import Neighbour, Record
 from likecase.mammo.encoder import Encoding
 from likecase.search import voting
 from likecase.search.engine import Engine
+from likecase.search.region_drafts import Query
 from tests.support.library import region, texture, unit, vector_length
 
 EVEN = voting.Mix(500, 500, 400, 400)
@@ -77,7 +78,7 @@ def regions(tmp_path):
 
 
 def search(regions, vector, *asker, k=20):
-    return regions.search(texture(0), asker, k=k, method="encoder", encoding=Encoding(vector, ""))
+    return regions.search(Query(texture(0), Encoding(vector, "")), asker, k=k, method="encoder")
 
 
 def test_a_patient_is_left_out_of_her_own_list_and_fills_one_place_in_another(regions):

@@ -10,7 +10,7 @@ from likecase.demo import phantoms
 from likecase.mammo import encoder
 from likecase.mammo.patches import Mammogram, Patch
 from likecase.search.catalogue import Draft
-from likecase.search.regions import pack_patch
+from likecase.search.region_drafts import pack_patch
 
 
 def texture(seed):

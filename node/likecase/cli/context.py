@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from likecase.pipeline.home import Home
 
 TableFile = Annotated[Path, typer.Argument(metavar="FILE.csv", show_default=False)]
+Cluster = Annotated[
+    str, typer.Option(metavar="ADDRESS", help="A Dask scheduler, in place of cluster.scheduler.", show_default=False)
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 
 
@@ -25,15 +28,19 @@ def home_path(context: typer.Context) -> Path:
     return path
 
 
-def open_home(context: typer.Context) -> "Home":
-    from likecase.pipeline.home import Home
+def open_home(context: typer.Context, cluster: str = "") -> "Home":
+    from likecase.pipeline.home import SETTINGS_FILE, Home
+    from likecase.settings import read_settings
 
     path = home_path(context)
     if os.geteuid() == 0 and (path / "library").exists() and (owner := (path / "library").stat().st_uid):
         raise SettingsError(
             f"{path} belongs to user {owner}, whom root's files would lock out: run Likecase as that user"
         )
-    return Home(path)
+    settings = read_settings(path.absolute() / SETTINGS_FILE)
+    home = Home(path, settings.changed("cluster", scheduler=cluster) if cluster else settings)
+    context.call_on_close(home.close)
+    return home
 
 
 def user() -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likecase.cli.context import TableFile, counting, open_home
+from likecase.cli.context import Cluster, TableFile, counting, open_home
 from likecase.cli.output import progress, say, warn
 from likecase.errors import LikecaseError
 from likecase.tables import rows as tables
@@ -19,19 +19,19 @@ app = typer.Typer(no_args_is_help=True, help="Add cases from a table or from DIC
 
 
 @app.command()
-def regions(context: typer.Context, table: TableFile) -> None:
+def regions(context: typer.Context, table: TableFile, cluster: Cluster = "") -> None:
     """Labelled regions. Columns: id patient image x y width height label."""
     from likecase.operations.importing import import_regions
 
-    _import(open_home(context), table, tables.read_regions(table, labelled=True), import_regions)
+    _import(open_home(context, cluster), table, tables.read_regions(table, labelled=True), import_regions)
 
 
 @app.command()
-def exams(context: typer.Context, table: TableFile) -> None:
+def exams(context: typer.Context, table: TableFile, cluster: Cluster = "") -> None:
     """Chest CT exams. Columns: id patient, and image or report or both."""
     from likecase.operations.importing import import_exams
 
-    _import(open_home(context), table, tables.read_exams(table), import_exams)
+    _import(open_home(context, cluster), table, tables.read_exams(table), import_exams)
 
 
 @app.command()

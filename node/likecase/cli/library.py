@@ -7,20 +7,20 @@ from typing import Annotated, Literal
 import typer
 
 from likecase.cases import Patient
-from likecase.cli.context import AsJson, counting, open_home, user
+from likecase.cli.context import AsJson, Cluster, counting, open_home, user
 from likecase.cli.output import print_table, say, warn
 from likecase.errors import LikecaseError
 
 
-def train(context: typer.Context) -> None:
+def train(context: typer.Context, cluster: Cluster = "") -> None:
     """Train a new generation of models now. A running node does so by itself as the library grows."""
-    trained = False
-    for kind, catalogue in open_home(context).engine.catalogues.items():
+    home, trained = open_home(context, cluster), False
+    for kind, catalogue in home.engine.catalogues.items():
         with catalogue.shelf() as shelf:
             state = shelf.state
         if state.count() or state.recipe:
             with counting(f"Training on {kind}", state.count()) as advance:
-                catalogue.train(advance)
+                catalogue.train(advance, home.pool.map)
             with catalogue.shelf() as shelf:
                 say(f"Generation {shelf.state.generation} holds {shelf.state.count()} {kind}.")
             trained = True

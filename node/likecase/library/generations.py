@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from likecase.library.forward import ForwardFile
 from likecase.library.inverted import InvertedFile
 from likecase.library.segments import Postings
 from likecase.library.shelf import Shelf, number_key
 
 Arrays = Mapping[str, NDArray[Any]]
 Entries = Mapping[str, Postings]
-"""One case's postings, by the name of the inverted file."""
+"""One case's postings, by the name of the file."""
 
-INDEXES = ("vectors", "words", "terms", "findings")
+INDEXES = ("vectors", "words", "terms", "findings", "facets")
 
 
 def pack_arrays(arrays: Arrays, *, compress: bool = False) -> bytes:
@@ -38,6 +39,14 @@ class Generation:
     def index(self, name: str) -> InvertedFile:
         return InvertedFile(self._shelf.tables["segments"], self._prefix + name.encode() + b"/")
 
+    @property
+    def paths(self) -> ForwardFile:
+        """Each region's paths through the tree."""
+        return ForwardFile(self._shelf.tables["segments"], self._prefix + b"paths/")
+
+    def _files(self) -> dict[str, InvertedFile | ForwardFile]:
+        return {"paths": self.paths, **{name: self.index(name) for name in INDEXES}}
+
     def models(self) -> dict[str, Arrays]:
         stored = self._shelf.tables["models"].scan(self._prefix)
         return {key[len(self._prefix) :].decode(): unpack_arrays(packed) for key, packed in stored}
@@ -47,12 +56,12 @@ class Generation:
             self._shelf.tables["models"].put(self._prefix + name.encode(), pack_arrays(arrays))
 
     def add(self, cases: Sequence[tuple[int, Entries]]) -> None:
-        for name in INDEXES:
-            self.index(name).add([(number, entries[name]) for number, entries in cases if name in entries])
+        for name, file in self._files().items():
+            file.add([(number, entries[name]) for number, entries in cases if name in entries])
 
     def remove(self, numbers: Sequence[int]) -> None:
-        for name in INDEXES:
-            self.index(name).remove(numbers)
+        for file in self._files().values():
+            file.remove(numbers)
 
     def drop(self) -> None:
         for table in (self._shelf.tables["segments"], self._shelf.tables["models"]):

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -20,7 +21,19 @@ C = TypeVar("C", bound=Case)
 
 _REFERENCE_LETTERS = "23456789ABCDEFGHJKMNPQRSTVWXYZ"
 """Without those that are easily misread."""
+_DAY = b"day/"
 REFERENCE_PREFIXES: dict[Kind, str] = {"regions": "M", "exams": "C"}
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What is known of a case, in the words of one version of the terminologies."""
+
+    terminology: str = ""
+    findings: tuple[str, ...] = ()
+    diagnoses: tuple[str, ...] = ()
+    shape: str = ""
+    margins: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,7 @@ class Record(Generic[C]):
     reference: str = ""
     """Random, so it tells nothing. It lasts through replacements."""
     number: int = 0
+    terms: Terms = Terms()
 
 
 @dataclass(frozen=True)
@@ -102,6 +116,13 @@ class Shelf(Generic[C]):
     def update_state(self, **changes: Any) -> None:
         self.state = replace(self.state, **changes)
         self.tables["state"].put(b"state", msgspec.msgpack.encode(self.state))
+        if "counts" in changes:
+            self.tables["state"].put(_DAY + date.today().isoformat().encode(), b"%d" % self.state.count())
+
+    def growth(self) -> dict[date, int]:
+        """The number of cases at the end of each day on which it changed."""
+        days = self.tables["state"].scan(_DAY)
+        return {date.fromisoformat(key.removeprefix(_DAY).decode()): int(count) for key, count in days}
 
     def holds(self, number: int) -> bool:
         return self.tables["records"].get(number_key(number)) is not None

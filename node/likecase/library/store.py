@@ -87,6 +87,18 @@ class Store:
         with _as_storage_error(), self._environment.begin(write=write, buffers=True) as transaction:
             yield {name: Table(transaction, database) for name, database in self._databases[kind].items()}
 
+    def has_room(self) -> bool:
+        """Whether a tenth of the map is free, which is kept for what was already accepted and for a new generation."""
+        with _as_storage_error():
+            info = self._environment.info()
+            most_pages = 0.9 * info["map_size"] / self._environment.stat()["psize"]
+            if info["last_pgno"] < most_pages:
+                return True
+            # The file never shrinks, but the pages of erased cases are used again.
+            with self._environment.begin() as transaction:
+                tables = [transaction.stat(one) for kind in KINDS for one in self._databases[kind].values()]
+        return sum(t["branch_pages"] + t["leaf_pages"] + t["overflow_pages"] for t in tables) < most_pages
+
     def copy(self, folder: Path) -> None:
         """A consistent copy without the freed pages, which may still hold erased cases."""
         folder.mkdir(mode=0o700)

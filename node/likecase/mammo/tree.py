@@ -5,7 +5,8 @@ a(v) = (sum of w_P over its paths through node v) / m. Then s(q, d) = sum over v
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,10 +15,25 @@ from numpy.typing import NDArray
 
 from likecase.mammo.kmeans import Descriptors, kmeans, nearest_centre
 
+Nodes = NDArray[np.uint32]
+Floats = NDArray[np.float32]
+
 
 def idf(regions: int, regions_through_node: NDArray[np.int64]) -> NDArray[np.float32]:
     """Eq. 3. A node that no region passes through adds to no score, and gets the weight of the rarest."""
     return np.log(max(regions, 1) / np.maximum(regions_through_node, 1)).astype(np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """A region as the tree sees it."""
+
+    nodes: Nodes
+    a: Floats
+    """a(v) of each node that a path passes through."""
+    leaves: Nodes
+    weights: Floats
+    """w_P / m of each path, by its leaf."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,27 +66,44 @@ class VocabularyTree:
             level = next_level
         first_child += [nodes] * (len(level) + 1)
         tree = cls(np.concatenate(centres), np.array(first_child), np.ones(nodes, np.float32), depth)
-        visited = np.concatenate([tree.vector(region, adaptive=False)[0] for region in regions])
+        visited = np.concatenate([tree.words(region, adaptive=False).nodes for region in regions])
         return replace(tree, coefficients=idf(len(regions), np.bincount(visited, minlength=nodes)))
 
     def paths(self, descriptors: Descriptors) -> NDArray[np.int64]:
         """One row of nodes for each descriptor, from level 1 down. Below an early leaf stands 0."""
         return _descend(self.centres, self.first_child, descriptors, self.depth)
 
-    def vector(self, descriptors: Descriptors, *, adaptive: bool) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
-        """The nodes that a region's paths pass through, and a(v) for each."""
+    def words(self, descriptors: Descriptors, *, adaptive: bool) -> Words:
         paths = self.paths(descriptors)
         nodes, node_of_step, tf = np.unique(paths.ravel(), return_inverse=True, return_counts=True)
-        path_weights = np.ones(len(paths))
+        weights = np.ones(len(paths))
         if adaptive:
             w = np.where(paths > 0, self.coefficients[paths], 0.0)
             plain, by_tf = w.sum(axis=1), (w * tf[node_of_step].reshape(paths.shape)).sum(axis=1)
-            path_weights = np.sqrt(np.divide(plain, by_tf, out=path_weights, where=by_tf > 0))  # eq. 5
-        a = np.bincount(node_of_step, np.repeat(path_weights, self.depth)) / max(len(paths), 1)
-        return nodes[nodes > 0].astype(np.uint32), a[nodes > 0].astype(np.float32)
+            weights = np.sqrt(np.divide(plain, by_tf, out=weights, where=by_tf > 0))  # eq. 5
+        weights /= max(len(paths), 1)
+        a = np.bincount(node_of_step, np.repeat(weights, self.depth))
+        return Words(
+            nodes[nodes > 0].astype(np.uint32),
+            a[nodes > 0].astype(np.float32),
+            paths.max(axis=1, initial=0).astype(np.uint32),
+            weights.astype(np.float32),
+        )
+
+    def similarities(self, query: Words, leaves: Nodes, weights: Floats, sizes: NDArray[np.int64]) -> Floats:
+        """Eq. 1 for a few regions whose paths lie end to end, with the idf of training, as shares of s(q, q)."""
+        worth = self.coefficients[query.nodes] * query.a
+        scores = _climb(self._parents, query.nodes, worth, leaves, weights, sizes)
+        return scores / (float(worth @ query.a) or 1)
+
+    @cached_property
+    def _parents(self) -> Nodes:
+        return np.repeat(
+            np.arange(len(self.centres)), np.diff(self.first_child) + (np.arange(len(self.centres)) == 0)
+        ).astype(np.uint32)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: np.asarray(value) for name, value in vars(self).items()}
+        return {name: np.asarray(value) for name, value in asdict(self).items()}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -89,3 +122,23 @@ def _descend(
             if (node or not level) and first_child[node] < first_child[node + 1]:
                 paths[i, level] = nearest_centre(centres, first_child[node], first_child[node + 1], descriptors[i])
     return paths
+
+
+@njit(cache=True, nogil=True)
+def _climb(
+    parents: Nodes, nodes: Nodes, worth: Floats, leaves: Nodes, weights: Floats, sizes: NDArray[np.int64]
+) -> Floats:
+    """For each region, the sum over its paths of the worth of the nodes that they share with the query."""
+    # A path shares a whole stretch from the root, so the deepest shared node can stand for all of them.
+    from_root = np.zeros(len(parents), np.float32)
+    for i in range(len(nodes)):
+        from_root[nodes[i]] = from_root[parents[nodes[i]]] + worth[i]
+    scores, path = np.zeros(len(sizes), np.float32), 0
+    for region in range(len(sizes)):
+        for _ in range(sizes[region]):
+            node = leaves[path]
+            while node and not from_root[node]:
+                node = parents[node]
+            scores[region] += weights[path] * from_root[node]
+            path += 1
+    return scores

@@ -20,9 +20,10 @@ from likecase.pipeline import identities, upkeep
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
 from likecase.pipeline.learning import relearn
+from likecase.pipeline.pool import Pool
 from likecase.search.catalogue import Catalogue, Draft, Progress
 from likecase.search.exams import draft_exam
-from likecase.search.regions import draft_region
+from likecase.search.region_drafts import draft_region
 from likecase.tables.rows import BadRow, ExamRow, RegionRow, Row
 
 R = TypeVar("R", bound=Row)
@@ -44,7 +45,7 @@ def import_regions(home: Home, rows: Sequence[RegionRow | BadRow], progress: Pro
     def plan(row: RegionRow) -> Draft[Region]:
         return Draft(row.region(), digest(content(row.image), row.box, row.spacing))
 
-    return _import(home, home.engine.regions, rows, plan, lambda new: row_images.on_mammograms(_cut, new), progress)
+    return _import(home, home.engine.regions, rows, plan, _cut, row_images.on_mammograms, progress)
 
 
 def import_exams(home: Home, rows: Sequence[ExamRow | BadRow], progress: Progress = lambda rows: None) -> Imported:
@@ -52,15 +53,15 @@ def import_exams(home: Home, rows: Sequence[ExamRow | BadRow], progress: Progres
         home.engine.reader.read(row.report)
         return Draft(row.exam(), row_images.content_digest(row.image) if row.image else "")
 
-    return _import(home, home.engine.exams, rows, plan, lambda new: row_images.on_exams(_describe, new), progress)
+    return _import(home, home.engine.exams, rows, plan, _describe, row_images.on_exams, progress)
 
 
 def _cut(mammogram: Mammogram, row: RegionRow) -> Draft[Region]:
     return draft_region(row.region(), "", mammogram.patch(row.box))
 
 
-def _describe(row: ExamRow) -> Draft[Exam]:
-    return draft_exam(row.exam(), "", row_images.described(row)) if row.image else Draft(row.exam())
+def _describe(row: ExamRow, files: Sequence[Path]) -> Draft[Exam]:
+    return draft_exam(row.exam(), "", row_images.described(row, files)) if row.image else Draft(row.exam())
 
 
 def _import(
@@ -68,7 +69,8 @@ def _import(
     catalogue: Catalogue[Any, Any],
     rows: Sequence[R | BadRow],
     plan: Callable[[R], Draft[Any]],
-    describe: Callable[[list[R]], Iterable[Draft[Any] | BadRow]],
+    work: Callable[..., Draft[Any]],
+    spread: Callable[[Pool, Any, list[R]], Iterable[Draft[Any] | BadRow]],
     progress: Progress,
 ) -> Imported:
     outcome = Imported()
@@ -96,7 +98,7 @@ def _import(
     progress(len(rows) - len(todo))
 
     batch: list[Draft[Any]] = []
-    for (_, planned, replaces), draft in zip(todo, describe([row for row, _, _ in todo]), strict=True):
+    for (_, planned, replaces), draft in zip(todo, spread(home.pool, work, [row for row, _, _ in todo]), strict=True):
         if isinstance(draft, BadRow):
             outcome.bad.append(draft)
         else:

@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from likecase.cases import Box, Patient
-from likecase.mammo import encoder
-from likecase.mammo.patches import Mammogram, Patch
+from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import propose
 from likecase.operations import row_images
 from likecase.pipeline import identities
 from likecase.pipeline.ledger import Ledger
+from likecase.pipeline.pool import Pool
 from likecase.search.engine import Engine
 from likecase.search.ranking import Found
+from likecase.search.region_drafts import Query
 from likecase.settings import RegionMethod
 from likecase.tables.rows import BadRow, ExamRow, ImageRow, RegionRow, Row
 
 R = TypeVar("R", bound=Row)
 T = TypeVar("T")
-_Seen = tuple[Box, Patch, encoder.Encoding]
+_Seen = tuple[Box, Query]
 
 Answered = tuple[Row, list[Found]] | BadRow
 
@@ -27,19 +28,20 @@ Answered = tuple[Row, list[Found]] | BadRow
 class Querier:
     engine: Engine
     ledger: Ledger
+    pool: Pool
     k: int
     method: RegionMethod | None = None
 
     def regions(self, rows: Sequence[RegionRow | BadRow]) -> Iterator[Answered]:
-        return self._each(rows, lambda good: row_images.on_mammograms(_drawn, good), self._search_regions)
+        return self._each(rows, lambda good: row_images.on_mammograms(self.pool, _drawn, good), self._search_regions)
 
     def images(self, rows: Sequence[ImageRow | BadRow]) -> Iterator[Answered]:
-        return self._each(rows, lambda good: row_images.on_mammograms(_proposed, good), self._search_regions)
+        return self._each(rows, lambda good: row_images.on_mammograms(self.pool, _proposed, good), self._search_regions)
 
     def exams(self, rows: Sequence[ExamRow | BadRow]) -> Iterator[Answered]:
         return self._each(
             rows,
-            lambda good: row_images.on_exams(row_images.described, good),
+            lambda good: row_images.on_exams(self.pool, row_images.described, good),
             lambda described, asker: [self.engine.exams.search(described, asker, k=self.k)],
         )
 
@@ -52,8 +54,8 @@ class Querier:
 
     def _search_regions(self, seen: list[_Seen], asker: list[Patient]) -> list[Found]:
         answers = []
-        for box, patch, encoding in seen:
-            found = self.engine.regions.search(patch, asker, k=self.k, method=self.method, encoding=encoding)
+        for box, query in seen:
+            found = self.engine.regions.search(query, asker, k=self.k, method=self.method)
             answers.append(replace(found, result=replace(found.result, box=box)))
         return answers
 
@@ -75,8 +77,7 @@ class Querier:
 
 
 def _look(mammogram: Mammogram, box: Box) -> _Seen:
-    patch = mammogram.patch(box)
-    return box, patch, encoder.encode([patch])[0]
+    return box, Query.of(mammogram.patch(box))
 
 
 def _drawn(mammogram: Mammogram, row: RegionRow) -> list[_Seen]:

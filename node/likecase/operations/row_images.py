@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,7 +14,7 @@ from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
 from likecase.pipeline.inbox import digest
 from likecase.pipeline.opening import describe_exam
-from likecase.pipeline.pool import spread
+from likecase.pipeline.pool import Pool
 from likecase.tables.rows import BadRow, ExamRow, ImageRow, Row
 
 R = TypeVar("R", bound=Row)
@@ -53,28 +53,39 @@ def content_digest(path: Path) -> str:
     return digest(*digests)
 
 
-def on_mammograms(work: Callable[[Mammogram, I], T], rows: Iterable[I]) -> Iterator[T | BadRow]:
+def on_mammograms(pool: Pool, work: Callable[[Mammogram, I], T], rows: Iterable[I]) -> Iterator[T | BadRow]:
     """`work` for each row, in order. Neighbouring rows of one image share its opening."""
     tasks = []
-    for _, group in groupby(rows, lambda row: (row.image, row.spacing)):
-        same = list(group)
-        tasks += [same[start : start + ROWS_A_TASK] for start in range(0, len(same), ROWS_A_TASK)]
-    for outcomes in spread(partial(_on_mammogram, work), tasks):
-        yield from outcomes
+    for (image, _), group in groupby(rows, lambda row: (row.image, row.spacing)):
+        same, files = list(group), _found(image)[:1]
+        tasks += [(files, same[start : start + ROWS_A_TASK]) for start in range(0, len(same), ROWS_A_TASK)]
+    return chain.from_iterable(pool.map_files(partial(_on_mammogram, work), tasks))
 
 
-def _on_mammogram(work: Callable[[Mammogram, I], T], rows: Sequence[I]) -> list[T | BadRow]:
-    opened = attempt(lambda row: Mammogram(read_picture(image_files(row.image)[0], row.spacing)), rows[0])
+def on_exams(pool: Pool, work: Callable[[ExamRow, Sequence[Path]], T], rows: Sequence[ExamRow]) -> Iterator[T | BadRow]:
+    return pool.map_files(partial(_on_exam, work), [(_found(row.image), row) for row in rows])
+
+
+def _found(image: Path | None) -> list[Path]:
+    """With none, the row's own turn tells why."""
+    try:
+        return image_files(image) if image else []
+    except (UnusableError, OSError):
+        return []
+
+
+def _on_mammogram(work: Callable[[Mammogram, I], T], files: Sequence[Path], rows: Sequence[I]) -> list[T | BadRow]:
+    opened = attempt(lambda row: Mammogram(read_picture((files or image_files(row.image))[0], row.spacing)), rows[0])
     if isinstance(opened, BadRow):
         return [BadRow(row.line, row.id, opened.cause) for row in rows]
     return [attempt(partial(work, opened), row) for row in rows]
 
 
-def on_exams(work: Callable[[ExamRow], T], rows: Sequence[ExamRow]) -> Iterator[T | BadRow]:
-    return spread(partial(attempt, work), rows)
+def _on_exam(work: Callable[[ExamRow, Sequence[Path]], T], files: Sequence[Path], row: ExamRow) -> T | BadRow:
+    return attempt(lambda row: work(row, files), row)
 
 
-def described(row: ExamRow) -> Description:
+def described(row: ExamRow, files: Sequence[Path] = ()) -> Description:
     if row.image is None:
         raise UnusableError("image is empty")
-    return describe_exam(image_files(row.image))
+    return describe_exam(files or image_files(row.image))

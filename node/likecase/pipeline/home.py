@@ -1,5 +1,7 @@
 """The folder that holds likecase.toml and all data."""
 
+import errno
+import fcntl
 import json
 import os
 from datetime import UTC, datetime
@@ -15,6 +17,7 @@ from likecase.pipeline.ledger import Ledger
 from likecase.settings import Settings, read_settings
 
 if TYPE_CHECKING:
+    from likecase.pipeline.pool import Pool
     from likecase.search.engine import Engine
 
 SETTINGS_FILE, LEDGER_FILE, AUDIT_FILE = "likecase.toml", "ledger.sqlite", "audit.log"
@@ -28,6 +31,7 @@ class Home:
         self.ledger = Ledger(self.path / LEDGER_FILE)
         self.held, self.answers, self.scratch = (self._folder(name) for name in ("held", "answers", "scratch"))
         self.inbox = Inbox(self._folder("inbox"), self.scratch, self.settings.limits.free_disk_mb << 20)
+        self.inbox.library_has_room = self.store.has_room
 
     def _folder(self, name: str) -> Path:
         (self.path / name).mkdir(mode=0o700, exist_ok=True)
@@ -40,6 +44,16 @@ class Home:
 
         return Engine(self.store.folder, self.settings)
 
+    @cached_property
+    def pool(self) -> "Pool":
+        from likecase.pipeline.pool import Pool
+
+        return Pool(self.settings.cluster)
+
+    def close(self) -> None:
+        if "pool" in vars(self):
+            self.pool.close()
+
     def lock(self, name: str) -> BaseFileLock:
         return FileLock(self.path / f"{name}.lock", mode=0o600, thread_local=False)
 
@@ -50,8 +64,19 @@ class Home:
         except Timeout:
             return True
 
+    def note_start(self) -> None:
+        (self.path / "started").touch(mode=0o600)
+
+    def last_start(self) -> float:
+        """When `serve` last started, or 0."""
+        return path.stat().st_mtime if (path := self.path / "started").exists() else 0
+
     def audit(self, event: str, who: str, **details: object) -> None:
         """Append a line to the audit log. Details are counts, case references and digests, never identifiers."""
         entry = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "event": event, "who": who, **details}
-        with open(self.path / AUDIT_FILE, "a", opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
-            log.write(json.dumps(entry) + "\n")
+        line = json.dumps(entry).encode() + b"\n"
+        with open(self.path / AUDIT_FILE, "ab", 0, opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
+            fcntl.flock(log, fcntl.LOCK_EX)
+            if (written := log.write(line)) < len(line):
+                log.truncate(log.tell() - written)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

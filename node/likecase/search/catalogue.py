@@ -4,24 +4,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 from filelock import FileLock
 
-from likecase.cases import Match
+from likecase.cases import Exam, Match, Region
 from likecase.errors import StorageError
 from likecase.library.generations import Arrays, Entries, Generation
 from likecase.library.segments import Postings
-from likecase.library.shelf import C, Neighbour, Record, Shelf, State, open_shelf
+from likecase.library.shelf import C, Neighbour, Record, Shelf, State, Terms, open_shelf
 from likecase.library.store import Kind, Store
+from likecase.search import facets
 from likecase.settings import Settings
+from likecase.text.breast import margin_terms, shape_terms
 from likecase.text.reading import Reader
 from likecase.text.weighting import TextModel
 
 M = TypeVar("M")
 Progress = Callable[[int], None]
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+"""Like `map`, but maybe in other processes."""
 
 BATCH = 1000
 MAX_REPORTS_FITTED = 100_000
@@ -54,13 +59,20 @@ class Catalogue(ABC, Generic[C, M]):
         self.settings = settings
         self.reader = reader
         self._models: Models[M] | None = None
+        # Indexing a case reads its report for several indexes in a row, and shapes and margins repeat.
+        self._read = lru_cache(8)(reader.read)
+        self._outline = lru_cache(1024)(
+            lambda shape, margins: (shape_terms(reader, shape), margin_terms(reader, margins))
+        )
 
     @abstractmethod
     def image_recipe(self) -> dict[str, str]:
         """The settings that shape the image indexes. "features" names the code that describes an image."""
 
     @abstractmethod
-    def fit_image_models(self, shelf: Shelf[C], text: TextModel, progress: Progress) -> dict[str, Arrays]: ...
+    def fit_image_models(
+        self, shelf: Shelf[C], text: TextModel, progress: Progress, spread: Spread
+    ) -> dict[str, Arrays]: ...
 
     @abstractmethod
     def load_image_models(self, arrays: Mapping[str, Arrays], recipe: Mapping[str, str]) -> M: ...
@@ -75,6 +87,10 @@ class Catalogue(ABC, Generic[C, M]):
     def stored_features(self, shelf: Shelf[C], numbers: Sequence[int]) -> Mapping[int, Arrays]:
         """What the live indexes hold that would be slow to compute again."""
         return {}
+
+    def described(self, drafts: Sequence[Draft[C]], spread: Spread) -> Iterable[Draft[C]]:
+        """The drafts, with whatever is slow about indexing them already in their features."""
+        return drafts
 
     def shelf(self, *, write: bool = False) -> AbstractContextManager[Shelf[C]]:
         return open_shelf(self.store, self.kind, write=write)
@@ -100,10 +116,24 @@ class Catalogue(ABC, Generic[C, M]):
         )
         return Models(generation, text, self.load_image_models(arrays, recipe))
 
+    def terms(self, record: Record[C]) -> Terms:
+        """As they were stored, unless the terminologies have changed since."""
+        if record.terms.terminology == self.reader.name:
+            return record.terms
+        case = record.case
+        report, stated = self._read(case.report), self._read(case.diagnosis if isinstance(case, Exam) else "")
+        return Terms(
+            self.reader.name,
+            tuple(dict.fromkeys(report.findings + stated.findings)),
+            tuple(dict.fromkeys(stated.diagnoses + report.diagnoses)),
+            *(self._outline(case.shape, case.margins) if isinstance(case, Region) else ()),
+        )
+
     def entries(self, models: Models[M], draft: Draft[C]) -> Entries:
         entries = dict(self.image_entries(models.image, draft)) if draft.material else {}
         if draft.case.report:
-            entries["terms"] = Postings(*models.text.vector(self.reader.read(draft.case.report)))
+            entries["terms"] = Postings(*models.text.vector(self._read(draft.case.report)))
+        entries["facets"] = facets.postings(draft.case, self.terms(Record(draft.case)))
         return entries
 
     def drafts(self, shelf: Shelf[C], records: Sequence[Record[C]], *, afresh: bool = False) -> list[Draft[C]]:
@@ -128,7 +158,7 @@ class Catalogue(ABC, Generic[C, M]):
             # Entries take time, so they are made before the write lock is taken, and again if the generation moved on.
             with self.shelf() as shelf:
                 models = self.models(shelf) if put else None
-            entries = [self.entries(models, draft) for draft in put] if models else []
+            entries = [(self.entries(models, d), self.terms(Record(d.case))) for d in put] if models else []
             with self.shelf(write=True) as shelf:
                 if models and models.generation != shelf.state.generation:
                     continue
@@ -136,16 +166,19 @@ class Catalogue(ABC, Generic[C, M]):
                     self._write(shelf, ids, put, entries)
                 return
 
-    def _write(self, shelf: Shelf[C], ids: set[str], put: Sequence[Draft[C]], entries: Sequence[Entries]) -> None:
+    def _write(
+        self, shelf: Shelf[C], ids: set[str], put: Sequence[Draft[C]], entries: Sequence[tuple[Entries, Terms]]
+    ) -> None:
         if old := {record.case.id: record for record in map(shelf.by_id, ids) if record}:
             shelf.remove(list(old.values()))
             for generation in (shelf.state.generation, shelf.state.generation + 1):
                 Generation(shelf, generation).remove([record.number for record in old.values()])
-        numbers = []
-        for draft in put:
+        numbered = []
+        for draft, (postings, terms) in zip(put, entries, strict=True):
             reference = old[draft.case.id].reference if draft.case.id in old else ""
-            numbers.append(shelf.add(Record(draft.case, draft.source, reference), draft.material).number)
-        Generation(shelf).add(list(zip(numbers, entries, strict=True)))
+            record = shelf.add(Record(draft.case, draft.source, reference, terms=terms), draft.material)
+            numbered.append((record.number, postings))
+        Generation(shelf).add(numbered)
         if not shelf.state.recipe:
             shelf.update_state(recipe=self.recipe())
 
@@ -157,23 +190,26 @@ class Catalogue(ABC, Generic[C, M]):
                 self._write(shelf, {record.case.id for record in records}, [], [])
         return records
 
+    def training_lock(self) -> AbstractContextManager[object]:
+        return FileLock(self.store.folder / f"{self.kind}.training")
+
     def needs_training(self) -> bool:
         with self.shelf() as shelf:
             state = shelf.state
         enough = max(RETRAIN_AFTER_CASES, RETRAIN_AFTER_SHARE * state.trained_cases)
         return state.next_number - state.trained_number >= enough or state.recipe not in ({}, self.recipe())
 
-    def train(self, progress: Progress = lambda cases: None, *, afresh: bool = False) -> None:
+    def train(self, progress: Progress = lambda cases: None, spread: Spread = map, *, afresh: bool = False) -> None:
         """Build a new generation beside the live one, and switch to it in the transaction that completes it.
 
         With `afresh`, nothing is taken from the live indexes.
         """
-        with FileLock(self.store.folder / f"{self.kind}.training"):
+        with self.training_lock():
             with self.shelf() as shelf:
                 fitted, recipe = shelf.state, self.recipe()
                 reports = (r.case.report for r in sample(shelf, MAX_REPORTS_FITTED) if r.case.report)
                 text = TextModel.fit(map(self.reader.read, reports), self.settings.text.variant)
-                arrays = {"text": text.arrays(), **self.fit_image_models(shelf, text, progress)}
+                arrays = {"text": text.arrays(), **self.fit_image_models(shelf, text, progress, spread)}
             models = self._load(fitted.generation + 1, arrays, recipe)
             with self.shelf(write=True) as shelf:
                 Generation(shelf, models.generation).drop()  # What an interrupted training left.
@@ -185,7 +221,7 @@ class Catalogue(ABC, Generic[C, M]):
                     records = list(islice(shelf.records(start), BATCH))
                     drafts = self.drafts(shelf, records, afresh=afresh)
                 entries = []
-                for record, draft in zip(records, drafts, strict=True):
+                for record, draft in zip(records, self.described(drafts, spread), strict=True):
                     entries.append((record.number, self.entries(models, draft)))
                     start = record.number + 1
                     progress(1)

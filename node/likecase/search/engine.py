@@ -58,7 +58,7 @@ class Engine:
         matches = []
         for neighbour in listed:
             if isinstance(neighbour.record.case, Region):
-                said = self.reader.read(neighbour.record.case.report)
+                said = self.regions.terms(neighbour.record)
                 region = self.regions.match(neighbour)
                 matches.append(replace(region, findings=said.findings, diagnoses=said.diagnoses, reported=True))
             else:

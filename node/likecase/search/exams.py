@@ -15,9 +15,9 @@ from likecase.chest.space import Space, Supervision
 from likecase.library.generations import Arrays, Entries, Generation, pack_arrays, unpack_arrays
 from likecase.library.inverted import ONE_LIST
 from likecase.library.segments import Numbers, Postings
-from likecase.library.shelf import Neighbour, Shelf
+from likecase.library.shelf import Neighbour, Record, Shelf
 from likecase.search import voting
-from likecase.search.catalogue import Catalogue, Draft, Progress
+from likecase.search.catalogue import Catalogue, Draft, Progress, Spread
 from likecase.search.ranking import Found, best_first, one_for_each_patient, own_cases
 from likecase.text.reading import Reading, joined
 from likecase.text.weighting import TextModel, matrix
@@ -46,25 +46,22 @@ class Exams(Catalogue[Exam, Space]):
         joins = "joined" if self.settings.text.join_patient_reports else "apart"
         return {"features": description.NAME, "reports": joins, **self.settings.chest.model_dump()}
 
-    def affirmed(self, exam: Exam) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """An exam's findings and diagnoses, in the terminology's words."""
-        report, stated = self.reader.read(exam.report), self.reader.read(exam.diagnosis)
-        findings = dict.fromkeys(report.findings + stated.findings)
-        return tuple(findings), tuple(dict.fromkeys(stated.diagnoses + report.diagnoses))
-
-    def _terms(self, exam: Exam) -> tuple[str, ...] | None:
+    def _ballot(self, record: Record[Exam]) -> tuple[str, ...] | None:
         """What an exam votes for, or None if nobody has said what it shows."""
-        findings, diagnoses = self.affirmed(exam)
-        return findings + diagnoses if exam.report or findings or diagnoses else None
+        known = self.terms(record)
+        affirmed = known.findings + known.diagnoses
+        return affirmed if record.case.report or affirmed else None
 
-    def fit_image_models(self, shelf: Shelf[Exam], text: TextModel, progress: Progress) -> dict[str, Arrays]:
+    def fit_image_models(
+        self, shelf: Shelf[Exam], text: TextModel, progress: Progress, spread: Spread
+    ) -> dict[str, Arrays]:
         records = [record for record in shelf.records() if record.source]
         exams = [record.case for record in records]
         chosen = self.settings.chest
         supervision = Supervision(
-            findings=[self._terms(exam) for exam in exams],
+            findings=[self._ballot(record) for record in records],
             reports=matrix([text.vector(r) for r in self._readings(exams)]) if chosen.method == "sammon" else None,
-            classes=[exam.diagnosis.casefold() or "; ".join(sorted(self.affirmed(exam)[1])) for exam in exams],
+            classes=[r.case.diagnosis.casefold() or "; ".join(sorted(self.terms(r).diagnoses)) for r in records],
             groups=[exam.patient.id for exam in exams],
         )
 
@@ -90,7 +87,7 @@ class Exams(Catalogue[Exam, Space]):
         return Space.fit([], Supervision([], None, [], []), "findings", "mean")
 
     def image_entries(self, models: Space, draft: Draft[Exam]) -> Entries:
-        terms = self._terms(draft.case)
+        terms = self._ballot(Record(draft.case))
         entries = {"vectors": Postings(ONE_LIST, models.case_vector(unpack_description(draft.material), terms))}
         if terms is not None:
             numbers = np.unique(_term_numbers((_REPORTED, *terms)))
@@ -106,7 +103,7 @@ class Exams(Catalogue[Exam, Space]):
         """
         with self.shelf() as shelf:
             space, live = self.models(shelf).image, Generation(shelf)
-            own = (self._terms(record.case) for record in own_cases(shelf, asker) if record.source)
+            own = (self._ballot(record) for record in own_cases(shelf, asker) if record.source)
             left_out = Counter(term for terms in own if terms is not None for term in (_REPORTED, *terms))
 
             def in_library(term: str) -> int:
@@ -116,9 +113,9 @@ class Exams(Catalogue[Exam, Space]):
             numbers, dots = live.index("vectors").look_up(ONE_LIST).dot_products(space.query_vector(query))
             ranked = ((r, float(space.similarity(np.array([dot]))[0])) for r, dot in best_first(shelf, numbers, dots))
             if reported >= voting.MIN_REPORTED_EXAMS:
-                ranked = (pair for pair in ranked if self._terms(pair[0].case) is not None)
+                ranked = (pair for pair in ranked if self._ballot(pair[0]) is not None)
             neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, voting.EXAM_VOTERS)))
-            ballots = [self._terms(neighbour.record.case) or () for neighbour in neighbours[: voting.EXAM_VOTERS]]
+            ballots = [self._ballot(neighbour.record) or () for neighbour in neighbours[: voting.EXAM_VOTERS]]
             vote = voting.vote_on_exam(ballots, reported, in_library)
 
             listed = neighbours[:k]
@@ -132,14 +129,13 @@ class Exams(Catalogue[Exam, Space]):
             return Found(result, tuple(n.record.case.id for n in listed), shelf.state.generation, notes)
 
     def match(self, neighbour: Neighbour[Exam], picture: Any = None) -> Match:
-        exam = neighbour.record.case
-        findings, diagnoses = self.affirmed(exam)
+        known = self.terms(neighbour.record)
         return Match(
             reference=neighbour.record.reference,
             rank=neighbour.rank,
             score=neighbour.score,
-            findings=findings,
-            diagnoses=diagnoses,
-            reported=bool(exam.report or findings or diagnoses),
+            findings=known.findings,
+            diagnoses=known.diagnoses,
+            reported=self._ballot(neighbour.record) is not None,
             picture=picture,
         )

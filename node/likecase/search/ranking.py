@@ -35,22 +35,28 @@ class Found:
 
 def best_first(shelf: Shelf[C], numbers: NDArray[np.integer], scores: Floats) -> Iterator[tuple[Record[C], float]]:
     """The cases by falling score, sorted only as far as they are read."""
-    ceiling, depth = np.inf, 128
-    while True:
-        floor = np.partition(scores, -depth)[-depth] if depth < len(scores) else -np.inf
-        band = np.flatnonzero(scores >= floor)
-        band = band[scores[band] < ceiling]
-        for at in band[np.lexsort((numbers[band], -scores[band]))]:
-            yield shelf.record(int(numbers[at])), float(scores[at])
-        if floor == -np.inf:
-            return
-        ceiling, depth = floor, depth * 8
+    for band in _bands(scores, -np.inf):
+        band = band[np.lexsort((numbers[band], -scores[band]))]
+        yield from zip(map(shelf.record, numbers[band].tolist()), scores[band].tolist(), strict=True)
 
 
 def matching(shelf: Shelf[C], scores: Floats) -> Iterator[tuple[Record[C], float]]:
     """The same, for scores by case number in which 0 means that nothing matches."""
-    numbers = np.flatnonzero(scores > 0)
-    return best_first(shelf, numbers, scores[numbers])
+    for band in _bands(scores, 0):
+        band = band[np.argsort(-scores[band], kind="stable")]
+        yield from zip(map(shelf.record, band.tolist()), scores[band].tolist(), strict=True)
+
+
+def _bands(scores: Floats, least: float) -> Iterator[NDArray[np.intp]]:
+    """The places of the scores above `least`, in ever larger bands from the top. A sample tells where to cut."""
+    ceiling, size = np.float32(np.inf), 128
+    while ceiling > least:
+        step = max(1, min(size // 2, len(scores) // 4096))
+        sample, place = scores[::step], size // step
+        floor = np.float32(max(np.partition(sample, -place)[-place] if place < len(sample) else least, least))
+        band = np.flatnonzero(scores > floor)
+        yield band[scores[band] <= ceiling]
+        ceiling, size = floor, size * 8
 
 
 def one_for_each_patient(ranked: Iterable[tuple[Record[C], float]], asker: Sequence[Patient]) -> Iterator[Neighbour[C]]:

@@ -1,59 +1,36 @@
 """Searching regions of mammograms by the vocabulary tree, by the encoder, or by both."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import cv2
-import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from likecase.cases import Match, Patient, Region, Result
 from likecase.errors import LikecaseError
 from likecase.library.generations import Arrays, Entries, Generation
-from likecase.library.inverted import ONE_LIST
-from likecase.library.segments import Floats, Postings
+from likecase.library.segments import Floats, Numbers, Postings
 from likecase.library.shelf import Neighbour, Record, Shelf
-from likecase.mammo import encoder, sift
+from likecase.mammo import encoder
 from likecase.mammo.kmeans import Descriptors
-from likecase.mammo.patches import Patch, view
-from likecase.mammo.tree import VocabularyTree, idf
+from likecase.mammo.patches import Patch
+from likecase.mammo.tree import VocabularyTree, Words, idf
 from likecase.search import voting
-from likecase.search.catalogue import Catalogue, Draft, Progress, sample
+from likecase.search.catalogue import BATCH, Catalogue, Draft, Progress, Spread, sample
+from likecase.search.cells import FITTED_A_CELL, PROBES, Cells
 from likecase.search.ranking import Found, best_first, matching, one_for_each_patient, own_cases
+from likecase.search.region_drafts import Query, feature, picture, unpack_patch, with_features
 from likecase.settings import RegionMethod
-from likecase.text.breast import margin_terms, shape_terms
 from likecase.text.weighting import TextModel
 
 MAX_REGIONS_FITTED = 10_000
 TREE_WEIGHT = 0.1
 """The tree's part in the fused similarity."""
-PICTURE_CONTEXT, PICTURE_SIZE = 2.0, 256
-
-
-def pack_patch(patch: Patch) -> bytes:
-    _, jpeg = cv2.imencode(".jpg", patch.pixels, [cv2.IMWRITE_JPEG_QUALITY, 95])
-    return msgspec.msgpack.encode((jpeg.tobytes(), [float(fact) for fact in patch.facts]))
-
-
-def unpack_patch(material: bytes) -> Patch:
-    jpeg, facts = msgspec.msgpack.decode(material)
-    return Patch(np.asarray(cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8), tuple(facts))
-
-
-def draft_region(region: Region, source: str, patch: Patch) -> Draft[Region]:
-    """The slow part of adding a region, which needs no library and so can run anywhere."""
-    material = pack_patch(patch)
-    return Draft(region, source, material, {"vector": _vector(material)})
-
-
-def picture(patch: Patch) -> Any:
-    return view(patch, PICTURE_CONTEXT, PICTURE_SIZE)
-
-
-def _vector(material: bytes) -> Floats:
-    return encoder.encode([unpack_patch(material)])[0].vector
+SHORTLIST = 5
+"""How many of the encoder's best cases the tree ranks again, for each voter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +41,18 @@ class Vocabulary:
     keypoints: str
     adaptive: bool
 
-    def words(self, patch: Patch) -> Postings:
-        return Postings(*self.tree.vector(sift.describe(patch, self.keypoints), adaptive=self.adaptive))
+    def words(self, descriptors: Descriptors) -> Words:
+        return self.tree.words(descriptors, adaptive=self.adaptive)
 
 
-class Regions(Catalogue[Region, Vocabulary | None]):
+@dataclass(frozen=True, eq=False)
+class RegionModels:
+    vocabulary: Vocabulary | None
     """Until the first training there is no tree, and the encoder searches alone."""
+    cells: Cells
 
+
+class Regions(Catalogue[Region, RegionModels]):
     kind = "regions"
 
     def image_recipe(self) -> dict[str, str]:
@@ -82,26 +64,39 @@ class Regions(Catalogue[Region, Vocabulary | None]):
             "tree": f"{chosen.branching}^{chosen.depth}",
         }
 
-    def fit_image_models(self, shelf: Shelf[Region], text: TextModel, progress: Progress) -> dict[str, Arrays]:
-        chosen = self.settings.mammography
-        regions: list[Descriptors] = []
-        for record in sample(shelf, MAX_REGIONS_FITTED):
-            regions.append(sift.describe(unpack_patch(shelf.material(record.number)), chosen.keypoints))
-            progress(0)
-        return {"tree": VocabularyTree.fit(regions, chosen.branching, chosen.depth).arrays()} if regions else {}
+    def fit_image_models(
+        self, shelf: Shelf[Region], text: TextModel, progress: Progress, spread: Spread
+    ) -> dict[str, Arrays]:
+        def features(name: str, count: int) -> Iterator[NDArray[Any]]:
+            records = iter(sample(shelf, count))
+            while batch := list(islice(records, BATCH)):
+                for draft in with_features(self.drafts(shelf, batch), [name], spread):
+                    progress(0)
+                    yield draft.features[name]
 
-    def load_image_models(self, arrays: Mapping[str, Arrays], recipe: Mapping[str, str]) -> Vocabulary | None:
-        if "tree" not in arrays:
-            return None
-        return Vocabulary(
-            VocabularyTree.from_arrays(arrays["tree"]), recipe["keypoints"], recipe["weights"] == "adaptive"
-        )
+        chosen, models = self.settings.mammography, dict[str, Arrays]()
+        if regions := list(features(chosen.keypoints, MAX_REGIONS_FITTED)):
+            models["tree"] = VocabularyTree.fit(regions, chosen.branching, chosen.depth).arrays()
+        if (count := Cells.count_for(shelf.state.count())) > 1:
+            models["cells"] = vars(Cells.fit(np.array(list(features("vector", count * FITTED_A_CELL))), count))
+        return models
 
-    def image_entries(self, models: Vocabulary | None, draft: Draft[Region]) -> Entries:
-        vector = draft.features["vector"] if "vector" in draft.features else _vector(draft.material)
-        entries = {"vectors": Postings(ONE_LIST, vector)}
-        if models:
-            entries["words"] = models.words(unpack_patch(draft.material))
+    def load_image_models(self, arrays: Mapping[str, Arrays], recipe: Mapping[str, str]) -> RegionModels:
+        vocabulary = None
+        if "tree" in arrays:
+            tree = VocabularyTree.from_arrays(arrays["tree"])
+            vocabulary = Vocabulary(tree, recipe["keypoints"], recipe["weights"] == "adaptive")
+        return RegionModels(vocabulary, Cells(**arrays["cells"]) if "cells" in arrays else Cells.single())
+
+    def described(self, drafts: Sequence[Draft[Region]], spread: Spread) -> Iterable[Draft[Region]]:
+        return with_features(drafts, ["vector", self.settings.mammography.keypoints], spread)
+
+    def image_entries(self, models: RegionModels, draft: Draft[Region]) -> Entries:
+        vector = feature(draft, "vector")
+        entries = {"vectors": Postings(models.cells.nearest(vector, 1), vector)}
+        if vocabulary := models.vocabulary:
+            words = vocabulary.words(feature(draft, vocabulary.keypoints))
+            entries |= {"words": Postings(words.nodes, words.a), "paths": Postings(words.leaves, words.weights)}
         return entries
 
     def stored_features(self, shelf: Shelf[Region], numbers: Sequence[int]) -> Mapping[int, Arrays]:
@@ -111,64 +106,76 @@ class Regions(Catalogue[Region, Vocabulary | None]):
 
     def search(
         self,
-        patch: Patch,
+        region: Patch | Query,
         asker: Sequence[Patient] = (),
         *,
         k: int = voting.USUAL_VOTERS,
         method: RegionMethod | None = None,
         pictures: bool = False,
-        encoding: encoder.Encoding | None = None,
+        exhaustive: bool = False,
     ) -> Found:
         """The k most similar regions of patients other than `asker`, and the vote, which does not depend on k."""
-        encoding = encoding or encoder.encode([patch])[0]
+        query = region if isinstance(region, Query) else Query.of(region)
         with self.shelf() as shelf:
             mix = voting.Mix.of(shelf.state, [record.case for record in own_cases(shelf, asker)])
-            ranked = self._rank(shelf, patch, encoding.vector, method or self.settings.mammography.method)
+            ranked = self._rank(shelf, query, method or self.settings.mammography.method, mix.voters, exhaustive)
             neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, mix.voters)))
-            vote = voting.vote_on_region(neighbours[: mix.voters], mix, encoding.doubt)
+            vote = voting.vote_on_region(neighbours[: mix.voters], mix, query.encoding.doubt)
             listed = voting.listed(neighbours, vote, k)
             matches = [
                 self.match(n, picture(unpack_patch(shelf.material(n.record.number))) if pictures else None)
                 for n in listed
             ]
-            result = Result(vote=vote, matches=tuple(matches), picture=picture(patch) if pictures else None)
+            result = Result(vote=vote, matches=tuple(matches), picture=picture(query.patch) if pictures else None)
             return Found(result, tuple(n.record.case.id for n in listed), shelf.state.generation)
 
     def _rank(
-        self, shelf: Shelf[Region], patch: Patch, vector: Floats, method: RegionMethod
+        self, shelf: Shelf[Region], query: Query, method: RegionMethod, voters: int, exhaustive: bool
     ) -> Iterator[tuple[Record[Region], float]]:
-        vocabulary = self.models(shelf).image
-        if method == "tree" and vocabulary:
-            return matching(shelf, tree_similarities(shelf, vocabulary.words(patch)))
+        models, vector = self.models(shelf).image, query.encoding.vector
+        vocabulary = models.vocabulary if method != "encoder" else None
+        words = vocabulary.words(query.descriptors(vocabulary.keypoints)) if vocabulary else None
+        if method == "tree" and words:
+            scores, own = tree_scores(shelf, words)
+            # Eq. 1 has no upper bound, so a score is a share of the query's own, or of the best if that is higher.
+            scale = max(own, float(scores.max()))
+            return ((record, score / scale) for record, score in matching(shelf, scores))
         if method == "tree" and shelf.state.count():
             raise LikecaseError("the library has no vocabulary tree yet: run `likecase train`")
-        numbers, scores = Generation(shelf).index("vectors").look_up(ONE_LIST).dot_products(vector)
-        if method == "fused" and vocabulary:
-            scores += TREE_WEIGHT * (tree_similarities(shelf, vocabulary.words(patch))[numbers] - scores)
+        probes = len(models.cells.centres) if exhaustive else PROBES * math.isqrt(max(voters // voting.USUAL_VOTERS, 1))
+        numbers, scores = (
+            Generation(shelf).index("vectors").look_up(models.cells.nearest(vector, probes)).dot_products(vector)
+        )
+        if vocabulary and words and len(scores):
+            _fuse(Generation(shelf), vocabulary.tree, words, numbers, scores, SHORTLIST * voters)
         return best_first(shelf, numbers, scores)
 
     def match(self, neighbour: Neighbour[Region], picture: Any = None) -> Match:
-        region = neighbour.record.case
+        region, known = neighbour.record.case, self.terms(neighbour.record)
         return Match(
             reference=neighbour.record.reference,
             rank=neighbour.rank,
             score=neighbour.score,
             label=region.label,
             pathology=region.pathology,
-            shape=shape_terms(self.reader, region.shape),
-            margins=margin_terms(self.reader, region.margins),
+            shape=known.shape,
+            margins=known.margins,
             picture=picture,
         )
 
 
-def tree_scores(shelf: Shelf[Region], words: Postings) -> tuple[Floats, float]:
+def tree_scores(shelf: Shelf[Region], words: Words) -> tuple[Floats, float]:
     """s(q, d) of eq. 1 for every case number d, and s(q, q)."""
-    lists = Generation(shelf).index("words").look_up(words.terms)
-    weights = idf(shelf.state.count(), lists.lengths()) * words.values
-    return lists.scores(weights, shelf.state.next_number), float(weights @ words.values)
+    lists = Generation(shelf).index("words").look_up(words.nodes)
+    weights = idf(shelf.state.count(), lists.lengths()) * words.a
+    return lists.scores(weights, shelf.state.next_number), float(weights @ words.a)
 
 
-def tree_similarities(shelf: Shelf[Region], words: Postings) -> Floats:
-    """Eq. 1 has no upper bound, so scores are given as shares of the query's own, or of the best if that is higher."""
-    scores, own = tree_scores(shelf, words)
-    return scores / (max(own, scores.max()) or 1)
+def _fuse(live: Generation, tree: VocabularyTree, words: Words, numbers: Numbers, scores: Floats, most: int) -> None:
+    """Mix the tree's similarity into the best of the encoder's scores.
+
+    The top of the tree holds nearly every case, so its lists are left alone and the few cases' own paths are read.
+    """
+    best = np.argpartition(scores, -min(most, len(scores)))[-most:]
+    scores *= 1 - TREE_WEIGHT
+    scores[best] += TREE_WEIGHT * np.minimum(tree.similarities(words, *live.paths.read(numbers[best].tolist())), 1)

@@ -1,0 +1,41 @@
+"""Cuts the space of unit vectors into cells, so that a search of a large library reads only those near the query."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from likecase.library.segments import Floats, Numbers
+
+FROM_CASES = 20_000
+"""A smaller library is one cell, and its search is exact."""
+FITTED_A_CELL = 40
+PROBES = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    centres: Floats
+
+    @staticmethod
+    def count_for(cases: int) -> int:
+        return 1 if cases < FROM_CASES else round(2 * math.sqrt(cases))
+
+    @classmethod
+    def single(cls) -> Self:
+        return cls(np.zeros((1, 0), np.float32))
+
+    @classmethod
+    def fit(cls, vectors: Floats, count: int) -> Self:
+        from sklearn.cluster import KMeans
+
+        centres = KMeans(count, init="random", n_init=1, max_iter=10, random_state=0).fit(vectors).cluster_centers_
+        return cls((centres / np.linalg.norm(centres, axis=1, keepdims=True)).astype(np.float32))
+
+    def nearest(self, vector: Floats, count: int) -> Numbers:
+        if count >= len(self.centres):
+            return np.arange(len(self.centres), dtype=np.uint32)
+        closeness = self.centres @ vector
+        chosen = closeness.argmax(0, keepdims=True) if count == 1 else np.sort(np.argpartition(closeness, -count)[-count:])
+        return chosen.astype(np.uint32)
