@@ -16,6 +16,10 @@ class UnusableError(LikecaseError):
     """An input is damaged, past a limit or of no use here. Trying again cannot help."""
 
 
+class MissingError(LikecaseError):
+    """What was named is not held."""
+
+
 class PeerError(LikecaseError):
     """A peer could not be reached, or refused. Trying again later may help."""
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from likecase.cases import Label, Region
-from likecase.errors import LikecaseError
+from likecase.errors import LikecaseError, MissingError
 from likecase.library.shelf import Record
 from likecase.pipeline.home import Home
 from likecase.pipeline.status import find_case
@@ -32,4 +32,4 @@ def correct(home: Home, reference: str, label: Label | None, who: str) -> None:
 def _require(home: Home, reference: str) -> Record[Any]:
     if record := find_case(home, reference):
         return record
-    raise LikecaseError(f"no case has the reference {reference[:40]!r}: it is mistyped, or the case was removed")
+    raise MissingError(f"no case has the reference {reference[:40]!r}: it is mistyped, or the case was removed")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from likecase.cases import Case, Instance, Patient
 from likecase.errors import LikecaseError
@@ -9,6 +10,7 @@ from likecase.pipeline import holdings, identities, jobs, requests, upkeep
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
 from likecase.pipeline.node import work_off
+from likecase.search.catalogue import Catalogue
 
 
 @dataclass(frozen=True)
@@ -75,14 +77,17 @@ def _erase(home: Home, patient_ids: Collection[str], concerns: Callable[[Case | 
 
     references: list[str] = []
     for kind, catalogue in home.engine.catalogues.items():
+        with catalogue.shelf() as shelf:
+            doomed = [r for one in patient_ids for r in shelf.by_patient_id(one) if concerns(r.case)]
+        # Before as well as after, because a run that is cut short in between could not find these cases again.
+        withdraw_answers(home, [record.reference for record in doomed])
+        _outdate_models(catalogue, [record.number for record in doomed])
         removed = catalogue.erase(patient_ids, concerns)
         references += [record.reference for record in removed]
         for record in removed:
             home.ledger.run("DELETE FROM corrections WHERE kind = ? AND case_id = ?", kind, record.case.id)
-        # The exam space keeps a sample of the exams' features. The tree keeps only averages.
-        with catalogue.shelf() as shelf:
-            in_models = kind == "exams" and any(record.number < shelf.state.trained_number for record in removed)
-        if in_models:
+            home.ledger.run("DELETE FROM marks WHERE reference = ?1 OR query = ?1", record.reference)
+        if _outdate_models(catalogue, [record.number for record in removed]):
             catalogue.train()
     withdraw_answers(home, references)
 
@@ -103,14 +108,28 @@ def _erase(home: Home, patient_ids: Collection[str], concerns: Callable[[Case | 
     return Erased(objects, len(references))
 
 
+def _outdate_models(catalogue: Catalogue[Any, Any], numbers: Collection[int]) -> bool:
+    """The exam space keeps a sample of the exams' features, so it must be fitted anew. The tree keeps only averages."""
+    if catalogue.kind != "exams" or not numbers:
+        return False
+    with catalogue.training_lock(), catalogue.shelf(write=True) as shelf:
+        if fitted := min(numbers) < shelf.state.trained_number:
+            shelf.update_state(recipe=shelf.state.recipe | {"erased": "yes"})
+    return fitted
+
+
 def _drop_object(home: Home, patient_id: str, held: holdings.Held) -> None:
     study = held.instance.study_uid
     home.ledger.run("DELETE FROM instances WHERE key = ?", held.key)
     home.ledger.run("DELETE FROM asks WHERE key = ?", held.key)
+    home.ledger.run("DELETE FROM marks WHERE query = ?", held.key)
     home.ledger.run("DELETE FROM proposals WHERE patient_id = ? AND image_uid = ?", patient_id, held.instance.uid)
     home.ledger.run("DELETE FROM jobs WHERE patient_id = ? AND kind IN ('fetch', 'answer')", patient_id)
-    for (answer,) in home.ledger.run("DELETE FROM answers WHERE study_uid = ? RETURNING id", study):
-        upkeep.remove(home.answers / answer)
+    # Another patient's study may bear the same UID.
+    for identity in identities.all_of(home.ledger, held.instance.patient):
+        sql = "DELETE FROM answers WHERE study_uid = ? AND patient_id = ? RETURNING id"
+        for (answer,) in home.ledger.run(sql, study, identity.id):
+            upkeep.remove(home.answers / answer)
     if held.path:
         upkeep.remove(held.path)
 
