@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from likecase import __version__, logs
-from likecase.cli import archive, ask, demo, imports, library, node
+from likecase.cli import archive, ask, demo, imports, library, node, users
 from likecase.cli.evaluate_exams import evaluate_exams
 from likecase.cli.evaluate_regions import evaluate_regions
 from likecase.cli.output import warn
@@ -29,6 +29,7 @@ for command in (
     app.command()(command)
 app.add_typer(imports.app, name="import")
 app.add_typer(ask.app, name="ask")
+app.add_typer(users.app, name="user")
 app.command()(train_encoder)
 evaluate.command("regions")(evaluate_regions)
 evaluate.command("exams")(evaluate_exams)

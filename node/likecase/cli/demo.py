@@ -1,13 +1,18 @@
 """`likecase demo`."""
 
+import secrets
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from likecase.cli.context import counting
+from likecase.cli.node import stop_signal
 from likecase.cli.output import say, warn
 from likecase.errors import LikecaseError
+
+if TYPE_CHECKING:
+    from likecase.pipeline.home import Home
 
 
 def demo(
@@ -15,6 +20,7 @@ def demo(
     regions: Annotated[
         Path | None, typer.Option(metavar="FILE.csv", help="Your own labelled regions, in place of phantoms.")
     ] = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Then keep the node and its console running.")] = False,
 ) -> None:
     """Run a node and a stand-in PACS on this computer, teach the node, and ask it."""
     from likecase.demo import script
@@ -48,4 +54,21 @@ def demo(
             say(f"\nSent a {name} to LIKECASE_ASK. The answer:\n", "bold")
             for line in script.save_answer(stage.ask(objects), out, name):
                 say(f"  {line}")
-    say(f"\nThe returned DICOM objects and pictures of the montages are in {out}")
+        say(f"\nThe returned DICOM objects and pictures of the montages are in {out}")
+        if keep:
+            _keep_running(stage.home)
+
+
+def _keep_running(home: "Home") -> None:
+    from likecase.console.accounts import Accounts
+    from likecase.console.process import attending
+
+    stopped, password = stop_signal(), secrets.token_hex(8)
+    Accounts(home.ledger).add("demo", "admin", password)
+    with attending(home) as address:
+        if not address:
+            raise LikecaseError("the console could not start")
+        say(f"\nOpen {address} and log in as demo, with the password {password}", "bold")
+        say(f"For other commands, the home is {home.path}")
+        say("Ctrl-C stops the node and deletes that home.")
+        stopped.wait()

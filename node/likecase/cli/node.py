@@ -56,12 +56,14 @@ def check(context: typer.Context) -> None:
 
 
 def serve(context: typer.Context) -> None:
-    """Run the node until it is stopped with Ctrl-C or SIGTERM."""
+    """Run the node and its console until it is stopped with Ctrl-C or SIGTERM."""
     stopped = stop_signal()
+    from likecase.console.process import attending
     from likecase.pipeline.node import serving
 
     logs.configure(logging.INFO)
-    with serving(open_home(context)):
+    home = open_home(context)
+    with serving(home), attending(home):
         stopped.wait()
     logging.getLogger("likecase").info("Stopped")
 

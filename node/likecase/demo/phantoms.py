@@ -28,6 +28,7 @@ class Phantom:
     image: Image
     mass: Box | None
     normals: tuple[Box, ...]
+    spiculated: bool
 
 
 def mammogram(seed: int, mass: bool, size: int = 800) -> Phantom:
@@ -52,12 +53,11 @@ def mammogram(seed: int, mass: bool, size: int = 800) -> Phantom:
         side = rng.uniform(17, 26) / mm
         centre = distance * reach * np.cos(turn), rows / 2 + distance * half_height * np.sin(turn)
         boxes.append(Box(round(centre[0] - side / 2), round(centre[1] - side / 2), round(side), round(side)))
-    if mass:
-        _add_mass(rng, tissue, boxes[0])
+    spiculated = _add_mass(rng, tissue, boxes[0]) if mass else False
 
     film = cv2.GaussianBlur(tissue * thickness, (0, 0), 0.6) + 1.3 * rng.standard_normal((rows, columns), np.float32)
     pixels = np.where(radius < 1, film.clip(1, 255), 0).astype(np.uint8)
-    return Phantom(Image(pixels, (mm, mm)), boxes[0] if mass else None, tuple(boxes[1:]))
+    return Phantom(Image(pixels, (mm, mm)), boxes[0] if mass else None, tuple(boxes[1:]), spiculated)
 
 
 def chest(seed: int, finding: str = "normal") -> tuple[Volume, str]:
@@ -126,8 +126,8 @@ def _fibres(rng: np.random.Generator, shape: tuple[int, int], nipple: tuple[floa
     return total
 
 
-def _add_mass(rng: np.random.Generator, tissue: Field, box: Box) -> None:
-    """Adds a lobulated ball, half of the time with spicules."""
+def _add_mass(rng: np.random.Generator, tissue: Field, box: Box) -> bool:
+    """Adds a lobulated ball, half of the time with spicules, and says whether it has them."""
     side = int(box.width)
     top, left = max(int(box.y) - side // 2, 0), max(int(box.x) - side // 2, 0)
     patch = tissue[top : top + 2 * side, left : left + 2 * side]
@@ -136,9 +136,10 @@ def _add_mass(rng: np.random.Generator, tissue: Field, box: Box) -> None:
     angle, radius = np.arctan2(y, x), np.hypot(x, y) / (0.42 * side)
     outline = 1 + sum(rng.uniform(0, 0.2) / lobes * np.cos(lobes * angle + rng.uniform(0, 7)) for lobes in range(2, 7))
     density = np.clip(1 - (radius / outline) ** 2, 0, 1) ** 0.55
-    if rng.random() < 0.5:
+    if spiculated := rng.random() < 0.5:
         for heading in rng.uniform(-np.pi, np.pi, 18):
             across = np.sin(angle - heading) * radius
             fading = np.clip(1 - radius / rng.uniform(1.5, 2.3), 0, 1) * (np.cos(angle - heading) > 0)
             density = np.maximum(density, 0.7 * fading * np.exp(-((across / 0.06) ** 2)))
     patch += rng.uniform(45, 65) * cv2.GaussianBlur(density.astype(np.float32), (0, 0), side / 60)
+    return spiculated

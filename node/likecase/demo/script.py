@@ -15,6 +15,8 @@ from likecase.tables.rows import BadRow, RegionRow
 
 MAMMOGRAMS, CHESTS = 44, 40
 STUDIES = MAMMOGRAMS + CHESTS
+_SPICULATED = "Left breast: irregular mass with spiculated margins. BI-RADS 5.\nLeft breast pathology: malignant."
+_CIRCUMSCRIBED = "Left breast: round mass with circumscribed margins. BI-RADS 4.\nLeft breast pathology: benign."
 
 
 def _study(name: str) -> objects.Study:
@@ -22,14 +24,14 @@ def _study(name: str) -> objects.Study:
 
 
 def phantom_studies() -> Iterator[list[Dataset]]:
-    """Mammograms with labelled drawings and biopsy reports, then chest CT series with their reports."""
+    """Mammograms with labelled drawings and reports, then chest CT series with their reports."""
     for seed in range(MAMMOGRAMS):
         study, phantom = _study(f"M{seed}"), phantoms.mammogram(seed, mass=seed % 3 == 0)
         image = objects.mammogram(study, phantom.image)
         drawn = [objects.drawing(image, phantom.normals[:2], "normal")]
         if phantom.mass:
-            biopsy = f"Left breast pathology: {'malignant' if seed % 2 else 'benign'}."
-            drawn += [objects.drawing(image, [phantom.mass], "mass"), objects.report(study, biopsy)]
+            report = _SPICULATED if phantom.spiculated else _CIRCUMSCRIBED
+            drawn += [objects.drawing(image, [phantom.mass], "mass"), objects.report(study, report)]
         yield [image, *drawn]
     for seed, finding in enumerate(islice(cycle(list(phantoms.REPORTED)[:4]), CHESTS)):
         study, (volume, text) = _study(f"C{seed}"), phantoms.chest(seed, finding)

@@ -64,10 +64,10 @@ class Stage:
 def staged() -> Iterator[Stage]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="likecase-demo-", ignore_cleanup_errors=True)))
-        node_port, pacs_port = free_ports(2)
+        node_port, pacs_port, console_port = free_ports(3)
         settings = create_home(folder / "home", node_port, [f"PACS@{LOOPBACK}:{pacs_port}"])
         settings = settings.changed("node", host=LOOPBACK, quiet_seconds=1.5).changed("limits", free_disk_mb=50)
-        home = Home(folder / "home", settings)
+        home = Home(folder / "home", settings.changed("console", port=console_port))
 
         titles = (settings.node.ae_title, settings.node.ask_ae_title)
         pacs = Settings(

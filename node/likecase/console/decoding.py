@@ -1,0 +1,46 @@
+"""Opening an image to draw on. This runs in the sandbox."""
+
+import io
+from contextlib import suppress
+from pathlib import Path
+
+import PIL.Image
+
+from likecase.cases import Patient
+from likecase.console.lightbox import Film
+from likecase.dicom.attributes import text
+from likecase.dicom.files import is_dicom, read_file, refusing_damage
+from likecase.dicom.instances import read_damaged
+from likecase.dicom.pixels import read_picture
+from likecase.errors import UnusableError
+from likecase.mammo.patches import Mammogram, resized
+from likecase.pipeline.holdings import Held
+from likecase.pipeline.jobs import unwatched
+from likecase.pipeline.opening import open_mammogram
+
+SHOWN_PIXELS = 2800
+"""The longer side of the picture that the browser gets. The search uses the image itself."""
+
+
+def held_film(held: Held) -> Film:
+    return _film(open_mammogram(held, unwatched), held.instance.patient)
+
+
+def uploaded_film(path: Path) -> Film:
+    patient = None
+    if is_dicom(path):
+        with refusing_damage():
+            if text(read_file(path).header, "Modality") in ("CT", "MR", "PT", "US"):
+                raise UnusableError("regions are searched on mammograms only")
+        with suppress(UnusableError):
+            patient = read_damaged(path).patient
+    return _film(Mammogram(read_picture(path)), patient)
+
+
+def _film(mammogram: Mammogram, patient: Patient | None) -> Film:
+    size = mammogram.in_mm(mammogram.extent)
+    scale = min(SHOWN_PIXELS, max(mammogram.image.pixels.shape)) / max(size.width, size.height)
+    shown = resized(mammogram.image.pixels, size.width * scale, size.height * scale)
+    jpeg = io.BytesIO()
+    PIL.Image.fromarray(shown).save(jpeg, "JPEG", quality=92)
+    return Film(mammogram, jpeg.getvalue(), patient)

@@ -1,0 +1,91 @@
+"""What a request works with: the things that all share, and the user who makes it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from fastapi import Depends, HTTPException, Query, Request
+from pydantic import BaseModel, Field
+
+from likecase.cases import Box, Label
+from likecase.console.accounts import Accounts, User
+from likecase.console.guessing import Guesses
+from likecase.console.lightbox import Film, Lightbox
+from likecase.console.sandbox import Sandbox
+from likecase.console.views import Gallery
+from likecase.library.store import Kind
+from likecase.operations.cases import correct
+from likecase.pipeline.home import Home
+from likecase.pipeline.inbox import digest
+
+if TYPE_CHECKING:
+    from likecase.console.finder import Finder
+
+
+class Desk:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.accounts = Accounts(home.ledger)
+        self.guesses = Guesses()
+        self.sandbox = Sandbox(home)
+        self.lightbox = Lightbox(home, self.sandbox)
+        self.cookie = f"likecase-{home.settings.console.port}"
+        """Browsers share cookies between ports, so each node on a computer names its own."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    desk: Desk
+    user: User
+
+    @property
+    def home(self) -> Home:
+        return self.desk.home
+
+    @property
+    def finder(self) -> "Finder":
+        """Imported on first use, so that a console which only answers /health stays small."""
+        from likecase.console.finder import Finder
+
+        return Finder(self.home, self.user.name)
+
+    def film(self, key: str) -> Film:
+        return self.desk.lightbox.film(key, self.user.name)
+
+    def show(self, key: str) -> Film:
+        film = self.film(key)
+        study = digest(film.held.instance.study_uid)[:12] if film.held else "upload"
+        self.home.audit("opened", self.user.name, study=study)
+        return film
+
+    def search(self, key: str, box: Box) -> Gallery:
+        return self.finder.like_box(key, self.film(key), box)
+
+    def correct(self, reference: str, label: Label | None) -> None:
+        """In the sandbox, since learning from the patient's evidence anew may open her images."""
+        self.desk.sandbox.call(correct, reference, label, self.user.name)
+
+
+class Filters(BaseModel):
+    kind: Kind = "regions"
+    label: str = ""
+    pathology: str = ""
+    shape: str = ""
+    margin: str = ""
+    finding: str = ""
+    before: Annotated[int | None, Field(ge=0, le=2**32)] = None
+
+    def wanted(self) -> dict[str, str]:
+        return self.model_dump(exclude={"kind", "before"}, exclude_defaults=True)
+
+
+async def _visit(request: Request) -> Visit:
+    return Visit(request.app.state.desk, request.state.user)
+
+
+Visiting = Annotated[Visit, Depends(_visit)]
+Filtering = Annotated[Filters, Query()]
+
+
+async def admins_only(visit: Visiting) -> None:
+    if visit.user.role != "admin":
+        raise HTTPException(403, "this needs the role admin")

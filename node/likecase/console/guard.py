@@ -1,0 +1,94 @@
+"""Stands before every route, so that a new one is closed unless it is listed here, and no body is read unchecked."""
+
+import hashlib
+import hmac
+import ipaddress
+import socket
+from urllib.parse import quote, urlsplit
+
+from fastapi import HTTPException, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
+from starlette.middleware.base import RequestResponseEndpoint
+
+from likecase.console.accounts import User
+from likecase.console.desk import Desk
+from likecase.console.rendering import failure, is_page
+from likecase.settings import ConsoleSettings
+
+OPEN_PATHS, STATIC = ("/login", "/health"), "/static/"
+UPLOAD_PATH = "/api/images"
+UPLOAD_MB, BODY_MB = 256, 2
+_READING = ("GET", "HEAD")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+async def guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    desk: Desk = request.app.state.desk
+    path = request.scope["path"]
+    request.state.user, request.state.csrf = None, ""
+    try:
+        _check_source(request, desk.home.settings.console)
+        if path in OPEN_PATHS or path.startswith(STATIC) or await run_in_threadpool(_identify, request, desk):
+            _check_size(request, UPLOAD_MB if path == UPLOAD_PATH else BODY_MB)
+            response = await call_next(request)
+        elif is_page(request):
+            back = f"?next={quote(path)}" if request.method == "GET" and path != "/" else ""
+            response = RedirectResponse(f"/login{back}", 303)
+        else:
+            raise HTTPException(401, "log in again, or send a valid token", {"WWW-Authenticate": "Bearer"})
+    except Exception as error:
+        response = failure(request, error)
+    response.headers.update({**_HEADERS, "Cache-Control": "no-cache" if path.startswith(STATIC) else "no-store"})
+    return response
+
+
+async def check_csrf(request: Request) -> None:
+    """A browser sends the cookie by itself, so a change also needs the secret that only our own pages hold."""
+    if request.method not in _READING and request.state.csrf:
+        sent = request.headers.get("X-CSRF-Token") or (await request.form()).get("csrf")
+        if not hmac.compare_digest(str(sent).encode(errors="replace"), request.state.csrf.encode()):
+            raise HTTPException(403, "the page is out of date: load it again")
+
+
+def _identify(request: Request, desk: Desk) -> User | None:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        request.state.user = desk.accounts.holder(token.strip(), "token")
+    elif session := request.cookies.get(desk.cookie):
+        request.state.user = desk.accounts.holder(session, "session")
+        request.state.csrf = hashlib.sha256(f"csrf {session}".encode()).hexdigest()
+    return request.state.user
+
+
+def _check_source(request: Request, settings: ConsoleSettings) -> None:
+    host = request.headers.get("Host", "").lower()
+    if not _is_ours(host, settings):
+        raise HTTPException(421, "the console does not know this host name: add it to console.names in the settings")
+    origin = request.headers.get("Origin")
+    if request.method not in _READING and origin is not None and origin.lower().partition("://")[2] != host:
+        raise HTTPException(403, "the request came from another site")
+
+
+def _is_ours(host: str, settings: ConsoleSettings) -> bool:
+    """Against DNS rebinding, in which another site points its name here. An address cannot be rebound."""
+    names = {name.lower() for name in ("localhost", socket.gethostname(), settings.host, *settings.names)}
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        return name in names or bool(ipaddress.ip_address(name))
+    except ValueError:
+        return False
+
+
+def _check_size(request: Request, megabytes: int) -> None:
+    if "Transfer-Encoding" in request.headers:
+        raise HTTPException(411, "the request needs a Content-Length")
+    if int(request.headers.get("Content-Length", 0)) > megabytes << 20:
+        raise HTTPException(413, f"it is past the limit of {megabytes} MB")

@@ -1,0 +1,83 @@
+"""The images that are open to be drawn on. They are kept in memory for a while, and nowhere else."""
+
+import importlib
+import secrets
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from likecase.cases import Patient
+from likecase.console.sandbox import Sandbox
+from likecase.errors import MissingError
+from likecase.pipeline import holdings
+from likecase.pipeline.holdings import Held
+from likecase.pipeline.home import Home
+
+if TYPE_CHECKING:
+    from likecase.mammo.patches import Mammogram
+
+MOST_OPEN, OPEN_SECONDS = 12, 1200
+UPLOAD_PREFIX = "upload-"
+
+
+@dataclass(frozen=True, eq=False)
+class Film:
+    mammogram: "Mammogram"
+    jpeg: bytes
+    patient: Patient | None
+    held: Held | None = None
+
+
+class Lightbox:
+    def __init__(self, home: Home, sandbox: Sandbox) -> None:
+        self._home, self._sandbox = home, sandbox
+        self._lock = threading.Lock()
+        self._open: dict[tuple[str, str], tuple[Film, float]] = {}
+        """By key and version, least recently used first. An upload's version is its user, so only she finds it."""
+
+    def warm_up(self) -> None:
+        self._sandbox.call(_load_decoders)
+
+    def upload(self, path: Path, user: str) -> str:
+        key = UPLOAD_PREFIX + secrets.token_hex(16)
+        self._keep((key, user), self._sandbox.call(_decode, path))
+        return key
+
+    def film(self, key: str, user: str) -> Film:
+        if key.startswith(UPLOAD_PREFIX):
+            if kept := self._open.get((key, user)):
+                return self._keep((key, user), kept[0])
+            raise MissingError(
+                f"the upload is gone, as they are after {OPEN_SECONDS // 60} idle minutes: upload it again"
+            )
+        # Looked up each time, so that an erased image is gone at once and a merge of patients applies.
+        held = holdings.by_key(self._home, key)
+        if held is None or held.path is None:
+            raise MissingError("the image is no longer held: send it again from the PACS")
+        kept = self._open.get((key, held.digest))
+        film = self._keep((key, held.digest), kept[0] if kept else self._sandbox.call(_decode, held))
+        return Film(film.mammogram, film.jpeg, held.instance.patient, held)
+
+    def expire(self) -> None:
+        with self._lock:
+            fresh = [item for item in self._open.items() if time.monotonic() - item[1][1] < OPEN_SECONDS]
+            self._open = dict(fresh[-MOST_OPEN:])
+
+    def _keep(self, name: tuple[str, str], film: Film) -> Film:
+        with self._lock:
+            others = {other: kept for other, kept in self._open.items() if other != name}
+            self._open = others | {name: (film, time.monotonic())}
+        self.expire()
+        return film
+
+
+def _load_decoders(home: Home) -> None:
+    importlib.import_module("likecase.console.decoding")
+
+
+def _decode(home: Home, source: Held | Path) -> Film:
+    from likecase.console import decoding
+
+    return decoding.uploaded_film(source) if isinstance(source, Path) else decoding.held_film(source)

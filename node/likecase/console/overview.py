@@ -1,0 +1,127 @@
+"""The node as its administrator sees it: health, peers and the library's make-up. None of it names a patient."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, Literal
+
+from likecase.errors import LikecaseError, MissingError
+from likecase.library.shelf import open_shelf
+from likecase.library.store import KINDS
+from likecase.pipeline import status
+from likecase.pipeline.home import Home
+
+WORK_PAGE = 40
+WorkState = Literal["failed", "waiting", "unused"]
+
+
+@dataclass(frozen=True)
+class PeerTraffic:
+    place: int
+    """Its place in the settings, from 1."""
+    ae_title: str
+    address: str
+    reachable: bool
+    received: int
+    last_received: float
+    answers: int
+    deliveries: dict[str, int]
+    """Objects by state: queued, sent or failed."""
+
+
+@dataclass(frozen=True)
+class Echo:
+    ok: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Work:
+    items: list[dict[str, Any]]
+    following: str
+    """The cursor of the next page, if there is one."""
+
+
+def faults(home: Home) -> list[str]:
+    """What keeps the node from working."""
+    found = [] if home.is_served() else ["the DICOM node is not running"]
+    if not home.inbox.has_room():
+        found.append("the disk is nearly full, so objects are refused")
+    return found
+
+
+def summary(home: Home) -> dict[str, Any]:
+    growth = {}
+    for kind in KINDS:
+        with open_shelf(home.store, kind) as shelf:
+            growth[kind] = shelf.growth()
+    return status.summary(home) | {
+        "faults": faults(home),
+        "parked": status.counted(home, "jobs", "parked"),
+        "free_disk_bytes": shutil.disk_usage(home.path).free,
+        "trial": home.settings.node.trial,
+        "growth": growth,
+    }
+
+
+def peers(home: Home) -> list[PeerTraffic]:
+    rows, found = home.ledger.run("SELECT * FROM counts"), []
+    for place, peer in enumerate(home.settings.peers, 1):
+        counts: dict[str, Counter[str]] = {what: Counter() for what in ("objects", "answers", "deliveries")}
+        its = [row for row in rows if row["peer"] == peer.ae_title]
+        for row in its:
+            counts[row["what"]][row["state"]] += row["number"]
+        found.append(
+            PeerTraffic(
+                place,
+                peer.ae_title,
+                f"{peer.host}:{peer.port}" if peer.port else peer.host,
+                peer.reachable,
+                counts["objects"].total(),
+                max((row["changed"] for row in its), default=0),
+                counts["answers"].total(),
+                {state: counts["deliveries"][state] for state in ("queued", "sent", "failed")},
+            )
+        )
+    return found
+
+
+def echo(home: Home, place: int) -> Echo:
+    from likecase.network import sender
+
+    if not 1 <= place <= len(home.settings.peers):
+        raise MissingError("no peer is listed in that place")
+    peer = home.settings.peers[place - 1]
+    if not peer.reachable:
+        return Echo(False, f"{peer.ae_title} has no port to be called on")
+    try:
+        sender.echo(home.settings, peer)
+    except LikecaseError as error:
+        return Echo(False, str(error))
+    return Echo(True, f"{peer.ae_title} answers")
+
+
+def work(home: Home, state: WorkState, cursor: str) -> Work:
+    return (
+        Work(status.unused(home, WORK_PAGE), "")
+        if state == "unused"
+        else Work(*status.work(home, state, cursor, WORK_PAGE))
+    )
+
+
+def retry(home: Home, who: str, only: str) -> int:
+    count = status.retry(home, only)
+    home.audit("retried", who, count=count)
+    return count
+
+
+def steps(growth: dict[date, int], today: date) -> list[tuple[float, float]]:
+    """The corners of a step chart in the unit square, from the day before the first case to the end of today."""
+    first, top = min(growth), max(*growth.values(), 1)
+    days = (max(today, *growth) - first).days + 2
+    corners = [(0.0, 0.0)]
+    for day, count in growth.items():
+        x = ((day - first).days + 1) / days
+        corners += [(x, corners[-1][1]), (x, count / top)]
+    return [*corners, (1, corners[-1][1])]

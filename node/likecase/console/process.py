@@ -1,0 +1,113 @@
+"""Runs the console beside the node, in a process of its own. Whatever becomes of it, the node carries on."""
+
+import logging
+import multiprocessing
+import select
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from likecase import logs
+from likecase.console.accounts import Accounts
+from likecase.errors import SettingsError
+from likecase.network.tls import cause_of
+from likecase.pipeline.home import Home
+from likecase.pipeline.worker import end_with_parent, outcome_of
+from likecase.settings import ConsoleSettings, Settings
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.25
+_LONGEST_PAUSE_SECONDS = 300
+
+
+@contextmanager
+def attending(home: Home) -> Iterator[str]:
+    """Serve the console for the length of the block. Yields its address, which is empty if it is not served."""
+    settings = home.settings.console
+    if not settings.enabled or not (listener := _listen(settings)):
+        yield ""
+        return
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    address = f"{'https' if settings.certificate else 'http'}://{host}:{settings.port}"
+    advice = "" if Accounts(home.ledger).users() else "; make a login with `likecase user add NAME --role admin`"
+    log.info("The console is at %s%s", address, advice)
+    stopping = threading.Event()
+    keeper = threading.Thread(target=_keep_running, args=(home, listener, stopping), daemon=True)
+    with listener:
+        keeper.start()
+        try:
+            yield address
+        finally:
+            stopping.set()
+            keeper.join()
+
+
+def _listen(settings: ConsoleSettings) -> socket.socket | None:
+    try:
+        _tls_context(settings)
+        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+        listener = socket.create_server((settings.host, settings.port), family=family)
+    except SettingsError as error:
+        log.error("The node runs without its console: %s", error)
+        return None
+    except OSError as error:
+        log.error(
+            "The node runs without its console, which cannot listen on %s:%d: %s. Change console.host or console.port",
+            *(settings.host, settings.port, cause_of(error).partition(" (while")[0]),
+        )
+        return None
+    # Connections inherit this. Without it, a response's body waits for the acknowledgement of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _tls_context(settings: ConsoleSettings) -> ssl.SSLContext | None:
+    if not settings.certificate:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(settings.certificate, settings.key, password="")
+    except OSError as error:
+        raise SettingsError(
+            f"console.certificate and key must be a matching pair of PEM files, without a password: {cause_of(error)}"
+        ) from None
+    return context
+
+
+def _keep_running(home: Home, listener: socket.socket, stopping: threading.Event) -> None:
+    """The process is not started until there is a user or a caller. Callers queue on the socket meanwhile."""
+    wanted, pause = bool(Accounts(home.ledger).users()), 1.0
+    while not wanted and not stopping.is_set():
+        wanted = bool(select.select([listener], [], [], _POLL_SECONDS)[0])
+    while not stopping.is_set():
+        # No daemon, because a daemon may not start the sandbox.
+        process = multiprocessing.get_context("spawn").Process(
+            target=_serve, args=(home.path, home.settings, listener, logs.level())
+        )
+        process.start()
+        started = time.monotonic()
+        while process.is_alive() and not stopping.wait(_POLL_SECONDS):
+            pass
+        process.kill()
+        process.join()
+        if not stopping.is_set():
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS) if time.monotonic() - started < 60 else 2
+            log.error("The console ended with code %s, and starts again in %d s", process.exitcode, pause)
+            stopping.wait(pause)
+
+
+def _serve(path: Path, settings: Settings, listener: socket.socket, log_level: int) -> None:
+    end_with_parent()
+    logs.configure(log_level)
+    try:
+        from likecase.console.app import run
+
+        run(Home(path, settings), listener, _tls_context(settings.console))
+    except Exception as error:
+        log.error("The console broke down: %s", outcome_of(error).reason)
+        raise SystemExit(1) from None
