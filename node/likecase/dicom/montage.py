@@ -22,6 +22,8 @@ TILE, GAP, MARGIN, BAND = 208, 14, 36, 32
 INNER = COLUMNS * TILE + (COLUMNS - 1) * GAP
 WIDTH = INNER + 2 * MARGIN
 GAUGE = 360
+CLEARANCE = 90
+"""Blank rows above and below, where viewers write their own text."""
 
 VERDICT, LEAD, BODY = Style(42, 255, bold=True), Style(26, 235), Style(22, 205)
 LABEL, SMALL, FAINT = Style(17, 235, bold=True), Style(16, 215), Style(16, 200)
@@ -62,7 +64,7 @@ def render(answer: Answer, footer: str) -> NDArray[np.uint8]:
     notes = list(answer.notes)
     if len(answer.results) > MOST_PANELS:
         notes.append(f"The first {MOST_PANELS} of {len(answer.results)} results are shown. The list holds them all.")
-    return np.vstack([*panels, _footer(notes, footer)])
+    return np.pad(np.vstack([*panels, _footer(notes, footer)]), ((CLEARANCE, CLEARANCE), (0, 0)))
 
 
 def _panel(kind: str, result: Result, number: int) -> NDArray[np.uint8]:
