@@ -39,10 +39,12 @@ def run_checks(home: Home) -> Iterator[Check]:
         "Disk": partial(_disk, home),
         "Decoders": _decoders,
         "Models": partial(_models, home),
-        "Port": partial(_port, home, settings.node.port, "node.port"),
+        "Port": partial(_port, home, settings.node.host, settings.node.port, "node.port"),
     }
     if settings.hl7:
-        checks["HL7 port"] = partial(_port, home, settings.hl7.port, "hl7.port")
+        checks["HL7 port"] = partial(_port, home, settings.node.host, settings.hl7.port, "hl7.port")
+    if settings.console.enabled:
+        checks["Console port"] = partial(_console, home)
     if settings.tls:
         checks["TLS"] = partial(_tls, settings.tls)
     for place, peer in enumerate(settings.peers, 1):
@@ -94,15 +96,21 @@ def _models(home: Home) -> str:
     return "the encoder and the terminologies load"
 
 
-def _port(home: Home, port: int, key: str) -> str:
+def _port(home: Home, host: str, port: int, key: str) -> str:
     if home.is_served():
         return f"the node is running; {key} is {port}"
-    host = home.settings.node.host
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
         raise LikecaseError(f"cannot listen on {host}:{port} ({error.strerror}): choose another {key}") from None
     return f"{port} is free; start the node with `likecase serve`"
+
+
+def _console(home: Home) -> str:
+    try:
+        return _port(home, home.settings.console.host, home.settings.console.port, "console.port")
+    except LikecaseError as error:
+        raise _Advice(f"{error}, or the node runs without its console") from None
 
 
 def _tls(files: TlsSettings) -> str:
