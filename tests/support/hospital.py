@@ -1,0 +1,53 @@
+"""What a PACS holds, and what a RIS sends."""
+
+import io
+import json
+from pathlib import Path
+
+from hl7.client import MLLPClient
+from pydicom import dcmread
+
+from tests.support.node import make_home
+from tests.support.peers import HOST, free_port, wait_until
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+ROUTING_RULE = DEPLOY / "orthanc" / "likecase.lua"
+
+
+def plain_home(path, *arguments, **options):
+    """A home whose node starts no console."""
+    return make_home(path, *arguments, **{"console": {"enabled": False}, **options})
+
+
+def keep_to_loopback(settings):
+    """Edits the file that `init` wrote."""
+    text = settings.read_text().replace("\n[node]", f'\n[node]\nhost = "{HOST}"\nquiet_seconds = 0.1')
+    settings.write_text(text.replace("\n[console]", f"\n[console]\nport = {free_port()}"))
+
+
+def answer_in(pacs, study_uid, count=3):
+    """Likecase's objects in one of Orthanc's studies, by series number, once there are that many."""
+
+    def found():
+        query = {"Level": "Instance", "Query": {"StudyInstanceUID": study_uid, "Manufacturer": "Likecase"}}
+        ids = pacs.rest("POST", "/tools/find", json=query).json()
+        return len(ids) >= count and ids
+
+    files = (pacs.rest("GET", f"/instances/{one}/file").content for one in wait_until(found, 300))
+    return sorted((dcmread(io.BytesIO(file)) for file in files), key=lambda dataset: dataset.SeriesNumber)
+
+
+def audit_log(home):
+    return [json.loads(line) for line in (home.path / "audit.log").read_text().splitlines()]
+
+
+def tell(home, kind, *segments):
+    """Sends an HL7 message over MLLP, and sees it acknowledged."""
+    header = f"MSH|^~\\&|RIS|SITE|LIKECASE|SITE|20240116120000||{kind}|1|P|2.5.1"
+    with MLLPClient(HOST, home.settings.hl7.port) as client:
+        assert b"MSA|AA" in client.send_message("\r".join([header, *segments]))
+
+
+def tell_result(home, study, status, text):
+    request = ["OBR", "1", "", study.accession, *[""] * 21, status]
+    tell(home, "ORU^R01", f"PID|1||{study.patient.id}", "|".join(request), f"OBX|1|TX|||{text}||||||{status}")
