@@ -1,17 +1,23 @@
 """Checks that cases, lookups, postings, vectors and files agree, and rebuilds what can be derived."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from likecase.cases import Region
 from likecase.library.generations import INDEXES, Generation
-from likecase.library.segments import Postings
+from likecase.library.segments import Postings, Segment
 from likecase.library.shelf import Shelf, counted_as, lookup_keys
+from likecase.pipeline import jobs
 from likecase.pipeline.home import Home
 from likecase.search.catalogue import Catalogue, Draft, Progress, sample
+
+log = logging.getLogger(__name__)
 
 RECOMPUTED = 100
 """How many cases have their entries made again from their pixels and reports, for comparison."""
@@ -26,7 +32,14 @@ def verify(home: Home) -> list[str]:
         faults.append(f"held: {len(absent)} received files are missing")
     for kind, catalogue in home.engine.catalogues.items():
         with catalogue.shelf() as shelf:
-            faults += [f"{kind}: {fault}" for fault in (*_record_faults(shelf), *_index_faults(catalogue, shelf))]
+            if unsound := _unsound(shelf):
+                faults.append(f"{kind}: {len(unsound)} cases cannot be read or lack their pixels")
+                continue
+            faults += [f"{kind}: {fault}" for fault in _record_faults(shelf)]
+            try:
+                faults += [f"{kind}: {fault}" for fault in _index_faults(catalogue, shelf)]
+            except Exception as error:  # Damaged bytes may raise anything.
+                faults.append(f"{kind}: the indexes or models cannot be read ({type(error).__name__})")
     return faults
 
 
@@ -37,6 +50,11 @@ def rebuild(home: Home, progress: Progress) -> None:
             home.ledger.run("UPDATE instances SET file = '' WHERE file = ?", name)
     for catalogue in home.engine.catalogues.values():
         with catalogue.shelf(write=True) as shelf:
+            if unsound := _unsound(shelf):
+                _drop(home, shelf, unsound)
+            for key in shelf.tables["material"].keys_under():
+                if shelf.tables["records"].get(key) is None:
+                    shelf.tables["material"].delete(key)
             lookup = shelf.tables["lookup"]
             for key in lookup.keys_under():
                 lookup.delete(key)
@@ -44,7 +62,38 @@ def rebuild(home: Home, progress: Progress) -> None:
                 for key in lookup_keys(record):
                     lookup.put(key, b"")
             shelf.update_state(counts=_recount(shelf))
+            _drop_unreadable_segments(shelf)
         catalogue.train(progress, afresh=True)
+
+
+def _unsound(shelf: Shelf[Any]) -> list[bytes]:
+    """The keys of the cases that cannot be decoded or have lost their pixels."""
+    keys = []
+    for key in shelf.tables["records"].keys_under():
+        try:
+            if shelf.record(int.from_bytes(key, "big")).source and not shelf.tables["material"].get(key):
+                keys.append(key)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            keys.append(key)
+    return keys
+
+
+def _drop(home: Home, shelf: Shelf[Any], keys: list[bytes]) -> None:
+    log.warning("Dropped %d damaged %s. Those whose files are still held will be learnt again.", len(keys), shelf.kind)
+    with home.ledger.transaction():
+        for (patient_id,) in home.ledger.run("SELECT DISTINCT patient_id FROM instances WHERE lesson NOT NULL"):
+            jobs.schedule(home.ledger, "learn", patient_id, patient_id)
+    for key in keys:
+        shelf.tables["records"].delete(key)
+
+
+def _drop_unreadable_segments(shelf: Shelf[Any]) -> None:
+    segments = shelf.tables["segments"]
+    for key in segments.keys_under():
+        try:
+            Segment.from_buffer(segments.get(key) or memoryview(b""))
+        except ValueError:
+            segments.delete(key)
 
 
 def _recount(shelf: Shelf[Any]) -> dict[str, int]:
@@ -66,7 +115,7 @@ def _record_faults(shelf: Shelf[Any]) -> Iterator[str]:
         yield "the lookups by ID, reference and patient differ from the cases"
     with_pixels = {int.from_bytes(key, "big") for key, material in shelf.tables["material"].scan() if len(material)}
     if with_pixels != {record.number for record in shelf.records() if record.source}:
-        yield "some cases lack their pixels, or some pixels their case"
+        yield "some pixels belong to no case"
 
 
 def _index_faults(catalogue: Catalogue[Any, Any], shelf: Shelf[Any]) -> Iterator[str]:
@@ -97,12 +146,16 @@ def _index_faults(catalogue: Catalogue[Any, Any], shelf: Shelf[Any]) -> Iterator
             yield f"the index of {name} holds cases that are gone"
         if name == "vectors" and (posted[:-1] != (held == 2)).any():
             yield "not every case with pixels has exactly one vector"
-        if wrong := sum(not _same(entries.get(name), stored.get(number)) for number, entries in expected.items()):
+        # Rounding may put a vector in either of two cells.
+        same = partial(_same, by_terms=name != "vectors")
+        if wrong := sum(not same(entries.get(name), stored.get(number)) for number, entries in expected.items()):
             yield f"the index of {name} is wrong for {wrong} of {len(expected)} cases tried"
 
 
-def _same(expected: Postings | None, stored: Postings | None) -> bool:
+def _same(expected: Postings | None, stored: Postings | None, *, by_terms: bool) -> bool:
     if expected is None or stored is None:
         return not any(postings and len(postings.terms) for postings in (expected, stored))
-    same_values = expected.values.size == stored.values.size
-    return same_values and np.allclose(expected.values.ravel(), stored.values.ravel(), atol=5e-3)
+    order = np.argsort(expected.terms)
+    if expected.values.size != stored.values.size or (by_terms and (expected.terms[order] != stored.terms).any()):
+        return False
+    return np.allclose(expected.values.reshape(len(order), -1)[order], stored.values, atol=5e-3)

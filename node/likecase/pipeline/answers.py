@@ -27,6 +27,24 @@ def repeat_recent(home: Home, question: str, asks: Sequence[Ask]) -> bool:
     return _repeat(home, asks, "question = ? AND voted AND created > ?", question, since)
 
 
+def repeat_resent(home: Home, asks: Sequence[Ask], history: Sequence[Ask]) -> bool:
+    """The same for a part of a request, or one without a vote, if the copy came before the answer or after a crash."""
+    answered = {(one.key, one.digest): one for one in history if one.closed}
+    pairs = [(ask, answered[ask.key, ask.digest]) for ask in asks if (ask.key, ask.digest) in answered]
+    started, wait = home.last_start(), home.settings.node.wait_seconds
+    overtaken = all(ask.arrived < (first.closed or 0) for ask, first in pairs)
+    across_start = all(
+        first.arrived < started < (first.closed or 0) + wait and ask.arrived < started + wait for ask, first in pairs
+    )
+    if len(pairs) < len(asks) or not (overtaken or across_start):
+        return False
+    if answer_id := pairs[0][1].answer:
+        # A notice is not repeated across a start, which may have been made to mend its cause.
+        return _repeat(home, asks, "id = ? AND (? OR cited != '')", answer_id, overtaken)
+    requests.close(home.ledger, asks)
+    return True
+
+
 def _repeat(home: Home, asks: Sequence[Ask], condition: str, *values: object) -> bool:
     with home.ledger.transaction():
         earlier = home.ledger.run(f"SELECT id, peer FROM answers WHERE {condition} ORDER BY created DESC", *values)
@@ -47,7 +65,7 @@ def keep(
 
     answer_id, ledger = secrets.token_hex(16), home.ledger
     references = sorted({match.reference for result in answer.results for match in result.matches})
-    voted = any(result.vote.tallies for result in answer.results)
+    voted = any(result.matches if answer.kind == "reports" else result.vote.tallies for result in answer.results)
     summary = phrasing.verdict(answer.kind, answer.results[0]) if answer.results else answer.notes[0]
     kept = False
     try:
@@ -68,11 +86,12 @@ def keep(
                     ledger.run(sql, asker.id, result.image_uid, *map(float, astuple(result.box)))
             outbox.post(home, answer_id, peer)
             requests.close(ledger, asks, answer_id)
+            study = digest(sources[0].instance.study_uid)[:12]
+            home.audit("answered", peer, study=study, answer=answer_id, cases=references)
         kept = True
     finally:
         if not kept:
             shutil.rmtree(home.answers / answer_id, ignore_errors=True)
-    home.audit("answered", peer, study=digest(sources[0].instance.study_uid)[:12], answer=answer_id, cases=references)
     log.info("Answered %s (%s, answer %s)", peer, answer.kind, answer_id[:12])
     return True
 

@@ -111,7 +111,9 @@ class Composer:
         for image in one_of_each_view(images):
             try:
                 mammogram = open_mammogram(image, self._watch)
-                if not (proposals := propose(mammogram)):
+                with self._watch(holdings.names([image])):
+                    proposals = propose(mammogram)
+                if not proposals:
                     raise UnusableError("no breast was found in it")
             except UnusableError as error:
                 self.note(f"An image was not searched: {error}.")

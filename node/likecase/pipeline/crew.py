@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from likecase.pipeline import holdings, jobs
+from likecase.pipeline import holdings, jobs, requests
 from likecase.pipeline.home import Home
 from likecase.pipeline.intake import admit_unread
 from likecase.pipeline.jobs import Job, JobKind, Unfinished
@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
 """How soon work that another process has queued is noticed. Our own is noticed at once."""
 INTAKE_BATCH = 100
-DEATHS_FORGIVEN = 1
 
 Step = Callable[[], float]
 """Does some work, and returns the seconds until there is more."""
@@ -38,7 +37,6 @@ class Crew:
         self._claiming = threading.Lock()
         self._running: set[int] = set()
         self._unread: list[str] = []
-        self._intake_deaths = 0
 
     def start(self) -> None:
         self._home.inbox.on_arrival = self._arrived.set
@@ -72,8 +70,6 @@ class Crew:
         deadline = time.monotonic() + 5
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
-        for worker in self._workers:
-            worker.kill()
 
     def _worker(self, kind: JobKind, *, warm: bool) -> Worker:
         self._workers.append(Worker(self._home, kind))
@@ -104,19 +100,15 @@ class Crew:
 
     def _admit(self, worker: Worker) -> float:
         self._unread = self._unread or self._home.inbox.names()
-        batch = [name for name in self._unread[:INTAKE_BATCH] if (self._home.inbox.folder / name).exists()]
-        outcome = worker.run(" ".join(batch)) if batch else None
+        batch = self._unread[:INTAKE_BATCH]
+        wait = self._admit_batch(worker, batch)
         if self._stopping.is_set():
             return 0
-        if outcome is None:
-            self._unread, self._intake_deaths = self._unread[INTAKE_BATCH:], 0
-        elif isinstance(outcome, Breakdown) and outcome.died and self._intake_deaths < DEATHS_FORGIVEN:
-            self._intake_deaths += 1
-        elif isinstance(outcome, Breakdown) and outcome.files:
-            admit_unread(self._home, outcome.files[0], outcome.reason)
+        if wait:
+            log.warning("Received objects wait in the inbox: %s", wait.reason)
+            self._stopping.wait(wait.seconds)
         else:
-            log.warning("Received objects wait in the inbox: %s", outcome.reason)
-            self._stopping.wait(STORAGE_RETRY_SECONDS)
+            del self._unread[:INTAKE_BATCH]
         if not self._unread and not self._caught_up.is_set():
             self._caught_up.set()
             self._wake()
@@ -124,6 +116,23 @@ class Crew:
             return math.inf
         self._wake()
         return 0
+
+    def _admit_batch(self, worker: Worker, names: list[str]) -> Unfinished | None:
+        """A file that breaks the intake is set aside. If none was open at the time, halving finds it."""
+        while names:
+            outcome = worker.run(" ".join(names))
+            if not isinstance(outcome, Breakdown):
+                return outcome
+            if not outcome.files and (half := len(names) // 2):
+                return self._admit_batch(worker, names[:half]) or self._admit_batch(worker, names[half:])
+            culprit = (outcome.files or names)[0]
+            salvage = worker.run(f"{culprit}\n{outcome.reason}")
+            if isinstance(salvage, Unfinished):
+                return salvage
+            if salvage:
+                admit_unread(self._home, culprit, outcome.reason)
+            names = [name for name in names if name != culprit]
+        return None
 
     def _run_next(self, kind: JobKind, run: Callable[[Job], Outcome]) -> float:
         # After a restart, the rest of a study may still lie in the inbox.
@@ -150,11 +159,11 @@ class Crew:
         return 0
 
     def _blame(self, job: Job, breakdown: Breakdown) -> Unfinished:
-        """The files that were open are set aside and the job runs on without them. With none, the job itself fails."""
-        if breakdown.died and job.attempts < DEATHS_FORGIVEN:
-            return Unfinished("queued", breakdown.reason, 0, attempted=True)
+        """The files that were open are set aside and the job runs on without them. With none, an asker is told why."""
         log.warning("The %s job %d broke down: %s", job.kind, job.id, breakdown.reason)
-        if breakdown.files and job.attempts < 20:
-            holdings.set_aside(self._home, breakdown.files, breakdown.reason, failed=True)
-            return Unfinished("queued", breakdown.reason, 0, attempted=True)
+        # Each further run has less to do than the last, so the job ends.
+        if holdings.set_aside(self._home, breakdown.files, breakdown.reason, failed=True) or (
+            job.kind == "answer" and requests.give_up(self._home.ledger, job.subject, breakdown.reason)
+        ):
+            return Unfinished("queued", breakdown.reason, 0)
         return Unfinished("failed", breakdown.reason)

@@ -12,7 +12,11 @@ def prepare(home: Home, kind: JobKind) -> Handler:
     if kind == "intake":
         from likecase.pipeline.intake import admit
 
-        return lambda home, names, watch: admit(home, names.split(), watch)
+        def admit_named(home: Home, subject: str, watch: Watch) -> None:
+            names, _, refusal = subject.partition("\n")
+            admit(home, names.split(), watch, refusal)
+
+        return admit_named
     if kind == "answer":
         from likecase.pipeline.asking import answer_study
 

@@ -60,10 +60,11 @@ def withdrawn(held: Sequence[Held]) -> set[str]:
     return {uid for note in notes for uid in note.references if uid in patients and patients[uid].may_be(note.patient)}
 
 
-def set_aside(home: Home, file_names: Iterable[str], reason: str, *, failed: bool) -> None:
+def set_aside(home: Home, file_names: Iterable[str], reason: str, *, failed: bool) -> int:
+    """Returns how many files it changed. One that has already failed keeps its reason."""
+    sql = "UPDATE instances SET reason = ?, failed = ? WHERE file = ? AND NOT failed RETURNING key"
     with home.ledger.transaction():
-        for name in file_names:
-            home.ledger.run("UPDATE instances SET reason = ?, failed = ? WHERE file = ?", reason, failed, name)
+        return sum(len(home.ledger.run(sql, reason, failed, name)) for name in file_names)
 
 
 def _select(home: Home, column: str, value: str) -> list[Held]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable
@@ -12,6 +13,8 @@ from typing import Self
 
 from likecase.cases import Origin
 from likecase.pipeline.disk import move_synced
+
+_NAME = re.compile(r"\d{20}-[0-9a-f]{32}-(ask|learn)-([0-7][0-9a-f])*\.(dcm|hl7)")
 
 
 def digest(*parts: object) -> str:
@@ -42,10 +45,11 @@ class Inbox:
         self.folder = folder
         self.scratch = scratch
         self.on_arrival: Callable[[], None] = lambda: None
+        self.library_has_room: Callable[[], bool] = lambda: True
         self._reserve_bytes = reserve_bytes
 
     def has_room(self, size: int = 0) -> bool:
-        return shutil.disk_usage(self.folder).free - size > self._reserve_bytes
+        return shutil.disk_usage(self.folder).free - size > self._reserve_bytes and self.library_has_room()
 
     def keep(self, partial: Path, uid: str, origin: Origin, suffix: str = ".dcm") -> None:
         move_synced(partial, self.folder / Arrival(time.time_ns(), digest(uid), origin, suffix).name)
@@ -65,4 +69,9 @@ class Inbox:
 
     def names(self) -> list[str]:
         """The files that wait, oldest first."""
-        return sorted(name for name in os.listdir(self.folder) if name.count("-") == 3)  # noqa: PTH208
+        return sorted(filter(_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208
+
+    def read_to(self) -> float:
+        """The time before which all that came has been admitted."""
+        now, waiting = time.time(), self.names()
+        return min(now, Arrival.named(waiting[0]).nanoseconds / 1e9) if waiting else now

@@ -35,33 +35,38 @@ class _Read:
     failed: bool = False
 
 
-def admit(home: Home, names: Sequence[str], watch: jobs.Watch) -> None:
+def admit(home: Home, names: Sequence[str], watch: jobs.Watch, refusal: str = "") -> None:
+    """With a `refusal`, the files are set aside for that reason, and only their patient and study are read."""
+    names = [name for name in names if (home.inbox.folder / name).exists()]
     reads = []
     for name in names:
         with watch([name]):
-            reads += _read(home, Arrival.named(name))
+            reads += _read(home, Arrival.named(name), refusal)
     _commit(home, names, reads)
 
 
 def admit_unread(home: Home, name: str, reason: str) -> None:
     """Set aside a file that is not safe to open."""
-    _commit(home, [name], [_Read(Arrival.named(name), replace(_NOBODY, reason=reason), failed=True)])
+    if (home.inbox.folder / name).exists():
+        _commit(home, [name], [_Read(Arrival.named(name), replace(_NOBODY, reason=reason), failed=True)])
 
 
-def _read(home: Home, arrival: Arrival) -> list[_Read]:
+def _read(home: Home, arrival: Arrival, refusal: str) -> list[_Read]:
     path = home.inbox.folder / arrival.name
     peer = home.settings.peer(arrival.origin.peer)
     overrides = {"issuer": peer.issuer, "character_set": peer.character_set} if peer else {}
-    try:
-        if arrival.suffix == ".hl7":
-            events = read_message(path.read_bytes(), home.settings.hl7 or Hl7Settings(hosts=("",)))
-            return [_Read(arrival, _as_instance(event) if isinstance(event, Report) else event) for event in events]
-        return [_Read(arrival, read_instance(path, home.settings.labels, **overrides), _content_digest(path))]
-    except UnusableError as error:
-        salvaged = _NOBODY
-        with suppress(UnusableError):
-            salvaged = read_damaged(path, **overrides)
-        return [_Read(arrival, replace(salvaged, reason=str(error)), _content_digest(path), failed=True)]
+    if not refusal:
+        try:
+            if arrival.suffix == ".hl7":
+                events = read_message(path.read_bytes(), home.settings.hl7 or Hl7Settings(hosts=("",)))
+                return [_Read(arrival, _as_instance(one) if isinstance(one, Report) else one) for one in events]
+            return [_Read(arrival, read_instance(path, home.settings.labels, **overrides), _content_digest(path))]
+        except UnusableError as error:
+            refusal = str(error)
+    salvaged = _NOBODY
+    with suppress(UnusableError):
+        salvaged = read_damaged(path, **overrides)
+    return [_Read(arrival, replace(salvaged, reason=refusal), _content_digest(path), failed=True)]
 
 
 def _as_instance(report: Report) -> Instance:
@@ -110,6 +115,7 @@ def _commit(home: Home, names: Sequence[str], reads: Sequence[_Read]) -> None:
         (home.held / name).unlink(missing_ok=True)
     for name in names:
         (home.inbox.folder / name).unlink()
+    sync(home.inbox.folder)
 
 
 def _record(home: Home, read: _Read, instance: Instance) -> str:
@@ -118,8 +124,7 @@ def _record(home: Home, read: _Read, instance: Instance) -> str:
     is_message = arrival.suffix == ".hl7" and not failed
     key = digest(instance.uid) if is_message else arrival.key
     old = holdings.by_key(home, key)
-    if old and not old.failed and (failed or not old.instance.patient.may_be(instance.patient)):
-        # Neither a damaged copy nor another patient's object may take a sound one's place.
+    if old and not _may_replace(old, instance.patient, failed=failed):
         key, failed = digest(key, read.digest), True
         instance = replace(instance, kind="unused", reason=instance.reason if read.failed else ANOTHER_PATIENTS_UID)
         old = holdings.by_key(home, key)
@@ -127,6 +132,8 @@ def _record(home: Home, read: _Read, instance: Instance) -> str:
     if old and old.instance.patient.may_be(patient) and not patient.issuer:
         patient = old.instance.patient
     lesson = None if failed else (old and old.lesson) if arrival.origin.asks else instance
+    # A file that `retry` brings back may now be read as another object than before.
+    home.ledger.run("DELETE FROM instances WHERE file = ? AND key != ?", arrival.name, key)
     home.ledger.run(
         "REPLACE INTO instances VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(key, "" if is_message else arrival.name, read.digest, instance.kind),
@@ -137,13 +144,21 @@ def _record(home: Home, read: _Read, instance: Instance) -> str:
         log.warning("Set aside object %s from %s: %s", key[:12], arrival.origin.peer or "import", instance.reason)
     if instance.kind != "own":
         if arrival.origin.asks and instance.kind != "rejection":
-            requests.open_ask(home.ledger, arrival, key, instance)
+            requests.open_ask(home.ledger, arrival, key, read.digest, instance)
         requests.wake_waiting(home.ledger, patient.id)
         if not failed:
             wait = 0 if instance.kind == "rejection" else home.settings.node.quiet_seconds
             if not arrival.origin.asks or instance.kind == "rejection" or _has_lessons(home, patient):
                 jobs.schedule(home.ledger, "learn", patient.id, patient.id, seconds=wait)
     return old.path.name if old and old.path else ""
+
+
+def _may_replace(old: holdings.Held, patient: Patient, *, failed: bool) -> bool:
+    """Neither a damaged copy nor another patient's object may take the place of one that was ever sound."""
+    if old.instance.patient.may_be(patient):
+        return old.failed or not failed
+    # The patient of a damaged object may have been misread, so a sound one prevails.
+    return old.failed and not old.lesson and not failed
 
 
 def _has_lessons(home: Home, patient: Patient) -> bool:

@@ -11,19 +11,20 @@ from typing import Any
 
 from likecase.cases import Biopsy, Box, Exam, Label, Patient, Region
 from likecase.errors import UnusableError
-from likecase.library.shelf import C, Record
+from likecase.library.shelf import C, Record, Shelf
 from likecase.mammo import encoder
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import propose
 from likecase.pipeline import fetching, holdings, identities, jobs, upkeep
 from likecase.pipeline.holdings import Held
 from likecase.pipeline.home import Home
+from likecase.pipeline.inbox import digest
 from likecase.pipeline.jobs import Unfinished, Watch
 from likecase.pipeline.lessons import ExamLesson, Lessons, RegionLesson, with_biopsies
 from likecase.pipeline.opening import describe_exam, open_mammogram
 from likecase.search.catalogue import Catalogue, Draft
 from likecase.search.exams import draft_exam
-from likecase.search.regions import draft_region
+from likecase.search.region_drafts import draft_region
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +101,8 @@ class _Learner:
             kept = list(self._kept_normals(lesson))
             if not kept and lesson.image.readable:
                 self.wants_room |= room < 1
-                kept = self._proposed_normals(lesson, min(room, NORMALS_AN_IMAGE)) if room >= 1 else []
+                with self._watch(holdings.names([lesson.image])):
+                    kept = self._proposed_normals(lesson, min(room, NORMALS_AN_IMAGE)) if room >= 1 else []
                 room -= len(kept)
             drafts += kept
         drafts = self._corrected(catalogue, drafts)
@@ -111,7 +113,8 @@ class _Learner:
         catalogue = self._home.engine.exams
         held, drafts = self._begin(catalogue)
         for lesson in self._lessons.exams():
-            drafts += self._exam(lesson)
+            case_id = self._exam_id(lesson.case, held, {draft.case.id for draft in drafts})
+            drafts += self._exam(replace(lesson, case=replace(lesson.case, id=case_id)))
         self._store(catalogue, held, self._corrected(catalogue, drafts))
 
     def fetch_missing_images(self) -> None:
@@ -152,14 +155,14 @@ class _Learner:
             return reused
         drawing = [one for one in self._evidence.held if one.instance.uid == lesson.drawing_uid]
         try:
-            patch = self._mammogram(lesson.image).patch(lesson.case.box)
+            with self._watch(holdings.names(drawing)):
+                return [draft_region(lesson.case, lesson.source, self._mammogram(lesson.image).patch(lesson.case.box))]
         except UnusableError as error:
             self._set_aside(drawing, error, failed=False)
             if lesson.image.path is None:
                 for one in drawing:
                     fetching.order(self._home, one.peer, one.instance.patient, fetching.wanted_by(one.instance))
             return []
-        return [draft_region(lesson.case, lesson.source, patch)]
 
     def _kept_normals(self, lesson: RegionLesson) -> Iterator[Draft[Region]]:
         catalogue = self._home.engine.regions
@@ -180,6 +183,19 @@ class _Learner:
                 region = replace(lesson.case, id=f"{lesson.case.id}-{len(drafts)}", box=proposal.box)
                 drafts.append(draft_region(region, lesson.source, patch))
         return drafts
+
+    def _exam_id(self, exam: Exam, held: Sequence[Record[Exam]], taken: set[str]) -> str:
+        """The study's UID, unless another patient's exam has that, as after a mistaken ID was corrected."""
+        for record in held:
+            if record.case.study_uid == exam.study_uid and record.case.patient.may_be(exam.patient):
+                return record.case.id
+        with self._home.engine.exams.shelf() as shelf:
+            is_free = exam.id not in taken and not self._is_anothers(shelf, exam)
+        return exam.id if is_free else f"{exam.id}/{digest(exam.patient)[:8]}"
+
+    def _is_anothers(self, shelf: Shelf[C], case: C) -> bool:
+        record = shelf.by_id(case.id)
+        return bool(record and not identities.current(self._home.ledger, record.case.patient).may_be(case.patient))
 
     def _exam(self, lesson: ExamLesson) -> list[Draft[Exam]]:
         whole = all(one.path for one in lesson.slices)
@@ -225,6 +241,10 @@ class _Learner:
             """Keeps a slow run from undoing a newer change, such as the erasure of the patient."""
             with catalogue.shelf() as shelf:
                 same_cases = shelf.by_patient_id(self._patient_id) == held
+                # Another worker may have given the ID of a new exam to another patient's meanwhile.
+                ids = {record.case.id for record in held}
+                new_exams = (d.case for d in changed if isinstance(d.case, Exam) and d.case.id not in ids)
+                same_cases &= not any(self._is_anothers(shelf, exam) for exam in new_exams)
             if same_cases and _evidence(self._home, self._patient_id).version == self._evidence.version:
                 return True
             jobs.schedule(self._home.ledger, "learn", self._patient_id, self._patient_id)

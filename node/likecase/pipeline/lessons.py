@@ -53,9 +53,13 @@ class Lessons:
         self.taught = [one.lesson for one in sorted(self._held, key=lambda one: one.received) if one.lesson]
 
     def _studies(self, held: Sequence[Held]) -> list[list[Held]]:
-        studies = defaultdict(list)
+        """One study UID under two issuers is two patients' studies."""
+        issuers, studies = defaultdict(set), defaultdict(list)
         for one in held:
-            studies[one.instance.study_uid].append(one)
+            issuers[one.instance.study_uid] |= {one.instance.patient.issuer} - {""}
+        for one in held:
+            study_uid = one.instance.study_uid
+            studies[study_uid, one.instance.patient.issuer if len(issuers[study_uid]) > 1 else ""].append(one)
         return list(studies.values())
 
     def _is_biopsy(self, report: Report) -> bool:

@@ -13,7 +13,7 @@ from likecase.library.shelf import open_shelf
 from likecase.library.store import KINDS
 from likecase.network.hl7_listener import Hl7Listener
 from likecase.network.receiver import Receiver
-from likecase.pipeline import fetching, jobs, outbox, upkeep
+from likecase.pipeline import fetching, jobs, outbox, requests, upkeep
 from likecase.pipeline.crew import Crew
 from likecase.pipeline.home import Home
 
@@ -33,11 +33,13 @@ def serving(home: Home) -> Iterator[None]:
         except Timeout:
             raise StorageError(f"another `likecase serve` is already running on {home.path}") from None
         for partial_file in home.scratch.glob("*.part"):
-            if partial_file.stat().st_mtime < time.time() - 5:
-                partial_file.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):  # An import may be at work there.
+                if partial_file.stat().st_mtime < time.time() - 5:
+                    partial_file.unlink()
+        home.note_start()
         _restart_quiet_periods(home)
 
-        receiver = Receiver(settings, home.inbox, refused=lambda reason: home.audit("refused", "", reason=reason))
+        receiver = Receiver(settings, home.inbox, refused=partial(_audit_refusal, home))
         receiver.start()
         stack.callback(receiver.stop)
         if settings.hl7:
@@ -60,11 +62,18 @@ def serving(home: Home) -> Iterator[None]:
         yield
 
 
+def _audit_refusal(home: Home, reason: str) -> None:
+    with suppress(OSError):  # On a full disk the sender must still get its status. The log has the refusal too.
+        home.audit("refused", "", reason=reason)
+
+
 def _restart_quiet_periods(home: Home) -> None:
     """While the node was down nobody could send, so that silence does not show that a study is complete."""
     now = time.time()
     with home.ledger.transaction():
-        home.ledger.run("UPDATE asks SET received = ? WHERE closed IS NULL", now)
+        waiting = home.ledger.run("UPDATE asks SET received = ? WHERE closed IS NULL RETURNING patient_id", now)
+        for patient_id in {row[0] for row in waiting}:
+            requests.wake_waiting(home.ledger, patient_id)
         sql = "UPDATE jobs SET due = ? WHERE kind = 'learn' AND state = 'queued'"
         home.ledger.run(sql, now + home.settings.node.quiet_seconds)
 
@@ -73,7 +82,7 @@ def _keep_up(home: Home) -> None:
     upkeep.expire(home)
     for kind in KINDS:
         with open_shelf(home.store, kind) as shelf:
-            if shelf.state.count():
+            if shelf.state.recipe:
                 jobs.schedule(home.ledger, "train", kind)
 
 

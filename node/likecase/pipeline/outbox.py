@@ -4,9 +4,9 @@ import logging
 import math
 import time
 
-from likecase.errors import PeerError, UnusableError
 from likecase.network.sender import send
 from likecase.pipeline.home import Home
+from likecase.pipeline.worker import outcome_of
 from likecase.settings import Peer, Settings
 
 log = logging.getLogger(__name__)
@@ -60,8 +60,8 @@ def deliver(home: Home, peer: Peer) -> float:
     try:
         for path in send(home.settings, peer, [path for path in unsent if path.exists()]):
             sent.append(unsent.pop(path))
-    except (PeerError, UnusableError, OSError) as error:
-        reason = str(error)
+    except Exception as error:  # Whatever went wrong must back off, and fail in the end.
+        reason = outcome_of(error).reason
     if unsent:
         log.warning("%d objects were not delivered to %s: %s", len(unsent), peer.ae_title, reason)
     which, now = "WHERE answer = ? AND file = ? AND peer = ?", time.time()

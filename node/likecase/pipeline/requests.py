@@ -22,6 +22,14 @@ class Ask:
     received: float
     fetched: float
     closed: float | None
+    answer: str | None
+    digest: str
+    trouble: str
+
+    @property
+    def arrived(self) -> float:
+        """When it came. `received` is later: when the intake admitted it, or the node last started."""
+        return min(Arrival.named(self.arrival).nanoseconds / 1e9, self.received)
 
 
 def _subject(peer: str, patient_id: str, study_uid: str) -> str:
@@ -32,11 +40,13 @@ def peer_of(subject: str) -> str:
     return json.loads(subject)[0]
 
 
-def open_ask(ledger: Ledger, arrival: Arrival, key: str, instance: Instance) -> None:
+def open_ask(ledger: Ledger, arrival: Arrival, key: str, digest: str, instance: Instance) -> None:
+    # Objects whose study could not be read are not one request.
+    study = instance.study_uid or key
     ledger.run(
-        """INSERT OR IGNORE INTO asks (arrival, key, kind, peer, patient_id, study_uid, received)
-           VALUES (?, ?, ?, ?, ?, ?, ?)""",
-        *(arrival.name, key, instance.kind, arrival.origin.peer, instance.patient.id, instance.study_uid, time.time()),
+        """INSERT OR IGNORE INTO asks (arrival, key, digest, kind, peer, patient_id, study_uid, received)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+        *(arrival.name, key, digest, instance.kind, arrival.origin.peer, instance.patient.id, study, time.time()),
     )
 
 
@@ -50,9 +60,16 @@ def wake_waiting(ledger: Ledger, patient_id: str) -> None:
 
 def asks_of(ledger: Ledger, subject: str) -> list[Ask]:
     """All that one peer asked about one study, open or closed, oldest first."""
-    sql = """SELECT arrival, key, kind, received, fetched, closed FROM asks
+    sql = """SELECT arrival, key, kind, received, fetched, closed, answer, digest, trouble FROM asks
              WHERE peer = ? AND patient_id = ? AND study_uid = ? ORDER BY arrival"""
     return [Ask(*row) for row in ledger.run(sql, *json.loads(subject))]
+
+
+def give_up(ledger: Ledger, subject: str, trouble: str) -> bool:
+    """Have a study's open requests answered with `trouble`. False if that was already tried."""
+    sql = """UPDATE asks SET trouble = ?
+             WHERE peer = ? AND patient_id = ? AND study_uid = ? AND closed IS NULL AND trouble = '' RETURNING key"""
+    return bool(ledger.run(sql, trouble, *json.loads(subject)))
 
 
 def note_fetch(ledger: Ledger, ask: Ask) -> None:

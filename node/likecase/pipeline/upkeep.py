@@ -3,6 +3,7 @@
 import logging
 import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from likecase.library.shelf import open_shelf
@@ -108,8 +109,9 @@ def sweep(home: Home, older_than: float) -> None:
     known.update(row[0] for row in home.ledger.run("SELECT file FROM instances UNION ALL SELECT id FROM answers"))
     strays = [(path, cutoff) for path in found if path.name not in known]
     for path, limit in [*strays, *((path, time.time() - STRAY_SECONDS) for path in home.scratch.iterdir())]:
-        if path.exists() and path.stat().st_mtime < limit:
-            remove(path)
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < limit:
+                remove(path)
 
 
 def remove(path: Path) -> None:
