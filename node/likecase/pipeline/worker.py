@@ -13,7 +13,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -163,6 +163,8 @@ def _serve(path: Path, settings: Settings, kind: JobKind, pipe: Connection, log_
     end_with_parent()
     keep_quiet(log_level)
     os.nice(_NICENESS[kind])
+    with suppress(OSError):  # Where there is such a file, `top` shows this name.
+        Path("/proc/self/comm").write_text(f"likecase-{kind}"[:15])
     limit_memory(settings)
     try:
         from likecase.pipeline.handlers import prepare
