@@ -47,10 +47,13 @@ class Segment:
         )
 
     def without(self, numbers: Sequence[int]) -> Self:
-        kept = ~np.isin(self.numbers, numbers)
-        return (
-            self if kept.all() else self._sort(self.term_of_each_posting()[kept], self.numbers[kept], self.values[kept])
-        )
+        gone = np.isin(self.numbers, np.array(numbers, np.uint32), kind="sort" if len(numbers) < 10 else "table")
+        if not gone.any():
+            return self
+        starts = (self.starts - np.searchsorted(np.flatnonzero(gone), self.starts)).astype(np.uint32)
+        filled = np.diff(starts) > 0
+        values = np.compress(~gone, self.values, axis=0)
+        return type(self)(self.terms[filled], starts[np.append(filled, True)], self.numbers[~gone], values)
 
     def term_of_each_posting(self) -> Numbers:
         return np.repeat(self.terms, np.diff(self.starts))

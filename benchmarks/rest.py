@@ -1,0 +1,84 @@
+"""The other work that people wait for."""
+
+import statistics
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.answering import real_library
+from benchmarks.measuring import Bench, Cost, Row, isolated, median_time, timed
+from benchmarks.traffic import ct_slices, mammograms, program, time_sending
+from likecase.cases import Answer
+from likecase.chest.space import Space, Supervision
+from likecase.dicom.answers import write_answer
+from likecase.dicom.pixels import read_image
+from likecase.mammo.patches import Mammogram
+from likecase.mammo.proposals import propose
+from likecase.operations.row_images import described
+from likecase.pipeline.opening import describe_exam
+from likecase.search.region_drafts import Query, pack_patch
+from likecase.tables.rows import read_exams, sound
+from likecase.text.reading import Reader
+from tests.support.node import encoded, likecase, make_home, saved
+from tests.support.peers import orthanc
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    with TemporaryDirectory(dir=bench.work) as scratch:
+        folder = Path(scratch)
+        home = make_home(real_library(bench, folder / "home"))
+        for command in ("--help", "status"):
+            yield Row(f"`likecase {command}`", Cost(median_time(lambda one: likecase(home.path, one), [command] * 5)))
+        table, empty = bench.data / "mammo/queries.csv", make_home(folder / "empty")
+        yield Row("`import regions`, 1,392 rows", Cost(timed(likecase, empty.path, "import", "regions", table)))
+        yield Row("`train`, 4,630 regions", Cost(timed(likecase, home.path, "train")))
+        yield Row("`ask regions`, 1,392 rows", Cost(timed(likecase, home.path, "ask", "regions", table, "--json")))
+        exams = bench.data / "chest-slices/exams.csv"
+        yield Row(
+            "`evaluate exams`, 544 slices", Cost(timed(likecase, None, "evaluate", "exams", exams, "--out", folder))
+        )
+
+        made = mammograms(bench, 4)
+        views, box = saved(folder / "views", [image for image, _ in made]), made[0][1]
+        patch = Mammogram(read_image(views[0])).patch(box)
+        yield Row(
+            "Describe a region",
+            Cost(median_time(lambda one: Query.of(one).descriptors("dense"), [patch] * 9)),
+            note=f"its crop takes {len(pack_patch(patch)):,} bytes",
+        )
+        yield Row("Propose regions in four 27 MB views", Cost(median_time(_propose_in, [views] * 3)))
+        result = home.engine.regions.search(patch, pictures=True).result
+        answer = Answer(kind="regions", results=(replace(result, image_uid=made[0][0].SOPInstanceUID, box=box),))
+        writing = median_time(lambda seed: list(map(encoded, write_answer(answer, views[:1], uid_seed=seed))), "abcde")
+        yield Row("Write both SRs and the montage", Cost(writing))
+
+        with orthanc(program, folder / "orthanc", MaximumPduLength=131_072) as pacs:
+            series = [ct_slices(bench, 300, folder / "ct") for _ in range(3)]
+            receiving = Cost(statistics.median(time_sending(pacs.port, "ORTHANC", paths) for paths in series))
+        describing = Cost(*isolated(median_time, describe_exam, series))
+        yield Row("Read and describe 300 CT slices", describing, "Orthanc receiving them", receiving)
+    size = bench.sized(50_000)
+    yield Row(
+        f"Fit the CT space to {size:,} exams", Cost(*isolated(_fit_space, bench, size)), note="real slices, jittered"
+    )
+
+
+def _propose_in(views: list[Path]) -> None:
+    for path in views:
+        propose(Mammogram(read_image(path)))
+
+
+def _fit_space(bench: Bench, size: int) -> float:
+    rows, reader = sound(read_exams(bench.data / "chest-slices/exams.csv"))[::4], Reader()
+    real, findings = [described(row) for row in rows], [reader.read(row.report).findings for row in rows]
+    random = np.random.default_rng(0)
+    chosen = random.integers(len(rows), size=size)
+    exams = (
+        replace(real[n], features=real[n].features * random.normal(1, 0.05, real[n].features.shape)) for n in chosen
+    )
+    return timed(
+        Space.fit, exams, Supervision([findings[n] for n in chosen], None, [""] * size, range(size)), "findings", "mean"
+    )
