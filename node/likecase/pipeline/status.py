@@ -81,7 +81,7 @@ def work(home: Home, state: str, cursor: str, most: int) -> tuple[list[dict[str,
 
 
 def unused(home: Home, most: int) -> list[dict[str, Any]]:
-    sql = """SELECT number || ' x object' AS what, '' AS id, peer, reason FROM counts
+    sql = """SELECT number || iif(number = 1, ' object', ' objects') AS what, '' AS id, peer, reason FROM counts
              WHERE what = 'objects' AND state = 'unused' ORDER BY number DESC LIMIT ?"""
     return [dict(row) for row in home.ledger.run(sql, most)]
 
