@@ -25,9 +25,9 @@ from likecase.pipeline.status import find_case
 from likecase.search import facets
 from likecase.search.exams import unpack_description
 from likecase.search.ranking import Found
-from likecase.search.regions import picture, unpack_patch
+from likecase.search.region_drafts import picture, unpack_patch
 
-PAGE, REPORTS_LISTED = 24, 20
+PAGE, REPORTS_LISTED = 28, 20
 
 
 @dataclass(frozen=True)

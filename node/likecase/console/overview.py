@@ -117,11 +117,11 @@ def retry(home: Home, who: str, only: str) -> int:
 
 
 def steps(growth: dict[date, int], today: date) -> list[tuple[float, float]]:
-    """The corners of a step chart in the unit square, from the day before the first case to the end of today."""
+    """The corners of a step chart in the unit square, from the day of the first case to the end of today."""
     first, top = min(growth), max(*growth.values(), 1)
-    days = (max(today, *growth) - first).days + 2
+    days = (max(today, *growth) - first).days + 1
     corners = [(0.0, 0.0)]
     for day, count in growth.items():
-        x = ((day - first).days + 1) / days
+        x = (day - first).days / days
         corners += [(x, corners[-1][1]), (x, count / top)]
     return [*corners, (1, corners[-1][1])]

@@ -36,6 +36,8 @@ async function search() {
   try {
     const gallery = await (await send("POST", `/images/${stage.dataset.key}/search`, box)).text();
     if (mine === searches) result.innerHTML = gallery;
+    // The image stays in place while a long gallery scrolls past, and the new vote is at the gallery's top.
+    if (mine === searches && result.getBoundingClientRect().top < 0) scrollTo(0, 0);
   } catch (error) {
     const notice = Object.assign(document.createElement("p"), { className: "notice bad", textContent: error.message });
     if (mine === searches) result.replaceChildren(notice);

@@ -1,0 +1,176 @@
+import csv
+import io
+import json
+from dataclasses import asdict
+
+import PIL.Image
+import pytest
+
+from likecase.cases import Patient
+from likecase.console.sandbox import Sandbox
+from likecase.demo import objects, phantoms
+from likecase.errors import UnusableError
+from likecase.operations.forgetting import forget_patient
+from likecase.pipeline import status
+from tests.support.console import FORMULA, MARKUP_ID
+from tests.support.faults import crash, hang
+from tests.support.library import region
+from tests.support.node import await_idle, encoded, make_home, mammogram, receive, study
+
+
+def shown(gallery):
+    return [card["reference"] for card in gallery["cards"]]
+
+
+def search(api, key, box):
+    return api.post(f"/api/images/{key}/search", json=asdict(box))
+
+
+def exported(api):
+    return list(csv.DictReader(io.StringIO(api.get("/api/marks.csv").content.decode("utf-8-sig"))))
+
+
+def test_the_patients_own_cases_are_left_out(site, api):
+    phantom, image = mammogram(study("P2"), 2)
+    (mass,) = site.references("P2", "mass")
+    uploaded = api.post("/api/images", encoded(image)).json()["key"]
+    galleries = [search(api, key, phantom.mass).json() for key in (site.image_key("P2"), uploaded)]
+    for gallery in [*galleries, api.get(f"/api/cases/{mass}/similar").json()]:
+        assert gallery["verdict"].startswith("Mass vote")
+        assert not set(shown(gallery)) & set(site.references("P2"))
+
+    nameless = api.post("/api/images", encoded(mammogram(study("stranger"), 2)[1])).json()["key"]
+    assert shown(search(api, nameless, phantom.mass).json())[0] == mass
+
+
+def test_an_upload_leaves_nothing_behind_and_is_its_users_alone(site, api):
+    picture = io.BytesIO()
+    PIL.Image.fromarray(phantoms.mammogram(7, mass=True).image.pixels).save(picture, "PNG")
+    before = status.summary(site.home)
+    uploaded = api.post("/api/images", picture.getvalue()).json()
+    assert (uploaded["width"], uploaded["height"]) == (600, 800)
+    assert api.get(f"/api/images/{uploaded['key']}").headers["Content-Type"] == "image/jpeg"
+    assert site.with_token("rae").get(f"/api/images/{uploaded['key']}").status_code == 404
+    assert not list(site.home.scratch.iterdir())
+    assert all(status.summary(site.home)[name] == before[name] for name in ("cases", "instances"))
+
+
+def test_a_bad_upload_or_box_is_refused_with_its_cause(site, api):
+    ct = encoded(objects.ct_series(study("x"), phantoms.chest(0)[0])[0])
+    cut_short = encoded(mammogram(study("x"))[1])[:5000]
+    for body, cause in [(b"", "not a DICOM, PNG"), (b"text", "not a DICOM"), (ct, "mammograms only"), (cut_short, "")]:
+        response = api.post("/api/images", body)
+        assert (response.status_code, cause in response.json()["detail"]) == (422, True)
+    assert not list(site.home.scratch.iterdir())
+    address = f"/api/images/{site.image_key('P0')}/search"
+    for box, cause in [({"x": 9e9}, "outside"), ({"width": 0}, "no size"), ({"x": "left"}, "body.x")]:
+        assert cause in api.post(address, json={"x": 0, "y": 0, "width": 9, "height": 9} | box).json()["detail"]
+
+
+def test_the_sandbox_outlives_a_crash_and_a_hang(tmp_path):
+    sandbox = Sandbox(make_home(tmp_path / "home", limits={"job_seconds": 2}))
+    try:
+        with pytest.raises(UnusableError, match="crashed"):
+            sandbox.call(crash)
+        with pytest.raises(UnusableError, match="longer than"):
+            sandbox.call(hang)
+    finally:
+        sandbox.close()
+
+
+def test_filters_pick_from_the_index(site, api):
+    def listed(**filters):
+        return api.get("/api/cases", params=filters).json()
+
+    assert shown(listed(shape="oval", margin="spiculated")) == site.references(MARKUP_ID)
+    assert listed(shape="oval", label="normal")["total"] == listed(pathology="unheard of")["total"] == 0
+    effusions = listed(kind="exams", finding="pleural effusion")
+    assert (effusions["total"], effusions["facets"]["finding"]["pleural effusion"]) == (1, 1)
+    assert len(api.get(f"/api/cases/{shown(effusions)[0]}/similar").json()["cards"]) == 1
+    assert "Slice 8" in api.get(f"/cases/{shown(effusions)[0]}").text
+
+
+def test_pages_of_cases_and_studies_miss_and_repeat_nothing(site, api):
+    await_idle(site.home)
+    references, arrivals, before, cursor = [], [], None, ""
+    for _ in range(20):
+        listing = api.get("/api/cases", params={"before": before}).json()
+        references += shown(listing)
+        if not (before := listing["following"]):
+            break
+    for _ in range(20):
+        found = api.get("/api/studies", params={"cursor": cursor}).json()
+        arrivals += found["arrivals"]
+        if not (cursor := found["following"]):
+            break
+    now = api.get("/api/status").json()
+    assert len(references) == len(set(references)) == now["regions"]["cases"] == listing["total"]
+    assert list(now["growth"]["regions"].values())[-1] == len(references)
+    assert sum(one["objects"] for one in arrivals) == site.home.ledger.value("SELECT count(*) FROM instances")
+
+
+def test_an_accession_number_tells_what_happened_to_its_study(site, api):
+    phantom, image = mammogram(study("asker"), 200)
+    receive(site.home, [image, objects.drawing(image, [phantom.mass])], asks=True)
+    await_idle(site.home)
+    arrival = api.post("/api/studies/search", json={"identifier": " ACC-asker "}).json()["arrivals"][0]
+    story = api.get(f"/api/studies/{arrival['study']}").json()
+    assert {group["kind"] for group in story["objects"]} == {"mammogram", "drawing"}
+    assert story["answers"][0]["deliveries"] == [{"peer": "PACS", "state": "sent", "reason": ""}]
+    assert not story["cases"]
+    assert "Delivered" in api.post("/find", {"sought": "ACC-asker"}, allow_redirects=True).text
+    assert "No case or study" in api.post("/find", {"sought": "ACC-nobody"}).text
+    assert api.get("/api/peers").json()[0]["deliveries"]["sent"] >= 3
+    assert api.post("/api/peers/1/echo").json() == {"ok": True, "detail": "PACS answers"}
+    assert api.post("/api/peers/2/echo").status_code == 404
+
+
+def test_views_of_a_case_are_audited(site):
+    client, reference = site.with_token("rae"), site.references("P4")[0]
+    for path, event in [
+        (f"/cases/{reference}", "resolved"),
+        ("/cases", "browsed"),
+        (f"/cases/{reference}/similar", "searched"),
+    ]:
+        page = client.get(path).text
+        entry = [json.loads(line) for line in site.audit().splitlines() if '"rae"' in line][-1]
+        assert entry["event"] == event
+        assert entry["cases"]
+        assert all(reference in page for reference in entry["cases"])
+
+
+def test_marks_export_formulas_as_text_and_go_with_their_patient(site, api):
+    site.home.engine.regions.update([region(FORMULA, 1, patient=Patient("marked"))])
+    (reference,), other = site.references("marked"), site.references("P6")[0]
+    for query, match in [(other, reference), (reference, other)]:
+        mark = {"query": query, "reference": match, "rank": 1, "score": 0.5, "helpful": True}
+        assert api.put("/api/marks", json=mark).ok
+    assert api.put("/api/marks", json=mark | {"query": "=1+1"}).status_code == 422
+    (row,) = [row for row in exported(api) if row["reference"] == reference]
+    assert (row["case_id"], row["helpful"], row["user"]) == (f"'{FORMULA}", "yes", "ada")
+
+    forget_patient(site.home, Patient("marked"), "test")
+    assert not any(reference in row.values() for row in exported(api))
+
+
+def test_an_open_image_is_gone_once_its_patient_is_erased(site, api):
+    receive(site.home, [mammogram(study("leaving"))[1]])
+    await_idle(site.home)
+    address = f"/api/images/{site.image_key('leaving')}"
+    assert api.get(address).ok
+    forget_patient(site.home, Patient("leaving"), "test")
+    assert api.get(address).status_code == 404
+    assert not api.post("/api/studies/search", json={"identifier": "leaving"}).json()["arrivals"]
+
+
+def test_a_withdrawn_case_no_longer_resolves(site, api):
+    reference = site.references("P25")[0]
+    assert api.delete(f"/api/cases/{reference}").status_code == 204
+    assert api.get(f"/api/cases/{reference}").status_code == 404
+    assert api.delete(f"/api/cases/{reference}").status_code == 404
+
+
+def test_openapi_describes_the_api_and_its_token(api):
+    description = api.get("/api/openapi.json").json()
+    assert description["paths"]["/api/images/{key}/search"]["post"]["security"] == [{"HTTPBearer": []}]
+    assert "/cases" not in description["paths"]
