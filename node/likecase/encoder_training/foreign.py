@@ -39,7 +39,7 @@ def _text(rng: Generator, size: int) -> Floats:
     for baseline in range(int(rng.integers(10, 60)), size + 10, int(scale * rng.uniform(28, 60))):
         word = "".join(rng.choice(list(string.ascii_uppercase + string.digits + "   "), 14))
         cv2.putText(page, word, (int(rng.integers(-20, 20)), baseline), int(rng.integers(5)), scale, (ink,), 2)
-    return np.rot90(page, rng.integers(4)).astype(np.float32)
+    return np.rot90(page, int(rng.integers(4))).astype(np.float32)
 
 
 def _pattern(rng: Generator, size: int) -> Floats:

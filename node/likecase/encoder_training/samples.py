@@ -117,7 +117,7 @@ class Samples:
         return self._pick(self._normals)
 
     def _pick(self, items: Sequence[T]) -> T:
-        return items[self._rng.integers(len(items))]
+        return items[int(self._rng.integers(len(items)))]
 
 
 def _traits(mass: Region) -> list[float]:

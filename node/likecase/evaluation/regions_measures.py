@@ -113,7 +113,7 @@ def reliability(is_mass: NDArray[np.bool_], votes: Values) -> tuple[Values, Valu
     is_mass, votes = is_mass[~np.isnan(votes)], votes[~np.isnan(votes)]
     weights = 0.5 / np.where(is_mass, is_mass.sum(), (~is_mass).sum())
     bins = np.minimum(votes * BINS, BINS - 1).astype(int)
-    weight, vote, masses = (np.bincount(bins, weights * values, BINS) for values in (1, votes, is_mass))
+    weight, vote, masses = (np.bincount(bins, weights * values, BINS).astype(float) for values in (1, votes, is_mass))
     used = weight > 0
     return weight[used], vote[used] / weight[used], masses[used] / weight[used]
 

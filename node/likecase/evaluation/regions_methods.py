@@ -16,7 +16,7 @@ from likecase.evaluation.regions_measures import DEPTH, Reply, Run
 from likecase.library.shelf import Record
 from likecase.mammo.encoder import Encoding, encode
 from likecase.mammo.patches import Patch
-from likecase.search import voting
+from likecase.search import region_drafts, voting
 from likecase.search.catalogue import Draft
 from likecase.search.engine import Engine
 from likecase.search.ranking import one_for_each_patient
@@ -56,7 +56,9 @@ class Node:
         for query in queries:
             start = time.process_time()
             asker = [query.region.patient]
-            found = self._regions.search(query.patch, asker, k=DEPTH, method=method, encoding=query.encoding)
+            found = self._regions.search(
+                region_drafts.Query(query.patch, query.encoding), asker, k=DEPTH, method=method
+            )
             seconds = time.process_time() - start + query.seconds
             matches = [self._by_id[case_id] for case_id in found.case_ids]
             scores = [match.score for match in found.result.matches]

@@ -16,7 +16,7 @@ FAINTEST_INK = 22
 
 def outline(small: Grey) -> Grey:
     """255 on the breast and 0 elsewhere, for an image of MASK_MM a pixel. A crop without background is all breast."""
-    smooth = cv2.GaussianBlur(small, (0, 0), 1)
+    smooth = np.asarray(cv2.GaussianBlur(small, (0, 0), 1), np.uint8)
     exposed = (smooth > _background(smooth) + 4).astype(np.uint8)
     # Opening cuts off lettering and film edges, also where they touch the skin.
     solid = cv2.morphologyEx(exposed, cv2.MORPH_OPEN, _disc(13))

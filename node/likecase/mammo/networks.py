@@ -57,6 +57,6 @@ def _local_mean(values: Floats, tissue: Floats, sigma: float) -> Floats:
     return np.asarray(cv2.resize(blurred[..., 0] / (blurred[..., 1] + 1e-6), (width, height)), np.float32)
 
 
-def _squashed(scores: Floats) -> Floats:
+def _squashed(scores: NDArray[Any]) -> Floats:
     """Keeps clips, calcifications and the edge of the film from drowning the tissue."""
     return np.asarray(3 * np.tanh(scores / 3), np.float32)
