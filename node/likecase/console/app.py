@@ -49,11 +49,12 @@ def create_app(desk: Desk) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         dependencies=[Depends(check_csrf)],
-        exception_handlers={HTTPException: failure, RequestValidationError: failure},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.desk = desk
     app.middleware("http")(guard)
+    for error in (HTTPException, RequestValidationError):
+        app.add_exception_handler(error, failure)
     app.mount("/static", StaticFiles(packages=[("likecase.console", "static")]))
     for router in ROUTERS:
         app.include_router(router)

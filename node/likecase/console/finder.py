@@ -54,7 +54,7 @@ class Finder:
         image = holdings.by_uid(self.home, region.image_uid) if region and region.image_uid else None
         with self.home.engine.catalogues[kind].shelf() as shelf:
             card = self._card_of(shelf, record)
-        slices = unpack_description(material).pictures if material and not region else []
+        slices = list(unpack_description(material).pictures) if material and not region else []
         names = (
             "accession",
             "study_date",

@@ -14,7 +14,7 @@ from pathlib import Path
 from likecase import logs
 from likecase.console.accounts import Accounts
 from likecase.errors import SettingsError
-from likecase.network.tls import cause_of
+from likecase.network.tls import cause_of, load_certificate
 from likecase.pipeline.home import Home
 from likecase.pipeline.worker import end_with_parent, outcome_of
 from likecase.settings import ConsoleSettings, Settings
@@ -70,12 +70,7 @@ def _tls_context(settings: ConsoleSettings) -> ssl.SSLContext | None:
     if not settings.certificate:
         return None
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    try:
-        context.load_cert_chain(settings.certificate, settings.key, password="")
-    except OSError as error:
-        raise SettingsError(
-            f"console.certificate and key must be a matching pair of PEM files, without a password: {cause_of(error)}"
-        ) from None
+    load_certificate(context, settings.certificate, settings.key, "console")
     return context
 
 

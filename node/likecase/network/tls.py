@@ -1,6 +1,7 @@
 """TLS as PS3.15 B.12 (BCP 195) asks: version 1.2 or later, and a certificate on both sides."""
 
 import ssl
+from pathlib import Path
 
 from likecase.errors import SettingsError
 from likecase.settings import TlsSettings
@@ -14,14 +15,19 @@ def tls_context(settings: TlsSettings, *, server: bool) -> ssl.SSLContext:
         context.load_verify_locations(settings.trusted)
     except OSError as error:
         raise SettingsError(f"tls.trusted ({settings.trusted}) is no readable PEM file: {cause_of(error)}") from None
+    load_certificate(context, settings.certificate, settings.key, "tls")
+    return context
+
+
+def load_certificate(context: ssl.SSLContext, certificate: Path, key: Path | None, section: str) -> None:
     try:
         # Without a password, OpenSSL would wait at the terminal for that of an encrypted key.
-        context.load_cert_chain(settings.certificate, settings.key, password="")
+        context.load_cert_chain(certificate, key, password="")
     except OSError as error:
         raise SettingsError(
-            f"tls.certificate and tls.key must be a matching pair of PEM files, without a password: {cause_of(error)}"
+            f"{section}.certificate and {section}.key must be a matching pair of PEM files, without a password: "
+            + cause_of(error)
         ) from None
-    return context
 
 
 def cause_of(error: OSError) -> str:
