@@ -50,8 +50,8 @@ def rebuild(home: Home, progress: Progress) -> None:
             home.ledger.run("UPDATE instances SET file = '' WHERE file = ?", name)
     for catalogue in home.engine.catalogues.values():
         with catalogue.shelf(write=True) as shelf:
-            if unsound := _unsound(shelf):
-                _drop(home, shelf, unsound)
+            for key in _unsound(shelf):
+                shelf.tables["records"].delete(key)
             for key in shelf.tables["material"].keys_under():
                 if shelf.tables["records"].get(key) is None:
                     shelf.tables["material"].delete(key)
@@ -61,7 +61,11 @@ def rebuild(home: Home, progress: Progress) -> None:
             for record in shelf.records():
                 for key in lookup_keys(record):
                     lookup.put(key, b"")
-            shelf.update_state(counts=_recount(shelf))
+            counts = _recount(shelf)
+            if (lost := shelf.state.count() - counts.get("cases", 0)) > 0:
+                log.warning("%d %s are lost. Those whose files are still held will be learnt again.", lost, shelf.kind)
+                _learn_everyone_again(home)
+            shelf.update_state(counts=counts)
             _drop_unreadable_segments(shelf)
         catalogue.train(progress, afresh=True)
 
@@ -78,13 +82,10 @@ def _unsound(shelf: Shelf[Any]) -> list[bytes]:
     return keys
 
 
-def _drop(home: Home, shelf: Shelf[Any], keys: list[bytes]) -> None:
-    log.warning("Dropped %d damaged %s. Those whose files are still held will be learnt again.", len(keys), shelf.kind)
+def _learn_everyone_again(home: Home) -> None:
     with home.ledger.transaction():
         for (patient_id,) in home.ledger.run("SELECT DISTINCT patient_id FROM instances WHERE lesson NOT NULL"):
             jobs.schedule(home.ledger, "learn", patient_id, patient_id)
-    for key in keys:
-        shelf.tables["records"].delete(key)
 
 
 def _drop_unreadable_segments(shelf: Shelf[Any]) -> None:

@@ -97,13 +97,19 @@ def _reply(
     question = digest(peer, *sorted(held.instance.uid + held.digest for held in sent))
     if answers.repeat_recent(home, question, asks):
         return None
+
+    def keep(answer: Answer) -> Unfinished | None:
+        kept = answers.keep(home, peer, question, asks, answer, composer.sources, composer.asker)
+        return None if kept else Unfinished("queued", "a case was erased while the answer was made", 1)
+
+    if not (trouble := next((ask.trouble for ask in asks if ask.trouble), "")):
+        try:
+            return keep(composer.answer(material))
+        except UnusableError as error:
+            trouble = str(error)
     try:
-        trouble = next((ask.trouble for ask in asks if ask.trouble), "")
-        notice = Answer(kind="notice", notes=(f"The request cannot be answered: {trouble}.",))
-        answer = notice if trouble else composer.answer(material)
-        if not answers.keep(home, peer, question, asks, answer, composer.sources, composer.asker):
-            return Unfinished("queued", "a case was erased while the answer was made", 1)
+        return keep(Answer(kind="notice", notes=(f"The request cannot be answered: {trouble}.",)))
     except UnusableError as error:
         log.warning("A request from %s cannot be answered, not even with the reason: %s", peer, error)
         requests.close(home.ledger, asks)
-    return None
+        return None

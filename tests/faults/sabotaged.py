@@ -1,0 +1,54 @@
+"""The command line, with faults that an object sets off by bearing their name. Workers import this module too."""
+
+import ctypes
+import os
+from pathlib import Path
+
+from likecase.cli.app import main
+from likecase.dicom import frames
+from likecase.pipeline import intake
+
+
+def strike(place, content):
+    if f"{place}-CRASH".encode() in content:
+        os.write(1, content[:2000])
+        os.write(2, content[:2000])
+        os.abort()
+    if f"{place}-HANG".encode() in content:
+        Path(os.environ["HANGING"]).touch()
+        ctypes.PyDLL(None).sleep(3000)  # With the interpreter's lock held, as in a decoder.
+    if f"{place}-SWELL".encode() in content:
+        bytearray(8 << 30)
+    if f"{place}-BUG".encode() in content:
+        raise KeyError(content[:2000])
+
+
+def sabotage(owner, name, place, content_of):
+    sound = getattr(owner, name)
+
+    def faulty(*arguments, **options):
+        strike(place, content_of(*arguments))
+        return sound(*arguments, **options)
+
+    setattr(owner, name, faulty)
+
+
+sabotage(intake, "read_instance", "HEADER", lambda path, labels: path.read_bytes())
+sabotage(intake, "_record", "RECORD", lambda home, read, instance: repr(instance.report).encode())
+sabotage(frames.Frames, "read", "PIXELS", lambda self, indexes: self.data.path.read_bytes())
+# Without this check, a malformed JPEG header reaches GDCM, which dies of it.
+frames.check_codestream = lambda *_: None
+
+if __name__ == "__main__":
+    main()
+else:
+    from likecase.pipeline import handlers
+
+    prepare = handlers.prepare
+
+    def prepare_faulty(home, kind):
+        if kind == "answer":
+            sabotage(home.engine, "search_reports", "SEARCH", lambda text, asker: text.encode())
+        return prepare(home, kind)
+
+    handlers.prepare = prepare_faulty

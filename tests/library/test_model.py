@@ -1,0 +1,175 @@
+"""The library against a dictionary, and `verify` against planted damage."""
+
+import gc
+import shutil
+import tempfile
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+
+from likecase.cases import Exam, Patient
+from likecase.library.generations import Generation
+from likecase.library.inverted import ONE_LIST
+from likecase.library.shelf import number_key
+from likecase.operations.forgetting import forget_patient
+from likecase.operations.verifying import rebuild, verify
+from likecase.search.catalogue import Draft
+from likecase.search.region_drafts import draft_region, unpack_patch
+from tests.faults.rig import drawn, quiet_home
+from tests.support.library import region
+from tests.support.node import cases, study, teach, work
+
+REPORTS = ("", "There is emphysema.", "There is a pleural effusion.")
+ids, patients = st.sampled_from("abcdef"), st.sampled_from([Patient(name) for name in "PQRS"])
+
+
+@cache
+def described(seed):
+    draft = region("", seed)
+    return draft_region(draft.case, draft.source, unpack_patch(draft.material))
+
+
+class Library(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.folder = Path(tempfile.mkdtemp())
+        self.reopen()
+        self.model = {"regions": {}, "exams": {}}
+        self.references = {}
+
+    def teardown(self):
+        try:
+            assert verify(self.home) == []
+        finally:
+            shutil.rmtree(self.folder)
+
+    def put(self, kind, drafts):
+        self.home.engine.catalogues[kind].update(drafts)
+        self.model[kind] |= {draft.case.id: draft for draft in drafts}
+
+    @rule(
+        regions=st.lists(
+            st.tuples(ids, patients, st.integers(0, 7), st.sampled_from(["mass", "normal"]), st.sampled_from(REPORTS)),
+            min_size=1,
+            max_size=3,
+        )
+    )
+    def add_or_replace_regions(self, regions):
+        drafts = []
+        for case_id, patient, seed, label, report in regions:
+            case = replace(described(seed).case, id=case_id, patient=patient, label=label, report=report)
+            drafts.append(replace(described(seed), case=case))
+        self.put("regions", drafts)
+
+    @rule(case_id=ids, patient=patients, report=st.sampled_from(REPORTS[1:]))
+    def add_or_replace_exam(self, case_id, patient, report):
+        self.put("exams", [Draft(Exam(id=case_id, patient=patient, report=report))])
+
+    @rule(kind=st.sampled_from(["regions", "exams"]), case_id=ids)
+    def remove(self, kind, case_id):
+        self.home.engine.catalogues[kind].update(remove=[case_id])
+        self.model[kind].pop(case_id, None)
+
+    @rule(patient=patients)
+    def forget(self, patient):
+        forget_patient(self.home, patient, "tester")
+        for kind, drafts in self.model.items():
+            self.model[kind] = {key: draft for key, draft in drafts.items() if draft.case.patient != patient}
+
+    @rule(kind=st.sampled_from(["regions", "exams"]))
+    def retrain(self, kind):
+        self.home.engine.catalogues[kind].train()
+
+    @rule()
+    def reopen(self):
+        self.home = None
+        gc.collect()
+        self.home = quiet_home(self.folder / "home")
+
+    @invariant()
+    def cases_pixels_and_references_agree(self):
+        references = {}
+        for kind, drafts in self.model.items():
+            with self.home.engine.catalogues[kind].shelf() as shelf:
+                held = {r.case.id: (r.case, shelf.material(r.number)) for r in shelf.records()}
+                assert held == {key: (draft.case, draft.material) for key, draft in drafts.items()}
+                assert shelf.state.count() == len(drafts)
+                references |= {(kind, key): shelf.by_id(key).reference for key in drafts}
+        assert all(self.references.get(key, reference) == reference for key, reference in references.items())
+        self.references = references
+
+    @invariant()
+    def vectors_agree(self):
+        query = described(0).features["vector"]
+        with self.home.engine.regions.shelf() as shelf:
+            numbers, dots = Generation(shelf).index("vectors").look_up(ONE_LIST).dot_products(query)
+            found = sorted((shelf.record(int(n)).case.id, dot) for n, dot in zip(numbers, dots, strict=True))
+        expected = sorted((key, draft.features["vector"] @ query) for key, draft in self.model["regions"].items())
+        assert [key for key, _ in found] == [key for key, _ in expected]
+        assert np.allclose([dot for _, dot in found], [dot for _, dot in expected], atol=1e-4)
+
+    @invariant()
+    def a_search_lists_each_other_patient_once(self):
+        found = self.home.engine.regions.search(unpack_patch(described(0).material), [Patient("P")], method="encoder")
+        listed = sorted(self.model["regions"][key].case.patient.id for key in found.case_ids)
+        assert listed == sorted({draft.case.patient.id for draft in self.model["regions"].values()} - {"P"})
+
+
+TestLibrary = Library.TestCase
+TestLibrary.settings = settings(max_examples=8, stateful_step_count=14)
+
+
+def first_key(shelf, table, part=b""):
+    return next(key for key in shelf.tables[table].keys_under() if part in key)
+
+
+def delete(table, part=b""):
+    return lambda shelf: shelf.tables[table].delete(first_key(shelf, table, part))
+
+
+def garble(table, part=b""):
+    return lambda shelf: shelf.tables[table].put(first_key(shelf, table, part), b"\xff" * 21)
+
+
+def alter_a_vector(shelf):
+    key = first_key(shelf, "segments", b"vectors")
+    shelf.tables["segments"].put(key, bytes(shelf.tables["segments"].get(key))[:-4] + np.float32(9).tobytes())
+
+
+DAMAGE = {
+    "lost lookup": delete("lookup"),
+    "lost vectors": delete("segments", b"vectors"),
+    "lost words": delete("segments", b"words"),
+    "lost case": delete("records"),
+    "lost pixels": delete("material"),
+    "garbled case": garble("records"),
+    "garbled vectors": garble("segments", b"vectors"),
+    "garbled tree": garble("models", b"tree"),
+    "altered vector": alter_a_vector,
+    "stray pixels": lambda shelf: shelf.tables["material"].put(number_key(99), b"?"),
+    "wrong count": lambda shelf: shelf.update_state(counts={"cases": 7}),
+}
+
+
+@pytest.mark.parametrize("damage", [*DAMAGE, "lost file"])
+def test_verify_finds_planted_damage_and_a_rebuild_mends_it(tmp_path, damage):
+    home = quiet_home(tmp_path / "home")
+    teach(home, *drawn(study("A")), *drawn(study("B"), 1))
+    home.engine.regions.train()
+    before = cases(home)
+    if damage == "lost file":
+        next(home.held.iterdir()).unlink()
+    else:
+        with home.engine.regions.shelf(write=True) as shelf:
+            DAMAGE[damage](shelf)
+    home = quiet_home(home.path)
+    assert verify(home)
+    rebuild(home, lambda count: None)
+    work(home)
+    assert (verify(home), cases(home)) == ([], before)
