@@ -1,5 +1,6 @@
 """What the two networks are fed, in training and in use, and how their shipped weights are run."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ _BLANK = 2
 @cache
 def session(name: str) -> Any:
     """A network on one thread: workers, not threads, are what the node scales by."""
+    # onnxruntime reports to its maker unless this is set before it loads.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 
 SETTINGS_FILE, LEDGER_FILE, AUDIT_FILE = "likecase.toml", "ledger.sqlite", "audit.log"
 
-# onnxruntime reports to its maker unless this is set before it loads. The node calls only what its settings name.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-
 
 class Home:
     def __init__(self, path: Path, settings: Settings | None = None) -> None:
