@@ -3,6 +3,7 @@
 The libraries are synthetic and built without the encoder, so they show speed and nothing else.
 """
 
+import multiprocessing
 import sys
 import time
 from contextlib import ExitStack
@@ -10,9 +11,9 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import psutil
 import requests
 
-from benchmarks.measuring import timed
 from likecase.cases import Box, Exam, Instance, Patient, Region
 from likecase.console.accounts import Accounts
 from likecase.console.process import attending
@@ -27,7 +28,7 @@ from likecase.search.cells import Cells
 from likecase.search.region_drafts import pack_patch
 from likecase.settings import Peer, Settings
 
-SIZES, BATCH, REPEATS = (1_000, 100_000), 1_000, 41
+SIZES, BATCH, REPEATS = (1_000, 100_000), 1_000, 50
 SHAPES, MARGINS = ("oval", "round", "irregular"), ("circumscribed", "obscured", "spiculated", "ill-defined")
 
 
@@ -107,6 +108,18 @@ class Client:
         address = self._address + path.format(self._reference)
         self._session.request("POST" if form else "GET", address, data=form, timeout=300).raise_for_status()
 
+    def cost(self, path: str, form: dict[str, str] | None) -> float:
+        """The console's processor seconds for one load, which other work on a shared computer disturbs least."""
+        self.load(path, form)
+        before = _spent()
+        for _ in range(REPEATS):
+            self.load(path, form)
+        return (_spent() - before) / REPEATS
+
+
+def _spent() -> float:
+    return sum(sum(psutil.Process(child.pid).cpu_times()[:2]) for child in multiprocessing.active_children())
+
 
 PAGES: dict[str, tuple[str, dict[str, str] | None]] = {
     "Status": ("/status", None),
@@ -137,12 +150,12 @@ def main(folder: Path) -> None:
             if not home.ledger.run("SELECT 1 FROM marks LIMIT 1"):
                 build(home, size)
             clients.append(Client(home, stack.enter_context(attending(home))))
+        for client in clients:
+            client.cost(*PAGES["Cases like this one"])  # Until both have loaded all that they need.
         print("| Page | 1,000 cases | 100,000 cases |\n|---|--:|--:|")
         for name, page in PAGES.items():
-            # In turns, and the fastest of each, so that other load on the computer matters least.
-            rounds = [[timed(client.load, *page) for client in clients] for _ in range(REPEATS)]
-            fastest = (f"{min(times) * 1000:.1f} ms" for times in zip(*rounds, strict=True))
-            print(f"| {name} | {' | '.join(fastest)} |", flush=True)
+            costs = (f"{client.cost(*page) * 1000:.1f} ms" for client in clients)
+            print(f"| {name} | {' | '.join(costs)} |", flush=True)
 
 
 if __name__ == "__main__":
