@@ -7,12 +7,14 @@ import pytest
 
 from likecase.cases import Origin, Patient
 from likecase.demo import objects, phantoms
+from likecase.errors import UnusableError
 from likecase.operations.forgetting import forget_patient
 from likecase.operations.verifying import verify
 from likecase.pipeline import holdings, status
 from tests.faults.rig import drawn, phantom, quiet_home
-from tests.support.dicom import changed, ohif_drawing
+from tests.support.dicom import changed, code, ohif_drawing
 from tests.support.node import ask, cases, encoded, list_text, study, teach, work
+from tests.support.peers import HOST
 
 
 @pytest.fixture
@@ -111,3 +113,51 @@ def test_a_stray_file_in_the_inbox_is_left_alone(home):
     (home.inbox.folder / "copy-of-a-file.dcm").write_text("?")
     teach(home, *drawn(study("A")))
     assert (len(cases(home)), status.summary(home)["pending"]) == (1, 0)
+
+
+def test_a_damaged_file_leaves_nothing_pending_and_its_resend_is_learnt(home):
+    image, drawing = drawn(study("A"))
+    home.inbox.keep_bytes(encoded(image)[:-100], image.SOPInstanceUID, Origin("PACS"))
+    teach(home, drawing)
+    assert (cases(home), status.pending(home), status.summary(home)["failed"]) == ([], 0, 1)
+    teach(home, image)
+    assert (len(cases(home)), status.pending(home), status.summary(home)["failed"]) == (1, 0, 0)
+
+
+def test_late_slices_reopen_their_study(home):
+    def pixels():
+        with home.engine.exams.shelf() as shelf:
+            (record,) = shelf.records()
+            return shelf.material(record.number)
+
+    series = objects.ct_series(study("A"), phantoms.chest(0)[0])
+    teach(home, *series[: len(series) // 2])
+    early = pixels()
+    teach(home, *series[len(series) // 2 :])
+    assert pixels() != early
+
+
+def test_a_later_empty_sr_or_dose_report_does_not_displace_the_report(home):
+    hers = study("A")
+    dose = changed(
+        objects.report(hers, "Dose 1.2 mGy."), ConceptNameCodeSequence=code("DCM:113701", "X-Ray Dose Report")
+    )
+    later = [changed(one, ContentDate="20250101") for one in (dose, objects.report(hers, ""))]
+    teach(home, *drawn(hers), objects.report(hers, "A mass in the left breast."), *later)
+    assert "A mass in the left breast." in cases(home)[0].report
+
+
+def test_a_peers_character_set_overrides_a_false_one_in_the_answer(tmp_path):
+    home = quiet_home(tmp_path / "home", peers=[{"ae_title": "PACS", "host": HOST, "character_set": "ISO_IR 192"}])
+    request = objects.report(study("A", name="Müller^Zoë"), "A mass.")
+    false = encoded(request).replace(b"ISO_IR 192", b"ISO_IR 100")
+    home.inbox.keep_bytes(false, request.SOPInstanceUID, Origin("PACS", True))
+    assert [one.PatientName for one in ask(home)] == ["Müller^Zoë"]
+
+
+def test_a_request_whose_answer_cannot_be_written_gets_a_notice(home, monkeypatch):
+    def refuse(*_):
+        raise UnusableError("the image's header is odd")
+
+    monkeypatch.setattr("likecase.dicom.answers.write_overlay", refuse)
+    assert "cannot be answered: the image's header is odd" in list_text(ask(home, *drawn(study("A"))))

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, suppress
 
@@ -112,3 +113,24 @@ def test_a_full_map_refuses_in_time_and_erasing_makes_room(tmp_path):
     work(home)
     with open_shelf(store, "regions") as shelf:
         assert shelf.by_patient_id("B")
+
+
+def test_a_process_has_one_handle_and_ids_may_be_longer_than_lmdbs_keys(tmp_path):
+    home, long_id = quiet_home(tmp_path / "home"), "7" * 2000
+    assert open_store(home.path / "held" / ".." / "library") is home.store
+    home.engine.regions.update([region(long_id, 0, patient=Patient(long_id))])
+    with open_shelf(home.store, "regions") as shelf:
+        assert shelf.by_patient_id(long_id) == [shelf.by_id(long_id)]
+
+
+def test_a_killed_reader_does_not_make_the_library_grow(tmp_path):
+    store = open_store(tmp_path / "library")
+    reader = (
+        "import os, pathlib, sys; from likecase.library.store import open_store\n"
+        "with open_store(pathlib.Path(sys.argv[1])).tables('exams'): os.kill(os.getpid(), 9)"
+    )
+    assert subprocess.run([sys.executable, "-c", reader, store.folder]).returncode == -9
+    for _ in range(50):
+        with store.tables("exams", write=True) as tables:
+            tables["material"].put(b"key", bytes(100_000))
+    assert (store.folder / "data.mdb").stat().st_size < 1_000_000
