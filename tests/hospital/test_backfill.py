@@ -1,3 +1,4 @@
+import re
 import subprocess
 from datetime import date, datetime
 
@@ -85,7 +86,7 @@ def test_a_backfill_killed_midway_and_restarted_ends_like_a_direct_import(site, 
     assert status.summary(home)["instances"] < len(site[2])
 
     second = likecase(home.path, "backfill", *RANGE, "--per-minute", 6000)
-    assert f"Fetched {STUDIES} studies" not in second.stdout
+    assert 0 < int(re.search(r"fetched: (\d+)", second.stdout)[1]) < STUDIES
     assert status.summary(home)["instances"] == len(site[2])
     assert cases(home) == cases(imported)
     assert cases(home, "exams") == cases(imported, "exams")
@@ -96,10 +97,10 @@ def test_a_backfill_killed_midway_and_restarted_ends_like_a_direct_import(site, 
 
 def test_a_dry_run_counts_past_the_cap_and_fetches_nothing(site, tmp_path):
     home = home_at(site, tmp_path / "home")
-    assert f"{STUDIES} studies would be fetched" in likecase(home.path, "backfill", *RANGE, "--dry-run").stdout
+    assert f"to fetch: {STUDIES}\n" in likecase(home.path, "backfill", *RANGE, "--dry-run").stdout
     assert status.summary(home)["instances"] == 0
     assert totals_after(backfill_of(home)).fetched == MAMMOGRAMS
-    assert f"{CHESTS} studies would be fetched" in likecase(home.path, "backfill", *RANGE, "--dry-run").stdout
+    assert f"to fetch: {CHESTS}\n" in likecase(home.path, "backfill", *RANGE, "--dry-run").stdout
     assert totals_after(backfill_of(home, again=True)).fetched == MAMMOGRAMS
 
 

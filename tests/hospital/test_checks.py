@@ -84,3 +84,13 @@ def test_a_home_without_peers_or_with_a_misspelt_key_says_what_to_change(tmp_pat
     assert "add a [[peers]] block" in likecase(settings.parent, "check", check=False).stdout
     settings.write_text("[node]\nprot = 104")
     assert "node.prot: unknown key" in likecase(settings.parent, "check", check=False).stderr
+
+
+def test_loading_the_encoder_starts_none_of_onnxruntimes_telemetry(tmp_path, pacs, monkeypatch):
+    home, user = plain_home(tmp_path / "home", pacs.port), tmp_path / "user"
+    user.mkdir()
+    monkeypatch.setenv("HOME", str(user))
+    for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    assert "the encoder and the terminologies load" in likecase(home.path, "check").stdout
+    assert not list(user.rglob("Microsoft"))  # Where it would keep its device ID.

@@ -52,10 +52,10 @@ def backfill(
     with nullcontext() if dry_run or home.is_served() else serving(home):
         totals = _run_with_progress(home, source, plan, dry_run)
         if dry_run:
-            say(f"{totals.found - totals.earlier} studies would be fetched.")
+            say(f"Studies to fetch: {totals.found - totals.earlier}")
         else:
             finish_learning(home)
-            say(f"Fetched {totals.fetched} studies with {totals.objects} objects.")
+            say(f"Studies fetched: {totals.fetched}. Objects: {totals.objects}.")
             home.audit("backfilled", user(), peer=source.ae_title, studies=totals.fetched)
     if totals.failed:
         raise LikecaseError(f"{totals.failed} studies or days failed: run the same command again to try those")
@@ -78,7 +78,7 @@ def _run_with_progress(home: "Home", source: "Peer", plan: "Plan", dry: bool) ->
         for day in run.run(dry=dry):
             bar.advance(task)
             if bar.disable and run.totals.found > reported:
-                say(f"{day}: {run.totals.found - reported} studies")
+                say(f"Studies on {day}: {run.totals.found - reported}")
                 reported = run.totals.found
     return run.totals
 
