@@ -10,8 +10,7 @@ from likecase.network.archive import Archive
 from likecase.operations import backfill
 from likecase.operations.backfill import Backfill, Plan
 from likecase.pipeline import jobs, status
-from tests.support.hospital import plain_home
-from tests.support.node import COMMAND, cases, encoded, likecase, mammogram, saved, study
+from tests.support.node import COMMAND, cases, encoded, likecase, make_home, mammogram, saved, study
 from tests.support.peers import HOST, free_port, orthanc, wait_until
 
 MAMMOGRAMS, CHESTS, CAP = 7, 2, 3
@@ -50,7 +49,7 @@ def site(program, tmp_path_factory):
 @pytest.fixture(scope="module")
 def imported(site, tmp_path_factory):
     folder = tmp_path_factory.mktemp("direct")
-    home = plain_home(folder / "home")
+    home = make_home(folder / "home")
     saved(folder / "files", site[2])
     likecase(home.path, "import", "dicom", folder / "files")
     return home
@@ -59,7 +58,7 @@ def imported(site, tmp_path_factory):
 def home_at(site, path, fetch="get"):
     pacs, port, _ = site
     address = {"dicomweb_url": pacs.dicomweb_url} if fetch == "dicomweb" else {"port": pacs.port}
-    return plain_home(
+    return make_home(
         path, peers=[{"ae_title": "ORTHANC", "host": HOST, "fetch": fetch, **address}], node={"port": port}
     )
 
@@ -146,7 +145,7 @@ def test_the_allowed_hours_may_span_midnight():
     [(("--hours", "evenings"), "--hours"), (("--modality", "MR"), "MG or CT"), (("--dry-run",), "PACS")],
 )
 def test_a_wrong_option_or_a_dead_pacs_ends_it_with_one_line(tmp_path, options, cause):
-    home = plain_home(tmp_path / "home", peers=[{"ae_title": "PACS", "host": HOST, "port": free_port()}])
+    home = make_home(tmp_path / "home", peers=[{"ae_title": "PACS", "host": HOST, "port": free_port()}])
     done = likecase(home.path, "backfill", *RANGE, *options, check=False)
     (line,) = done.stderr.splitlines()
     assert done.returncode and cause in line

@@ -4,8 +4,8 @@ import pytest
 
 from likecase.cases import Origin
 from likecase.operations import checks
-from tests.support.hospital import keep_to_loopback, plain_home
-from tests.support.node import likecase, work
+from tests.support.hospital import keep_to_loopback
+from tests.support.node import likecase, make_home, work
 from tests.support.peers import HOST, free_port, orthanc, stand_in_pacs
 
 
@@ -22,7 +22,7 @@ def pacs():
 def test_check_passes_beside_orthanc_and_fails_once_it_is_gone(program, tmp_path):
     with orthanc(program, tmp_path / "pacs", {"LIKECASE": free_port()}) as pacs:
         web = {"ae_title": "WEB", "host": HOST, "fetch": "dicomweb", "dicomweb_url": pacs.dicomweb_url}
-        home = plain_home(tmp_path / "home", peers=[{"ae_title": "ORTHANC", "host": HOST, "port": pacs.port}, web])
+        home = make_home(tmp_path / "home", peers=[{"ae_title": "ORTHANC", "host": HOST, "port": pacs.port}, web])
         lines = likecase(home.path, "check").stdout.splitlines()
     assert {line.split()[0] for line in lines} == {"ok"}
     assert sum("answers queries" in line for line in lines) == 2
@@ -41,7 +41,7 @@ def test_check_passes_beside_orthanc_and_fails_once_it_is_gone(program, tmp_path
     ],
 )
 def test_a_wrong_setting_is_named(tmp_path, pacs, sections, name, words):
-    found = faults(plain_home(tmp_path / "home", pacs.port, **sections))
+    found = faults(make_home(tmp_path / "home", pacs.port, **sections))
     assert list(found) == [name] and words in found[name]
 
 
@@ -49,7 +49,7 @@ def test_ports_in_use_an_open_folder_and_failed_work_are_found(tmp_path, pacs):
     with socket.create_server((HOST, 0)) as taken:
         port = taken.getsockname()[1]
         ports = {"node": {"port": port}, "hl7": {"hosts": [HOST], "port": port}, "console": {"port": port}}
-        home = plain_home(tmp_path / "home", pacs.port, **ports)
+        home = make_home(tmp_path / "home", pacs.port, **ports)
         home.path.chmod(0o755)
         home.inbox.keep_bytes(b"no DICOM", "1.2.3", Origin("PACS"))
         work(home)
@@ -66,7 +66,7 @@ def test_a_pacs_that_cannot_be_queried_is_a_warning_and_one_that_rejects_the_tit
             {"ae_title": "PACS", "host": HOST, "port": store_only.port},
             {"ae_title": "STRICT", "host": HOST, "port": strict.port, "fetch": "none"},
         ]
-        found = faults(plain_home(tmp_path / "home", peers=peers))
+        found = faults(make_home(tmp_path / "home", peers=peers))
     assert list(found) == ["Fetching from PACS", "Peer 2, STRICT"]
     assert found["Fetching from PACS"].startswith("warning") and 'fetch = "none"' in found["Fetching from PACS"]
     assert found["Peer 2, STRICT"].startswith("failed") and "LIKECASE" in found["Peer 2, STRICT"]
@@ -74,7 +74,7 @@ def test_a_pacs_that_cannot_be_queried_is_a_warning_and_one_that_rejects_the_tit
 
 def test_a_missing_decoder_is_named(tmp_path, pacs, monkeypatch):
     monkeypatch.setattr(checks.get_decoder("1.2.840.10008.1.2.4.80"), "_available", {})
-    assert "JPEG-LS Lossless" in faults(plain_home(tmp_path / "home", pacs.port))["Decoders"]
+    assert "JPEG-LS Lossless" in faults(make_home(tmp_path / "home", pacs.port))["Decoders"]
 
 
 def test_a_home_without_peers_or_with_a_misspelt_key_says_what_to_change(tmp_path):
@@ -87,7 +87,7 @@ def test_a_home_without_peers_or_with_a_misspelt_key_says_what_to_change(tmp_pat
 
 
 def test_loading_the_encoder_starts_none_of_onnxruntimes_telemetry(tmp_path, pacs, monkeypatch):
-    home, user = plain_home(tmp_path / "home", pacs.port), tmp_path / "user"
+    home, user = make_home(tmp_path / "home", pacs.port), tmp_path / "user"
     user.mkdir()
     monkeypatch.setenv("HOME", str(user))
     for name in ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME"):

@@ -8,8 +8,8 @@ import requests
 
 from likecase.operations.checks import run_checks
 from likecase.settings import read_settings
-from tests.support.hospital import DEPLOY, ROUTING_RULE, plain_home
-from tests.support.node import mammogram, saved, study
+from tests.support.hospital import DEPLOY, ROUTING_RULE
+from tests.support.node import make_home, mammogram, saved, study
 from tests.support.peers import HOST, free_port, orthanc, storescu
 
 
@@ -35,7 +35,7 @@ def test_the_composed_orthanc_admits_the_composed_node_and_nobody_else(program, 
     access = {key: value for key, value in shipped.items() if key.startswith(("DicomAlways", "Authentication"))}
     known, users = dict.fromkeys(titles, free_port()), {"radiologist": "password"}
     with orthanc(program, tmp_path / "pacs", known, RegisteredUsers=users, **access) as pacs, requests.Session() as web:
-        home = plain_home(tmp_path / "home", peers=[{"ae_title": peer.ae_title, "host": HOST, "port": pacs.port}])
+        home = make_home(tmp_path / "home", peers=[{"ae_title": peer.ae_title, "host": HOST, "port": pacs.port}])
         assert {check.outcome for check in run_checks(home)} == {"ok"}
         image = saved(tmp_path / "in", [mammogram(study("P"))[1]])
         assert storescu(program, pacs.port, *image, calling="STRANGER", called=peer.ae_title).returncode

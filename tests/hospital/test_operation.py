@@ -7,7 +7,7 @@ import pytest
 from likecase.demo import objects
 from likecase.pipeline import status
 from likecase.pipeline.home import Home
-from tests.support.hospital import keep_to_loopback, plain_home
+from tests.support.hospital import keep_to_loopback
 from tests.support.node import (
     ask,
     await_idle,
@@ -16,6 +16,7 @@ from tests.support.node import (
     likecase,
     list_text,
     log_of,
+    make_home,
     receive,
     saved,
     served,
@@ -30,14 +31,14 @@ def a_request():
 
 
 def test_in_trial_mode_an_answer_is_kept_and_not_queued(tmp_path):
-    home = plain_home(tmp_path / "home", node={"trial": True})
+    home = make_home(tmp_path / "home", node={"trial": True})
     assert "Decision support" in list_text(ask(home, a_request()))
     assert [status.summary(home)[key] for key in ("answers", "pending", "failed")] == [1, 0, 0]
 
 
 def test_a_failed_delivery_is_listed_by_jobs_and_sent_by_retry(tmp_path):
     port = free_port()
-    home = plain_home(tmp_path / "home", port, limits={"delivery_hours": 1e-6})
+    home = make_home(tmp_path / "home", port, limits={"delivery_hours": 1e-6})
     (answer,) = ask(home, a_request())
     with served(home):
         wait_until(lambda: status.summary(home)["failed"], 120)
@@ -53,7 +54,7 @@ def test_a_failed_delivery_is_listed_by_jobs_and_sent_by_retry(tmp_path):
 
 
 def test_sigterm_in_mid_work_stops_the_node_cleanly_and_loses_nothing(program, tmp_path):
-    home = plain_home(tmp_path / "home")
+    home = make_home(tmp_path / "home")
     with served(home) as node:
         assert (
             storescu(program, home.settings.node.port, *saved(tmp_path / "in", list(labelled_studies(2)))).returncode

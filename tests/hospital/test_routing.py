@@ -7,8 +7,8 @@ from likecase.demo import objects, phantoms
 from likecase.dicom.attributes import assign
 from likecase.network.archive import open_archive
 from likecase.settings import Peer
-from tests.support.hospital import ROUTING_RULE, plain_home
-from tests.support.node import ask, encoded, mammogram, study
+from tests.support.hospital import ROUTING_RULE
+from tests.support.node import ask, encoded, make_home, mammogram, study
 from tests.support.peers import HOST, orthanc, stand_in_pacs, wait_until
 
 BOX = Box(100, 300, 60, 60)
@@ -20,7 +20,7 @@ def ct_slice(of, body_part, description):
 
 
 def test_the_rule_routes_what_teaches_and_what_asks_but_no_answer_and_nothing_fetched(program, tmp_path):
-    home = plain_home(tmp_path / "home")
+    home = make_home(tmp_path / "home")
     breast, chest, head = study("BREAST"), study("CHEST"), objects.Study(Patient("HEAD"))
     image, brain = mammogram(breast)[1], ct_slice(head, "HEAD", "Brain")
     window, marked = (objects.header(breast, uid.GrayscaleSoftcopyPresentationStateStorage, "PR") for _ in range(2))

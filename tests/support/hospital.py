@@ -7,16 +7,10 @@ from pathlib import Path
 from hl7.client import MLLPClient
 from pydicom import dcmread
 
-from tests.support.node import make_home
 from tests.support.peers import HOST, free_port, wait_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 ROUTING_RULE = DEPLOY / "orthanc" / "likecase.lua"
-
-
-def plain_home(path, *arguments, **options):
-    """A home whose node starts no console."""
-    return make_home(path, *arguments, **{"console": {"enabled": False}, **options})
 
 
 def keep_to_loopback(settings):

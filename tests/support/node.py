@@ -35,6 +35,7 @@ def json_lines(done):
 def make_home(path, pacs_port=None, *, peers=None, **sections):
     """A home on loopback with a short quiet period. Each keyword is a section of the settings."""
     sections["node"] = {"host": HOST, "port": free_port(), "quiet_seconds": 0.5, **sections.get("node", {})}
+    sections.setdefault("console", {"enabled": False})
     sections["limits"] = {"free_disk_mb": 10, **sections.get("limits", {})}
     peers = peers or [{"ae_title": "PACS", "host": HOST, "port": pacs_port or free_port(), "fetch": "none"}]
     tables = [*((f"[{name}]", values) for name, values in sections.items()), *(("[[peers]]", peer) for peer in peers)]
