@@ -3,7 +3,7 @@ import pytest
 from likecase.demo import objects, phantoms
 from tests.support.console import FORMULA, MARKUP, MARKUP_ID, PASSWORD, Site
 from tests.support.node import labelled_studies, make_home, mammogram, served, study, teach
-from tests.support.peers import free_port, stand_in_pacs
+from tests.support.peers import free_port, is_listening, stand_in_pacs, wait_until
 
 VIEWER = "https://viewer.example.org/?study={study_uid}&accession={accession}"
 
@@ -20,11 +20,12 @@ def site(tmp_path_factory):
         site.accounts.add("ada", "admin", PASSWORD)
         site.accounts.add("rae", "radiologist", PASSWORD)
         with served(home):
+            wait_until(lambda: is_listening(home.settings.console.port), 120)
             yield site
 
 
 def _reported_mass():
-    hers = study(MARKUP_ID, name=MARKUP[:60], accession="=1+1&<i>")
+    hers = study(MARKUP_ID, name=f"{MARKUP_ID}^{FORMULA[:10]}", accession="=1+1&<i>")
     phantom, image = mammogram(hers, 100)
     report = f"Left breast: oval mass with spiculated margins. BI-RADS 5.\nZanzibar {MARKUP} {FORMULA}"
     return [image, objects.drawing(image, [phantom.mass], "mass"), objects.report(hers, report)]
