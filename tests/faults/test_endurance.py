@@ -162,7 +162,7 @@ def test_mutated_objects_stop_nothing_and_reach_no_other_patient(tmp_path, pacs,
     assert status.summary(home)["instances"] == len(tags) * 51 + 4
     assert not still_open
     # An answer needs a study to join, so only a request whose study cannot be read goes without.
-    assert not home.ledger.run("SELECT 1 FROM asks WHERE answer IS NULL AND patient_id != '' AND kind != 'unused'")
+    assert not home.ledger.run("SELECT 1 FROM asks WHERE answer IS NULL AND patient_id NOT IN ('', 'NEXT')")
     assert answered > asked / 2
     for answer in pacs.stored:
         assert len(set(re.findall(r"\d{12}", encoded(answer).decode("latin-1"))).intersection(tags)) <= 1

@@ -161,3 +161,9 @@ def test_a_request_whose_answer_cannot_be_written_gets_a_notice(home, monkeypatc
 
     monkeypatch.setattr("likecase.dicom.answers.write_overlay", refuse)
     assert "cannot be answered: the image's header is odd" in list_text(ask(home, *drawn(study("A"))))
+
+
+def test_a_request_with_two_study_uids_is_set_aside_and_closed(home):
+    assert ask(home, changed(drawn(study("A"))[0], StudyInstanceUID=["1.2", "1.3"])) == []
+    assert [row["what"] for row in status.problems(home)["failed"]] == ["object"]
+    assert status.pending(home) == 0

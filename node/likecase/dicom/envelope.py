@@ -46,7 +46,7 @@ def container(
 
 def identity(source: Dataset, issuer: str) -> Dataset:
     """The source's patient and study. Absent and invalid values become empty, which their type allows."""
-    if not text(source, "StudyInstanceUID"):
+    if not text(source, "StudyInstanceUID") or "\\" in text(source, "StudyInstanceUID"):
         raise UnusableError("the object names no study that an answer could join")
     dataset = Dataset()
     dataset.StudyInstanceUID = text(source, "StudyInstanceUID")
