@@ -47,6 +47,8 @@ else:
     prepare = handlers.prepare
 
     def prepare_faulty(home, kind):
+        if kind in ("learn", "train"):  # On a busy machine, loading alone could pass for a hang.
+            home.engine.warm_up()
         if kind == "answer":
             sabotage(home.engine, "search_reports", "SEARCH", lambda text, asker: text.encode())
         return prepare(home, kind)

@@ -54,7 +54,8 @@ class Lessons:
 
     def _studies(self, held: Sequence[Held]) -> list[list[Held]]:
         """One study UID under two issuers is two patients' studies."""
-        issuers, studies = defaultdict(set), defaultdict(list)
+        issuers: dict[str, set[str]] = defaultdict(set)
+        studies = defaultdict(list)
         for one in held:
             issuers[one.instance.study_uid] |= {one.instance.patient.issuer} - {""}
         for one in held:
@@ -100,6 +101,7 @@ class Lessons:
                     study_uid=first.study_uid,
                     accession=first.accession,
                     report=report,
+                    burned_in_text=any(one.instance.burned_in_text for one in slices),
                 )
                 gone = (one.instance for one in self._everything if one.instance.uid in self._withdrawn)
                 withdrawals = digest(*(one.uid for one in gone if one.kind == "ct" and one.study_uid == exam.study_uid))
@@ -170,6 +172,7 @@ def _region(image: Instance, name: str, report: str) -> Region:
         study_uid=image.study_uid,
         accession=image.accession,
         report=report,
+        burned_in_text=image.burned_in_text,
         label="normal",
         box=Box(0, 0, 0, 0),
         image_uid=image.uid,
