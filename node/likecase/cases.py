@@ -91,6 +91,8 @@ class Case:
     study_uid: str = ""
     accession: str = ""
     report: str = ""
+    burned_in_text: bool = False
+    """Its images say that they bear text. Since some could escape the cleaning, no answer shows their pixels."""
 
 
 @dataclass(frozen=True, kw_only=True)

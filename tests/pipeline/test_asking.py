@@ -6,6 +6,7 @@ from pydicom import dcmread
 
 from likecase.cases import Box
 from likecase.demo import objects, phantoms
+from likecase.mammo.patches import Mammogram
 from likecase.pipeline import status
 from tests.support.dicom import ohif_drawing
 from tests.support.node import ask, cases, encoded, list_text, make_home, mammogram, receive, study, teach, work
@@ -55,6 +56,16 @@ def test_no_answer_holds_another_patients_identifiers(taught):
     for case in cases(taught):
         for secret in (f"Of{case.patient.id}", case.accession, case.study_uid, case.image_uid):
             assert secret.encode() not in answer
+
+
+def test_a_case_whose_image_says_that_it_bears_text_is_listed_without_its_pixels(home):
+    for name, flag in (("CLEAN", "NO"), ("LETTERED", "YES")):
+        phantom, image = mammogram(study(name))
+        image.BurnedInAnnotation = flag
+        teach(home, image, objects.drawing(image, [phantom.mass], "mass"))
+    matches = home.engine.regions.search(Mammogram(phantom.image).patch(phantom.mass), pictures=True).result.matches
+    shown = {status.find_case(home, match.reference).case.patient.id: match.picture is not None for match in matches}
+    assert shown == {"CLEAN": True, "LETTERED": False}
 
 
 def test_the_askers_own_cases_are_left_out_also_when_the_viewer_drops_the_issuer(taught):

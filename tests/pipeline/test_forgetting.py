@@ -6,7 +6,7 @@ from likecase.errors import LikecaseError
 from likecase.operations.backup import back_up
 from likecase.operations.forgetting import forget_patient, forget_study
 from likecase.operations.verifying import verify
-from likecase.pipeline import identities, learning
+from likecase.pipeline import drafting, identities
 from tests.support.node import ask, cases, list_text, mammogram, receive, study, teach, work
 
 
@@ -69,12 +69,12 @@ def test_forgetting_follows_merges_and_empties_the_inbox(home):
 
 
 def test_a_job_in_flight_cannot_bring_her_back(home, monkeypatch):
-    draft = learning.draft_region
+    draft = drafting.draft_region
 
     def forget_meanwhile(*arguments):
         forget_patient(home, Patient("A"), "tester")
         return draft(*arguments)
 
-    monkeypatch.setattr(learning, "draft_region", forget_meanwhile)
+    monkeypatch.setattr(drafting, "draft_region", forget_meanwhile)
     teach(home, *labelled(study("A")))
     assert cases(home) == []

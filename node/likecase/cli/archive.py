@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likecase.cli.context import home_path, open_home, user
+from likecase.cli.context import Cluster, home_path, open_home, open_home_to_learn, user
 from likecase.cli.imports import finish_learning
 from likecase.cli.output import progress, say
 from likecase.errors import LikecaseError
@@ -33,12 +33,13 @@ def backfill(
     hours: Annotated[str, typer.Option(metavar="FROM-TO", help="The local hours to work in, such as 20-6.")] = "0-24",
     again: Annotated[bool, typer.Option("--again", help="Also fetch what an earlier run has fetched.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Count the studies, and fetch nothing.")] = False,
+    cluster: Cluster = "",
 ) -> None:
     """Learn from the studies that the PACS already holds. Run it again to go on after an interruption."""
     from likecase.operations.backfill import Plan
     from likecase.pipeline.node import serving
 
-    home = open_home(context)
+    home = open_home_to_learn(context, cluster)
     modalities = tuple(dict.fromkeys(name.upper() for name in modality or ("MG", "CT")))
     plan = Plan(first.date(), last.date() if last else date.today(), modalities, per_minute, _hours(hours), again)
     source = home.settings.peer(peer) if peer else next(iter(home.settings.peers), None)

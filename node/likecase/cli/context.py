@@ -43,6 +43,15 @@ def open_home(context: typer.Context, cluster: str = "") -> "Home":
     return home
 
 
+def open_home_to_learn(context: typer.Context, cluster: str) -> "Home":
+    """For a command that leaves the describing to the node's workers."""
+    home = open_home(context, cluster)
+    if cluster and home.is_served():
+        raise SettingsError("the running node does this learning: set cluster.scheduler and restart it")
+    home.pool.connect()
+    return home
+
+
 def user() -> str:
     """Who runs the command, for the audit log."""
     try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from likecase.cli.context import Cluster, TableFile, counting, open_home
+from likecase.cli.context import Cluster, TableFile, counting, open_home, open_home_to_learn
 from likecase.cli.output import progress, say, warn
 from likecase.errors import LikecaseError
 from likecase.tables import rows as tables
@@ -57,12 +57,14 @@ def _import(home: "Home", table: Path, rows: Sequence[Any], importer: Callable[.
 
 
 @app.command()
-def dicom(context: typer.Context, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")]) -> None:
+def dicom(
+    context: typer.Context, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")], cluster: Cluster = ""
+) -> None:
     """DICOM files or folders, as if they had been sent to the learning title."""
     from likecase.operations.importing import copy_to_inbox, files_under
     from likecase.pipeline.status import summary
 
-    home, files = open_home(context), files_under(paths)
+    home, files = open_home_to_learn(context, cluster), files_under(paths)
     before = summary(home)
     with progress() as bar:
         taken = sum(bar.track(copy_to_inbox(home, files), len(files), description="Copying"))

@@ -11,7 +11,7 @@ from likecase.errors import UnusableError
 from likecase.operations.row_images import described
 from likecase.tables.cells import Cells, read_cells
 from likecase.tables.rows import ExamRow, read_exams, sound
-from likecase.text.reading import Reader, Reading
+from likecase.text.reading import Reader, Reading, affirmed
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +58,13 @@ def _read_truth(path: Path, class_column: str) -> dict[str, Cells]:
 
 def _subject(row: ExamRow, known: dict[str, Cells] | None, class_column: str, reader: Reader) -> Subject:
     report, stated = reader.read(row.report), reader.read(row.diagnosis)
-    affirmed = tuple(dict.fromkeys(report.findings + stated.findings + stated.diagnoses + report.diagnoses))
-    terms = affirmed if row.report or affirmed else None
+    findings, diagnoses = affirmed(report, stated)
+    terms = findings + diagnoses if row.report or findings or diagnoses else None
     class_name = row.diagnosis
     if known is None:
         if not (row.report or row.diagnosis):
             raise UnusableError("the row has no report or diagnosis to score against")
-        truth = frozenset(report.findings + stated.findings)
+        truth = frozenset(findings)
     elif row.id in known:
         names = known[row.id].optional("findings").split(";")
         truth = frozenset(" ".join(name.casefold().split()) for name in names) - {""}

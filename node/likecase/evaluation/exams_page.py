@@ -18,8 +18,7 @@ _TRUTH = {
     "reports": "No truth table was given, so findings come from the reports by the terminology. They are "
     "model-labelled, and the search learns from the same reading: search by report is then scored against itself.",
 }
-_PLOTTED = ("default", paper_system("", "unsup").name, paper_system("text3", "unsup").name, "random")
-_PLOTTED += (paper_system("text6", "unsup").name,)
+_PLOTTED = ("default", *(paper_system(text, "unsup").name for text in ("", "text3", "text6")), "random")
 
 
 def comparisons(result: Evaluation) -> dict[str, Comparison]:

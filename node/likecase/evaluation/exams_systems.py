@@ -1,6 +1,5 @@
 """The ways of searching that are compared. Each is fitted on a library, with the node's own models."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from likecase.chest.space import Space, Supervision
 from likecase.evaluation.exams_input import Subject
-from likecase.text.reading import Reading, joined
+from likecase.text.reading import joined, joined_within
 from likecase.text.weighting import TextModel, matrix
 
 if TYPE_CHECKING:
@@ -57,7 +56,9 @@ class Fold:
 
     def __init__(self, library: Sequence[Subject], queries: Sequence[Subject], join_reports: bool) -> None:
         self.library, self.queries = library, queries
-        self._readings = _readings([*library, *queries], join_reports)
+        exams = [*library, *queries]
+        readings = [exam.reading for exam in exams]
+        self._readings = joined_within([exam.patient for exam in exams], readings) if join_reports else readings
         self._matrices: dict[str, csr_array] = {}
 
     def similarities(self, system: System) -> Iterator[NDArray]:
@@ -84,14 +85,3 @@ class Fold:
             model = TextModel.fit(filter(None, self._readings[: len(self.library)]), variant)
             self._matrices[variant] = matrix(model.vector(reading or joined([])) for reading in self._readings)
         return self._matrices[variant]
-
-
-def _readings(exams: Sequence[Subject], join: bool) -> list[Reading | None]:
-    if not join:
-        return [exam.reading for exam in exams]
-    by_patient = defaultdict(list)
-    for exam in exams:
-        if exam.reading:
-            by_patient[exam.patient].append(exam.reading)
-    whole = {patient: joined(readings) for patient, readings in by_patient.items()}
-    return [whole.get(exam.patient) for exam in exams]

@@ -5,30 +5,24 @@ It starts from the whole evidence each time, so the order in which things came, 
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from likecase.cases import Biopsy, Box, Exam, Label, Patient, Region
 from likecase.errors import UnusableError
 from likecase.library.shelf import C, Record, Shelf
-from likecase.mammo import encoder
-from likecase.mammo.patches import Mammogram
-from likecase.mammo.proposals import propose
-from likecase.pipeline import fetching, holdings, identities, jobs, upkeep
+from likecase.pipeline import drafting, fetching, holdings, identities, jobs, upkeep
 from likecase.pipeline.holdings import Held
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
 from likecase.pipeline.jobs import Unfinished, Watch
 from likecase.pipeline.lessons import ExamLesson, Lessons, RegionLesson, with_biopsies
-from likecase.pipeline.opening import describe_exam, open_mammogram
 from likecase.search.catalogue import Catalogue, Draft
-from likecase.search.exams import draft_exam
-from likecase.search.region_drafts import draft_region
 
 log = logging.getLogger(__name__)
-
-NORMALS_AN_IMAGE = 2
 
 
 @dataclass(frozen=True)
@@ -86,7 +80,6 @@ class _Learner:
         self._home, self._patient_id, self._watch = home, patient_id, watch
         self._evidence = _evidence(home, patient_id)
         self._lessons = Lessons(self._evidence.held, self._evidence.proposals, home.engine.reader)
-        self._opened: tuple[str, Mammogram] | None = None
         self.wants_room = False
 
     def learn_regions(self) -> None:
@@ -101,8 +94,9 @@ class _Learner:
             kept = list(self._kept_normals(lesson))
             if not kept and lesson.image.readable:
                 self.wants_room |= room < 1
-                with self._watch(holdings.names([lesson.image])):
-                    kept = self._proposed_normals(lesson, min(room, NORMALS_AN_IMAGE)) if room >= 1 else []
+                if room >= 1:
+                    with suppress(UnusableError):
+                        kept = self._draft(drafting.normals, [lesson.image], Draft(lesson.case, lesson.source))[:room]
                 room -= len(kept)
             drafts += kept
         drafts = self._corrected(catalogue, drafts)
@@ -141,22 +135,22 @@ class _Learner:
             record = shelf.by_id(case.id)
             return [catalogue.revised(shelf, record, case)] if record and record.source.startswith(source) else []
 
-    def _mammogram(self, image: Held) -> Mammogram:
-        if self._opened is None or self._opened[0] != image.instance.uid:
-            try:
-                self._opened = image.instance.uid, open_mammogram(image, self._watch)
-            except UnusableError as error:
-                self._set_aside([image], error, failed=True)
-                raise
-        return self._opened[1]
+    def _draft(
+        self, make: Callable[[Sequence[Path], Draft[C]], list[Draft[C]]], held: Sequence[Held], planned: Draft[C]
+    ) -> list[Draft[C]]:
+        try:
+            with self._watch(holdings.names(held)):
+                return next(self._home.pool.map_files(make, [(holdings.files(held), planned)]))
+        except drafting.UndecodableError as error:
+            self._set_aside(held, error, failed=True)
+            raise
 
     def _drawn(self, lesson: RegionLesson) -> list[Draft[Region]]:
         if reused := self._reused(self._home.engine.regions, lesson.case, lesson.source):
             return reused
         drawing = [one for one in self._evidence.held if one.instance.uid == lesson.drawing_uid]
         try:
-            with self._watch(holdings.names(drawing)):
-                return [draft_region(lesson.case, lesson.source, self._mammogram(lesson.image).patch(lesson.case.box))]
+            return self._draft(drafting.drawn, [lesson.image], Draft(lesson.case, lesson.source))
         except UnusableError as error:
             self._set_aside(drawing, error, failed=False)
             if lesson.image.path is None:
@@ -167,22 +161,9 @@ class _Learner:
     def _kept_normals(self, lesson: RegionLesson) -> Iterator[Draft[Region]]:
         catalogue = self._home.engine.regions
         with catalogue.shelf() as shelf:
-            for place in range(NORMALS_AN_IMAGE):
+            for place in range(drafting.NORMALS_AN_IMAGE):
                 if (record := shelf.by_id(f"{lesson.case.id}-{place}")) and record.source == lesson.source:
                     yield catalogue.revised(shelf, record, replace(lesson.case, id=record.case.id, box=record.case.box))
-
-    def _proposed_normals(self, lesson: RegionLesson, most: int) -> list[Draft[Region]]:
-        try:
-            mammogram = self._mammogram(lesson.image)
-        except UnusableError:
-            return []
-        drafts: list[Draft[Region]] = []
-        for proposal in propose(mammogram):
-            patch = mammogram.patch(proposal.box)
-            if len(drafts) < most and not encoder.encode([patch])[0].doubt:
-                region = replace(lesson.case, id=f"{lesson.case.id}-{len(drafts)}", box=proposal.box)
-                drafts.append(draft_region(region, lesson.source, patch))
-        return drafts
 
     def _exam_id(self, exam: Exam, held: Sequence[Record[Exam]], taken: set[str]) -> str:
         """The study's UID, unless another patient's exam has that, as after a mistaken ID was corrected."""
@@ -204,16 +185,14 @@ class _Learner:
             return reused
         if not whole or all(one.reason for one in lesson.slices):
             return []
-        names = holdings.names(lesson.slices)
         try:
-            with self._watch(names):
-                described = describe_exam(holdings.files(lesson.slices))
+            drafts = self._draft(drafting.exam, lesson.slices, Draft(lesson.case, lesson.source))
         except UnusableError as error:
             self._set_aside(lesson.slices, error, failed=False)
             return []
         if any(one.reason for one in lesson.slices):
-            holdings.set_aside(self._home, names, "", failed=False)
-        return [draft_exam(lesson.case, lesson.source, described)]
+            holdings.set_aside(self._home, holdings.names(lesson.slices), "", failed=False)
+        return drafts
 
     def _set_aside(self, held: Sequence[Held], error: UnusableError, *, failed: bool) -> None:
         if names := holdings.names(one for one in held if one.reason != str(error)):

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from likecase import logs
-from likecase.errors import LikecaseError, UnusableError
+from likecase.errors import LikecaseError, PeerError, UnusableError
 from likecase.pipeline import cluster
 from likecase.pipeline.worker import end_with_parent, keep_quiet
 from likecase.settings import ClusterSettings
@@ -30,6 +30,11 @@ class Pool:
         self._cluster = settings if settings and settings.scheduler else None
         self._executor: Executor | None = None
         self._width = min(os.cpu_count() or 1, 16)
+
+    def connect(self) -> None:
+        """Fail now if there is a cluster and it cannot be used."""
+        if self._cluster and self._executor is None:
+            self._executor = self._start(0)
 
     def close(self) -> None:
         if self._executor:
@@ -65,6 +70,9 @@ class Pool:
                 yield running.popleft().result()
         except BrokenExecutor:
             raise LikecaseError("a process crashed on one of the images; what was done so far is kept") from None
+        except PeerError:
+            self.close()  # The next use connects anew.
+            raise
 
     def _start(self, tasks: int) -> Executor | None:
         if self._cluster:

@@ -42,7 +42,7 @@ def train(home: Home, kind: str, watch: jobs.Watch) -> None:
             pass
 
     while catalogue.needs_training():
-        catalogue.train(alive)
+        catalogue.train(alive, home.pool.map)
         log.info("Switched to a new generation of the %s", kind)
 
 

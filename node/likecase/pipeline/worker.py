@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from likecase import logs
-from likecase.errors import LikecaseError, StorageError
+from likecase.errors import LikecaseError, PeerError, SettingsError, StorageError
 from likecase.pipeline.home import Home
 from likecase.pipeline.jobs import JobKind, Unfinished
 from likecase.settings import Settings
@@ -220,8 +220,11 @@ class _Watch:
 
 
 def outcome_of(error: Exception) -> Unfinished | Breakdown:
-    """A job waits out a full disk. An unforeseen error is told by type and place, as its text may name a patient."""
-    if isinstance(error, StorageError):
+    """A job waits out a full disk or a lost cluster.
+
+    An unforeseen error is told by type and place, as its text may name a patient.
+    """
+    if isinstance(error, StorageError | PeerError | SettingsError):
         return Unfinished("queued", str(error), STORAGE_RETRY_SECONDS)
     if isinstance(error, OSError) and error.errno in _PASSING_FAULTS:
         return Unfinished("queued", os.strerror(error.errno), STORAGE_RETRY_SECONDS)

@@ -20,7 +20,7 @@ from likecase.library.store import Kind, Store
 from likecase.search import facets
 from likecase.settings import Settings
 from likecase.text.breast import margin_terms, shape_terms
-from likecase.text.reading import Reader
+from likecase.text.reading import Reader, affirmed
 from likecase.text.weighting import TextModel
 
 M = TypeVar("M")
@@ -124,9 +124,8 @@ class Catalogue(ABC, Generic[C, M]):
         report, stated = self._read(case.report), self._read(case.diagnosis if isinstance(case, Exam) else "")
         return Terms(
             self.reader.name,
-            tuple(dict.fromkeys(report.findings + stated.findings)),
-            tuple(dict.fromkeys(stated.diagnoses + report.diagnoses)),
-            *(self._outline(case.shape, case.margins) if isinstance(case, Region) else ()),
+            *affirmed(report, stated),
+            *(self._outline(case.shape, case.margins) if isinstance(case, Region) else ("", "")),
         )
 
     def entries(self, models: Models[M], draft: Draft[C]) -> Entries:

@@ -1,7 +1,7 @@
 """Searching chest CT exams by their images, in a space that their reports have shaped."""
 
 import zlib
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -19,7 +19,7 @@ from likecase.library.shelf import Neighbour, Record, Shelf
 from likecase.search import voting
 from likecase.search.catalogue import Catalogue, Draft, Progress, Spread
 from likecase.search.ranking import Found, best_first, one_for_each_patient, own_cases
-from likecase.text.reading import Reading, joined
+from likecase.text.reading import Reading, joined, joined_within
 from likecase.text.weighting import TextModel, matrix
 
 UNSUPERVISED = "The library has not learnt from enough reports yet, so this search is unsupervised: by looks alone."
@@ -76,10 +76,7 @@ class Exams(Catalogue[Exam, Space]):
         readings = [self.reader.read(exam.report) for exam in exams]
         if not self.settings.text.join_patient_reports:
             return readings
-        by_patient = defaultdict(list)
-        for exam, reading in zip(exams, readings, strict=True):
-            by_patient[exam.patient].append(reading)
-        return [joined(by_patient[exam.patient]) for exam in exams]
+        return [whole or joined([]) for whole in joined_within([exam.patient for exam in exams], readings)]
 
     def load_image_models(self, arrays: Mapping[str, Arrays], recipe: Mapping[str, str]) -> Space:
         if "space" in arrays:
@@ -137,5 +134,5 @@ class Exams(Catalogue[Exam, Space]):
             findings=known.findings,
             diagnoses=known.diagnoses,
             reported=self._ballot(neighbour.record) is not None,
-            picture=picture,
+            picture=None if neighbour.record.case.burned_in_text else picture,
         )

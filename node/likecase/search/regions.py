@@ -160,7 +160,7 @@ class Regions(Catalogue[Region, RegionModels]):
             pathology=region.pathology,
             shape=known.shape,
             margins=known.margins,
-            picture=picture,
+            picture=None if region.burned_in_text else picture,
         )
 
 

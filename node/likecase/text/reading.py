@@ -1,7 +1,7 @@
 """Reads a report: its words, its terms, and the findings and diagnoses that it affirms."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -68,6 +68,21 @@ def joined(readings: Iterable[Reading]) -> Reading:
         tuple(term for part in parts for term in part.terms),
         tuple(stated),
     )
+
+
+def joined_within(groups: Sequence[Hashable], readings: Sequence[Reading | None]) -> list[Reading | None]:
+    """For each reading, all those of its group as one."""
+    members = defaultdict(list)
+    for group, reading in zip(groups, readings, strict=True):
+        if reading:
+            members[group].append(reading)
+    whole = {group: joined(parts) for group, parts in members.items()}
+    return [whole.get(group) for group in groups]
+
+
+def affirmed(report: Reading, diagnosis: Reading) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The findings and the diagnoses of a case that has a report, a stated diagnosis or both."""
+    return joined([report, diagnosis]).findings, joined([diagnosis, report]).diagnoses
 
 
 class Reader:
