@@ -13,11 +13,15 @@ from likecase.mammo.patches import Patch, view
 
 NAME = "encoder-" + hashlib.sha256((networks.WEIGHTS / "encoder.onnx").read_bytes()).hexdigest()[:12]
 
+CLOSE_UP = 0.8
+"""Every other view is this much closer, since people draw boxes too large more often than too small."""
 LEAST_TISSUE = 0.3
-FOREIGN_LOGIT = 1.0
+FOREIGN_LOGIT = -2.0
+"""Held-out breasts stay under -4, which leaves room for other scanners."""
 MASS_WEIGHT = 0.6
 """The share of two vectors' product that comes from how mass-like they are. The rest is their look."""
 MASS_RANGE = 4.0
+"""Logits well beyond this count as equally sure."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +48,8 @@ def observe(patch: Patch, turns: int = 4) -> tuple[Floats, float, float]:
 
 def pictures(patch: Patch, turns: int) -> Floats:
     """What the network is shown of a patch."""
-    picture = networks.standardised(view(patch, ENCODER_CONTEXT, ENCODER_SIZE))
-    return np.stack([picture, picture[::-1, ::-1].T, picture[::-1], picture.T[:, ::-1]][:turns])[:, None]
+    wide, close = (networks.standardised(view(patch, zoom * ENCODER_CONTEXT, ENCODER_SIZE)) for zoom in (1, CLOSE_UP))
+    return np.stack([wide, close[::-1, ::-1].T, wide.T[:, ::-1], close[::-1]][:turns])[:, None]
 
 
 def _vector(look: Floats, mass: float) -> Floats:

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 WEIGHTS = Path(__file__).parent
-ENCODER_SIZE = 96
-ENCODER_CONTEXT = 2.2
+ENCODER_SIZE = 112
+ENCODER_CONTEXT = 2.5
 """The side of the encoder's picture, in longer sides of the box."""
 PROPOSER_MM = 0.55
 PROPOSER_STRIDE = 8

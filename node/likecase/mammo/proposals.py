@@ -12,9 +12,10 @@ from likecase.mammo.breast import Grey
 from likecase.mammo.networks import PROPOSER_MM, PROPOSER_STRIDE, Floats
 from likecase.mammo.patches import Mammogram
 
-STANDS_OUT = 0.5
-"""The score from which a region is worth showing: about one false mark an image."""
+STANDS_OUT = 0.45
+"""The score from which a region is worth showing: on held-out patients, about one false mark in two images."""
 SECOND_LOOKS = 8
+ENCODER_WEIGHT = 0.35
 _MARGIN = 16
 
 
@@ -32,7 +33,7 @@ def propose(mammogram: Mammogram, count: int = 5) -> list[Proposal]:
     for spot, scanned in spots(scan(pixels), pixels, max(count, SECOND_LOOKS)):
         box = mammogram.in_pixels(Box(left + spot.x, top + spot.y, spot.width, spot.height))
         _, mass, foreign = encoder.observe(mammogram.patch(box), turns=2)
-        logit = scanned + 0.5 * mass - 2 * max(foreign, 0)
+        logit = scanned + ENCODER_WEIGHT * mass - max(foreign - encoder.FOREIGN_LOGIT, 0)
         proposals.append(Proposal(box, (1 + math.tanh(logit / 2)) / 2))
     return sorted(proposals, key=lambda proposal: -proposal.score)[:count]
 

@@ -27,7 +27,7 @@ from likecase.settings import RegionMethod
 from likecase.text.weighting import TextModel
 
 MAX_REGIONS_FITTED = 10_000
-TREE_WEIGHT = 0.1
+TREE_WEIGHT = 0.3
 """The tree's part in the fused similarity."""
 SHORTLIST = 5
 """How many of the encoder's best cases the tree ranks again, for each voter."""
