@@ -155,7 +155,8 @@ def test_mutated_objects_stop_nothing_and_reach_no_other_patient(tmp_path, pacs,
         assert node.poll() is None
 
     problems, log = status.problems(home, 20_000), log_of(home).read_text()
-    asked, answered, still_open = home.ledger.run("SELECT count(*), count(answer), sum(closed IS NULL) FROM asks")[0]
+    asks = "SELECT count(*), count(answer), sum(closed IS NULL) FROM asks WHERE patient_id != 'NEXT'"
+    ((asked, answered, still_open),) = home.ledger.run(asks)
     print(f"{len(tags) * 50} objects, {len(problems['failed'])} refused; {asked} asked, {answered} answered")
     assert {row["what"] for row in problems["failed"]} == {"object"}
     assert not re.search("broke down|crashed|unforeseen|longer than limits|Traceback", log + str(problems))
