@@ -58,7 +58,7 @@ def test_most_regions_of_chest_slices_are_doubted(data):
         image = read_picture(path)
         height, width = image.pixels.shape
         doubted.append(bool(encoded(image, Box(0.2 * width, 0.45 * height, 0.15 * width, 0.15 * width))[0].doubt))
-    assert np.mean(doubted) > 0.8
+    assert np.mean(doubted) > 0.9
 
 
 @pytest.mark.parametrize("name", ["ge-presentation-jpeg-lossless", "film-secondary-capture-j2k"])

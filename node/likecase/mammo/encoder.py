@@ -18,6 +18,8 @@ CLOSE_UP = 0.8
 LEAST_TISSUE = 0.3
 FOREIGN_LOGIT = -2.0
 """Held-out breasts stay under -4, which leaves room for other scanners."""
+FOREIGN_IMAGE_LOGIT = -4.0
+"""Whole mammograms stay well under this. An image above it adds the excess to the doubt about its regions."""
 MASS_WEIGHT = 0.6
 """The share of two vectors' product that comes from how mass-like they are. The rest is their look."""
 MASS_RANGE = 4.0
@@ -43,7 +45,7 @@ def observe(patch: Patch, turns: int = 4) -> tuple[Floats, float, float]:
     """A patch's look, and the logits of its being a mass and being no breast tissue, averaged over turns."""
     look, logits = networks.session("encoder").run(None, {"picture": pictures(patch, turns)})
     mass, foreign = logits.mean(0).tolist()
-    return look.mean(0), mass, foreign
+    return look.mean(0), mass, foreign + max(patch.foreign_image - FOREIGN_IMAGE_LOGIT, 0)
 
 
 def pictures(patch: Patch, turns: int) -> Floats:

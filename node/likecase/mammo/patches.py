@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from likecase.cases import Box, Image
 from likecase.errors import UnusableError
-from likecase.mammo import breast
+from likecase.mammo import breast, networks
 from likecase.mammo.breast import Grey
 
 SIZE = 256
@@ -26,14 +27,16 @@ class Patch:
 
     pixels: Grey
     facts: tuple[float, ...]
-    """The box's longer side in millimetres, and the share of the box that is breast tissue."""
-
-    @property
-    def size_mm(self) -> float:
-        return self.facts[0]
+    """What the pixels cannot show, as the library stores it. The properties name each."""
 
     @property
     def tissue(self) -> float:
+        """The share of the box that is breast tissue."""
+        return self.facts[0]
+
+    @property
+    def foreign_image(self) -> float:
+        """The encoder's logit that the whole image is not a mammogram."""
         return self.facts[1]
 
 
@@ -55,7 +58,8 @@ class Mammogram:
         self._pixels = resized(whole, width // step_x, height // step_y)
         self._mm = self.spacing[0] * step_x, self.spacing[1] * step_y
         self._size_mm = self._pixels.shape[1] * self._mm[0], self._pixels.shape[0] * self._mm[1]
-        self._mask = breast.outline(resized(self._pixels, *(side / breast.MASK_MM for side in self._size_mm)))
+        self._small = resized(self._pixels, *(side / breast.MASK_MM for side in self._size_mm))
+        self._mask = breast.outline(self._small)
 
     def check(self, box: Box) -> None:
         """Raises UnusableError for a box that no patch can be cut around."""
@@ -75,7 +79,7 @@ class Mammogram:
         pixels, tissue = self._cut(Box(x - side / 2, y - side / 2, side, side), SIZE, SIZE)
         across, down = (max(1, round(SIZE / 2 * length / side)) for length in (region.width, region.height))
         inside = tissue[SIZE // 2 - down : SIZE // 2 + down, SIZE // 2 - across : SIZE // 2 + across]
-        return Patch(pixels, (longer, float(inside.mean()) / 255))
+        return Patch(pixels, (float(inside.mean()) / 255, self._foreign))
 
     def whole_breast(self, mm: float) -> tuple[Grey, tuple[float, float]]:
         """The breast alone at `mm` a pixel, and where its top left corner lies in millimetres."""
@@ -95,6 +99,16 @@ class Mammogram:
         left, top = max(0.0, box.x / across), max(0.0, box.y / down)
         right = min(self.extent.width, (box.x + box.width) / across)
         return Box(left, top, right - left, min(self.extent.height, (box.y + box.height) / down) - top)
+
+    @cached_property
+    def _foreign(self) -> float:
+        """A piece of lung can pass for fat with vessels, but a whole chest cannot pass for a breast."""
+        left, top, columns, rows = cv2.boundingRect(self._mask)
+        if not columns:
+            return 0.0
+        subject = (self._small & self._mask)[top : top + rows, left : left + columns]
+        picture = networks.standardised(resized(subject, networks.ENCODER_SIZE, networks.ENCODER_SIZE))
+        return float(networks.session("encoder").run(None, {"picture": picture[None, None]})[1][0, 1])
 
     def _cut(self, area: Box, width: int, height: int) -> tuple[Grey, Grey]:
         """The cleaned pixels of an area given in millimetres, and the mask of real tissue among them."""
