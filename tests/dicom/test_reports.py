@@ -1,5 +1,6 @@
 import pytest
 
+from likecase.cases import Box
 from likecase.demo import objects
 from likecase.dicom import limits
 from likecase.dicom.instances import read_instance
@@ -123,3 +124,25 @@ def test_overlong_reports_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "PDF_CONTENT_BYTES", limits.Limit(10, "bytes"))
     with pytest.raises(UnusableError, match="limit of 10 bytes"):
         read(tmp_path, dicom.pdf_report(STUDY, "Clear."))
+
+
+def test_a_devices_document_is_no_report_unless_a_person_verified_it(tmp_path):
+    pdf = dicom.pdf_report(STUDY, "BI-RADS 1.", title="AI results")
+    text_sr = changed(objects.report(STUDY, "BI-RADS 1."), ManufacturerModelName="Breast CAD")
+    for document in (pdf, text_sr):
+        assert read(tmp_path, document).kind == "unused"
+        assert read(tmp_path, changed(document, VerificationFlag="VERIFIED")).kind == "report"
+
+
+@pytest.mark.parametrize("title", ["Screening mammogram with CAD", "MAMMO SCREEN W/CAD", "Chest CT, CAD-RADS"])
+def test_a_radiologists_report_may_have_cad_in_its_title(tmp_path, title):
+    assert read(tmp_path, dicom.pdf_report(STUDY, "BI-RADS 1.", title=title)).kind == "report"
+
+
+def test_an_algorithms_marks_are_no_persons_in_an_sr_that_names_no_observer(tmp_path):
+    document = changed(
+        objects.drawing(dicom.small_mammogram(), [Box(2, 2, 9, 9)], "mass"), SeriesDescription="AI marks"
+    )
+    assert read(tmp_path, document).drawings[0].by_person
+    document.ContentSequence = [one for one in document.ContentSequence if one.RelationshipType == "CONTAINS"]
+    assert not read(tmp_path, document).drawings[0].by_person

@@ -1,7 +1,6 @@
 """Drawings in presentation states (PS3.3 C.10.5)."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -10,7 +9,8 @@ from pydicom import Dataset
 
 from likecase.cases import Box, Drawing
 from likecase.dicom import limits
-from likecase.dicom.attributes import concept, items, number, numbers, referenced_uids, text, words
+from likecase.dicom.attributes import items, number, numbers, referenced_uids, text
+from likecase.dicom.devices import made_by_device
 from likecase.dicom.labels import Naming
 from likecase.dicom.shapes import Points, Shape, graphic_data, regions
 from likecase.errors import UnusableError
@@ -31,7 +31,7 @@ def read_presentation_state(state: Dataset, label_words: LabelWords) -> Iterator
         for image_uid in image_uids:
             by_image[image_uid].append(annotation)
 
-    by_device = _made_by_device(state)
+    by_device = made_by_device(state)
     for image_uid, annotations in by_image.items():
         for box, naming in _marks(state, image_uid, annotations):
             naming.by_device = by_device
@@ -89,14 +89,3 @@ def _from_display(points: Points, state: Dataset, area: list[float]) -> Points:
     corners = np.reshape(area, (2, 2))
     start = corners.min(0) - 1  # The corners count pixels from 1.
     return start + np.column_stack([x, y]) * (corners.max(0) - start)
-
-
-def _made_by_device(state: Dataset) -> bool:
-    """A presentation state names no observer, so its descriptions and contributing equipment must tell."""
-    described = words(state, "SeriesDescription", "ContentLabel", "ContentDescription", "ManufacturerModelName")
-    purposes = [
-        concept(item, "PurposeOfReferenceCodeSequence") for item in items(state, "ContributingEquipmentSequence")
-    ]
-    return bool(re.search(r"(?<![A-Z])(CAD[EX]?|AI)(?![A-Z])", described)) or any(
-        "algorithm" in purpose.meaning.lower() for purpose in purposes
-    )

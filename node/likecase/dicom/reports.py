@@ -6,6 +6,7 @@ from typing import Literal
 from pydicom import Dataset, uid
 
 from likecase.dicom.attributes import concept, items, referenced_uids, text, value
+from likecase.dicom.devices import made_by_device
 from likecase.dicom.sr_drawings import CAD_CLASSES, observers
 from likecase.dicom.sr_text import report_text
 
@@ -33,11 +34,12 @@ def read_report_text(document: Dataset) -> tuple[str, str]:
     if text(document, "Modality") in _TRACES:
         return "", "the document is a machine's recording, not a radiology report"
     if sop_class == uid.EncapsulatedPDFStorage:
+        if _is_a_devices(document):
+            return "", "the PDF is the output of a CAD or AI device, not a radiologist's report"
         from likecase.dicom.pdf_text import pdf_text  # Slow to import, and only PDFs need it.
 
         return pdf_text(value(document, "EncapsulatedDocument")), "the PDF holds no text: it may be a scan"
-    unsigned = observers(document) == {"device"} and text(document, "VerificationFlag") != "VERIFIED"
-    if sop_class in CAD_CLASSES or sop_class not in _NARRATIVE_CLASSES or unsigned:
+    if sop_class in CAD_CLASSES or sop_class not in _NARRATIVE_CLASSES or _is_a_devices(document):
         return "", "the document holds a machine's measurements, with no report text and no drawn region"
     if title.key in MEASUREMENT_TITLES:
         reason = (
@@ -45,6 +47,13 @@ def read_report_text(document: Dataset) -> tuple[str, str]:
         )
         return report_text(document, coded_only=True), reason
     return report_text(document), "the structured report holds no text"
+
+
+def _is_a_devices(document: Dataset) -> bool:
+    """A person who verifies a device's text makes it her own."""
+    seen_by = observers(document)
+    by_device = seen_by == {"device"} if seen_by else made_by_device(document)
+    return by_device and text(document, "VerificationFlag") != "VERIFIED"
 
 
 def predecessors(document: Dataset) -> tuple[str, ...]:

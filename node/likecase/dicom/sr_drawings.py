@@ -8,6 +8,7 @@ from pydicom import Dataset, uid
 
 from likecase.cases import Drawing
 from likecase.dicom.attributes import children, concept, descendants, items, numbers, referenced_uids, text
+from likecase.dicom.devices import made_by_device
 from likecase.dicom.labels import Naming
 from likecase.dicom.own import SCHEME, is_own_uid
 from likecase.dicom.shapes import Shape, graphic_data, regions
@@ -38,7 +39,7 @@ def observers(item: Dataset) -> set[str]:
 
 def read_sr_drawings(document: Dataset, words: LabelWords) -> Iterator[Drawing]:
     is_cad = text(document, "SOPClassUID") in CAD_CLASSES
-    for content, seen_by in _findings(document, set()):
+    for content, seen_by in _findings(document, {"device"} if made_by_device(document) else set()):
         shapes = defaultdict(list)
         for item in content:
             if text(item, "ValueType") == "SCOORD":
