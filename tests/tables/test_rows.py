@@ -101,3 +101,9 @@ def test_a_date_is_read_in_any_spelling_that_means_one_day(tmp_path, spelling):
     good, bad = read_biopsies(tmp_path / "t.csv")
     assert good == Biopsy(Patient("1"), "L", "benign", "20240131")
     assert "year first" in bad.cause
+
+
+def test_a_normal_region_takes_no_pathology_shape_or_margins(tmp_path):
+    rows = (f"{row},malignant,oval,obscured" for row in (ROW, ROW.replace("mass", "normal")))
+    found = regions(tmp_path, "\n".join([f"{HEADER},pathology,shape,margins", *rows]))
+    assert [(row.pathology, row.shape, row.margins) for row in found] == [("malignant", "oval", "obscured"), ("",) * 3]

@@ -45,6 +45,10 @@ def unused(reason: str) -> Reading:
     return {"kind": "unused", "reason": reason}
 
 
+def has_burned_in_text(header: Dataset) -> bool:
+    return text(header, "BurnedInAnnotation") == "YES"
+
+
 def read_image_header(file: File) -> Reading:
     header = file.header
     sop_class = text(header, "SOPClassUID")
@@ -58,7 +62,7 @@ def read_image_header(file: File) -> Reading:
     frames = Frames.of(file)
     if frames.unsupported:
         return unused(frames.unsupported)
-    shown = {"burned_in_text": text(header, "BurnedInAnnotation") == "YES"}
+    shown = {"burned_in_text": has_burned_in_text(header)}
     if sop_class not in _MAMMOGRAMS and re.search(r"SCREEN ?SAVE|DOSE_INFO|\bPROT\b", text(header, "ImageType")):
         return unused("the image is a screen capture") | shown
     if kind == "ct":

@@ -40,18 +40,22 @@ class Imported:
 
 
 def import_regions(home: Home, rows: Sequence[RegionRow | BadRow], progress: Progress = lambda rows: None) -> Imported:
-    content = cache(row_images.content_digest)
+    content, bears_text = cache(row_images.content_digest), cache(row_images.bears_text)
 
     def plan(row: RegionRow) -> Draft[Region]:
-        return Draft(row.region(), digest(content(row.image), row.box, row.spacing))
+        region = replace(row.region(), burned_in_text=bears_text(row.image))
+        return Draft(region, digest(content(row.image), row.box, row.spacing))
 
     return _import(home, home.engine.regions, rows, plan, _cut, row_images.on_mammograms, progress)
 
 
 def import_exams(home: Home, rows: Sequence[ExamRow | BadRow], progress: Progress = lambda rows: None) -> Imported:
     def plan(row: ExamRow) -> Draft[Exam]:
-        home.engine.reader.read(row.report)
-        return Draft(row.exam(), row_images.content_digest(row.image) if row.image else "")
+        home.engine.reader.read(row.report)  # Refuses an overlong report with its row, and not with its whole batch.
+        if row.image is None:
+            return Draft(row.exam())
+        exam = replace(row.exam(), burned_in_text=row_images.bears_text(row.image))
+        return Draft(exam, row_images.content_digest(row.image))
 
     return _import(home, home.engine.exams, rows, plan, _describe, row_images.on_exams, progress)
 
@@ -119,9 +123,10 @@ def _store(home: Home, catalogue: Catalogue[Any, Any], batch: list[Draft[Any]]) 
     _require_room(home, 0)
     catalogue.update(batch)
     amended = "SELECT 1 FROM biopsies WHERE patient_id = ?1 UNION SELECT 1 FROM corrections WHERE patient_id = ?1"
-    for patient_id in {draft.case.patient.id for draft in batch}:
-        if home.ledger.run(amended, patient_id):
-            relearn(home, patient_id)
+    for patient in {draft.case.patient for draft in batch}:
+        # A correction stays under the ID that the patient had when it was made.
+        if any(home.ledger.run(amended, one.id) for one in identities.all_of(home.ledger, patient)):
+            relearn(home, patient.id)
     batch.clear()
 
 

@@ -2,13 +2,15 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import TypeVar
 
 from likecase.chest.description import Description
-from likecase.dicom.files import is_dicom
+from likecase.dicom.files import is_dicom, read_file, refusing_damage
+from likecase.dicom.images import has_burned_in_text
 from likecase.dicom.pixels import read_picture
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
@@ -51,6 +53,15 @@ def content_digest(path: Path) -> str:
         with file.open("rb") as content:
             digests.append(hashlib.file_digest(content, "sha256").hexdigest())
     return digest(*digests)
+
+
+def bears_text(path: Path) -> bool:
+    """Whether a DICOM file among a row's images says that it has burned-in text."""
+    for file in image_files(path):
+        with suppress(UnusableError), refusing_damage():
+            if has_burned_in_text(read_file(file).header):
+                return True
+    return False
 
 
 def on_mammograms(pool: Pool, work: Callable[[Mammogram, I], T], rows: Iterable[I]) -> Iterator[T | BadRow]:

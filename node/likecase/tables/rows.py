@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
@@ -88,7 +88,7 @@ def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadR
         box = Box(*(cells.number(column) for column in _BOX))
         if box.width <= 0 or box.height <= 0:
             raise UnusableError("width and height must be above 0")
-        return RegionRow(
+        row = RegionRow(
             *_head(cells),
             *_image(cells, path),
             box=box,
@@ -102,6 +102,8 @@ def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadR
             density=cells.optional("density"),
             report=cells.optional("report"),
         )
+        # Tables often repeat a patient's findings on each of her rows, but they describe her mass.
+        return replace(row, pathology="", shape="", margins="") if row.label == "normal" else row
 
     return _read(path, ("id", "patient", "image", *_BOX, *(["label"] if labelled else [])), parse)
 
