@@ -10,7 +10,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from likecase import logs
 from likecase.errors import LikecaseError, UnusableError
 from likecase.pipeline.home import Home
-from likecase.pipeline.worker import end_with_parent, limit_memory, outcome_of
+from likecase.pipeline.worker import end_with_parent, keep_quiet, limit_memory, outcome_of
 from likecase.settings import Settings
 
 P = ParamSpec("P")
@@ -64,7 +64,7 @@ class Sandbox:
 
 def _serve(path: Path, settings: Settings, pipe: Connection, log_level: int) -> None:
     end_with_parent()
-    logs.configure(log_level)
+    keep_quiet(log_level)
     limit_memory(settings)
     home = Home(path, settings)
     while True:

@@ -9,7 +9,7 @@ from likecase.cases import Patient
 from likecase.errors import MissingError
 from likecase.library.shelf import open_shelf
 from likecase.library.store import KINDS
-from likecase.pipeline import holdings
+from likecase.pipeline import holdings, identities
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
 
@@ -113,7 +113,10 @@ def story(home: Home, who: str, key: str) -> Study:
                  max(received) AS received {_OF_STUDY} GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY received"""
     openable = f"SELECT key {_OF_STUDY} AND kind = 'mammogram' AND file != '' AND NOT failed"
     images = filter(None, (holdings.by_key(home, row["key"]) for row in rows(openable, *which)))
-    answers = "SELECT id, peer, created, summary, cited FROM answers WHERE study_uid = ? AND patient_id = ?"
+    # An answer stays under the ID that the patient had when it was made.
+    ids = [one.id for one in identities.all_of(home.ledger, patient)]
+    answers = f"""SELECT id, peer, created, summary, cited FROM answers
+                  WHERE study_uid = ? AND patient_id IN ({", ".join("?" * len(ids))})"""
     deliveries = "SELECT DISTINCT peer, state, reason FROM deliveries WHERE answer = ?"
     home.audit("traced", who, study=digest(study_uid)[:12])
     return Study(
@@ -128,7 +131,7 @@ def story(home: Home, who: str, key: str) -> Study:
         ),
         answers=[
             answer | {"cited": answer["cited"].split(), "deliveries": rows(deliveries, answer["id"])}
-            for answer in rows(f"{answers} ORDER BY created DESC", study_uid, patient.id)
+            for answer in rows(f"{answers} ORDER BY created DESC", study_uid, *ids)
         ],
         cases=_cases(home, patient, study_uid, accession),
     )
