@@ -41,7 +41,7 @@ def verdict(kind: str, result: Result) -> str:
 
 def finding_line(tally: Tally, voters: int) -> str:
     return (
-        f"{_sentence(tally.term)} vote {percent(tally.vote)}: in {tally.count} of the {voters} most similar exams, "
+        f"{sentence(tally.term)} vote {percent(tally.vote)}: in {tally.count} of the {voters} most similar exams, "
         f"against {percent(tally.library_share)} of the library"
     )
 
@@ -76,12 +76,12 @@ def pathology_line(result: Result) -> str:
 def location(result: Result) -> str:
     """Such as "Left MLO, as drawn"."""
     how = "proposed by Likecase" if result.proposed else "as drawn"
-    return _sentence(", ".join(filter(None, [result.where, how])))
+    return sentence(", ".join(filter(None, [result.where, how])))
 
 
 def headline(match: Match) -> str:
     """What a case is: its label and pathology, or its diagnoses."""
-    return _sentence(", ".join(filter(None, [match.label, match.pathology, *match.diagnoses])))
+    return sentence(", ".join(filter(None, [match.label, match.pathology, *match.diagnoses])))
 
 
 def features(match: Match) -> str:
@@ -100,5 +100,5 @@ def caption(match: Match) -> str:
     return "; ".join(filter(None, parts))
 
 
-def _sentence(words: str) -> str:
+def sentence(words: str) -> str:
     return words[:1].upper() + words[1:]

@@ -14,6 +14,7 @@ from pathlib import Path
 from likecase import logs
 from likecase.console.accounts import Accounts
 from likecase.errors import SettingsError
+from likecase.network.listener import address_family
 from likecase.network.tls import cause_of, load_certificate
 from likecase.pipeline.home import Home
 from likecase.pipeline.worker import end_with_parent, outcome_of
@@ -50,8 +51,7 @@ def attending(home: Home) -> Iterator[str]:
 def _listen(settings: ConsoleSettings) -> socket.socket | None:
     try:
         _tls_context(settings)
-        family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-        listener = socket.create_server((settings.host, settings.port), family=family)
+        listener = socket.create_server((settings.host, settings.port), family=address_family(settings.host))
     except SettingsError as error:
         log.error("The node runs without its console: %s", error)
         return None

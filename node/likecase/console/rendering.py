@@ -19,10 +19,6 @@ from likecase.settings import describe_invalid
 _TITLES = {403: "Not allowed", 404: "Not found", 422: "That cannot be done"}
 
 
-def _sentence(words: str) -> str:
-    return words[:1].upper() + words[1:]
-
-
 _templates = Environment(
     loader=PackageLoader("likecase.console"),
     autoescape=True,
@@ -34,7 +30,7 @@ _templates = Environment(
 _templates.globals |= {"version": __version__, "decision_support": phrasing.DECISION_SUPPORT}
 _templates.filters |= {
     "percent": phrasing.percent,
-    "sentence": _sentence,
+    "sentence": phrasing.sentence,
     "number": "{:,}".format,
     "moment": lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}",
 }

@@ -1,5 +1,6 @@
 """Attributes as plain values, whether they are absent, empty, single or multiple."""
 
+import datetime
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -105,7 +106,11 @@ def frame_group(header: Dataset, frame: Dataset, macro: str) -> Dataset:
 def date(dataset: Dataset, keyword: str) -> str:
     """YYYYMMDD, or nothing for a placeholder such as 00000000."""
     digits = re.sub("[-.]", "", text(dataset, keyword))
-    return digits if re.fullmatch("(18|19|2[0-9])[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])", digits) else ""
+    try:
+        datetime.date.fromisoformat(digits)
+    except ValueError:
+        return ""
+    return digits if re.fullmatch("(18|19|2[0-9])[0-9]{6}", digits) else ""
 
 
 def time(dataset: Dataset, keyword: str) -> str:

@@ -1,6 +1,5 @@
 """What the objects of one answer share: the asker's patient and study, our equipment, and repeatable UIDs."""
 
-import datetime
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -57,7 +56,7 @@ def identity(source: Dataset, issuer: str) -> Dataset:
         groups = _printable(text(source, keyword).partition("\\")[0]).split("=")[:3]
         setattr(dataset, keyword, "=".join("^".join(group.split("^")[:5])[:64] for group in groups))
     for keyword in ("PatientBirthDate", "StudyDate"):
-        setattr(dataset, keyword, _calendar_date(date(source, keyword)))
+        setattr(dataset, keyword, date(source, keyword))
     dataset.StudyTime = time(source, "StudyTime")
     dataset.PatientSex = sex if (sex := text(source, "PatientSex").upper()) in ("M", "F", "O") else ""
     for keyword, longest in (("AccessionNumber", 16), ("StudyID", 16), ("StudyDescription", 64)):
@@ -157,14 +156,6 @@ def _evidence(images: Sequence[Dataset]) -> list[Dataset]:
         )
         for study_uid, series in studies.items()
     ]
-
-
-def _calendar_date(digits: str) -> str:
-    try:
-        datetime.date.fromisoformat(digits)
-    except ValueError:
-        return ""
-    return digits
 
 
 def _printable(value: str) -> str:

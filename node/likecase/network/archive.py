@@ -8,6 +8,7 @@ from likecase.errors import PeerError, UnusableError
 from likecase.network.census import Cap, Census
 from likecase.network.dimse import dimse_source
 from likecase.network.queries import Find, Row, Selection, Source, is_uid
+from likecase.network.sender import is_web_only
 from likecase.network.spool import Spool
 from likecase.settings import Peer, Settings
 
@@ -67,7 +68,7 @@ class Archive:
 def open_archive(settings: Settings, peer: Peer, spool: Spool) -> Archive:
     if peer.fetch == "none":
         raise PeerError(f'nothing is fetched from {peer.ae_title}, which has fetch = "none"')
-    if peer.fetch == "dicomweb" or (peer.dicomweb_url and not peer.port):
+    if peer.fetch == "dicomweb" or is_web_only(peer):
         from likecase.network.web import web_source
 
         return Archive(web_source(settings, peer, spool), peer.ae_title)

@@ -20,6 +20,10 @@ TICK = 0.5
 log = logging.getLogger(__name__)
 
 
+def address_family(host: str) -> socket.AddressFamily:
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
 def is_listed(address: str, hosts: Collection[str]) -> bool:
     """Whether a caller's address is one of the hosts'. Names are resolved each time, since addresses change."""
     return address in hosts or any(_resolves_to(host, address) for host in hosts)
@@ -74,7 +78,7 @@ class Listener(socketserver.TCPServer):
         self._threads: set[threading.Thread] = set()
         self._silent: set[socket.socket] = set()
         host = settings.node.host
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.address_family = address_family(host)
         try:
             super().__init__((host, port), socketserver.BaseRequestHandler)
         except OSError as error:

@@ -34,7 +34,7 @@ def send(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[Path
     """Yields each file once the peer has stored it. If it refuses some, PeerError comes after the others are sent."""
     if not paths:
         return
-    if _by_web(peer):
+    if is_web_only(peer):
         from likecase.network.web import store
 
         outcomes = store(settings, peer, paths)
@@ -53,20 +53,20 @@ def send(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[Path
 
 def echo(settings: Settings, peer: Peer) -> None:
     """Tries each way in which the peer is reached. Raises PeerError with the cause and how to fix it."""
-    if not _by_web(peer):
+    if not is_web_only(peer):
         with associate(settings, peer, [build_context(Verification, ImplicitVRLittleEndian)]) as association:
             status = association.send_c_echo().get("Status")
             if status is None:
                 raise broken_off(peer, association)
             if status:
                 raise PeerError(f"{peer.ae_title} answered C-ECHO with status {status:04X}: see its log")
-    if _by_web(peer) or peer.fetch == "dicomweb":
+    if is_web_only(peer) or peer.fetch == "dicomweb":
         from likecase.network.web import probe
 
         probe(settings, peer)
 
 
-def _by_web(peer: Peer) -> bool:
+def is_web_only(peer: Peer) -> bool:
     return bool(peer.dicomweb_url) and not peer.port
 
 

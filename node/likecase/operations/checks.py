@@ -13,6 +13,7 @@ from pydicom.pixels import get_decoder
 from likecase.dicom.syntaxes import DECODABLE
 from likecase.errors import LikecaseError
 from likecase.network.archive import open_archive
+from likecase.network.listener import address_family
 from likecase.network.sender import echo
 from likecase.network.tls import tls_context
 from likecase.pipeline import status
@@ -100,7 +101,7 @@ def _port(home: Home, host: str, port: int, key: str) -> str:
     if home.is_served():
         return f"the node is running; {key} is {port}"
     try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        socket.create_server((host, port), family=address_family(host)).close()
     except OSError as error:
         raise LikecaseError(f"cannot listen on {host}:{port} ({error.strerror}): choose another {key}") from None
     return f"{port} is free; start the node with `likecase serve`"
