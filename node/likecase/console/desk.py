@@ -15,7 +15,7 @@ from likecase.console.views import Gallery
 from likecase.library.store import Kind
 from likecase.operations.cases import correct
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
+from likecase.pipeline.inbox import study_tag
 
 if TYPE_CHECKING:
     from likecase.console.finder import Finder
@@ -53,7 +53,7 @@ class Visit:
 
     def show(self, key: str) -> Film:
         film = self.film(key)
-        study = digest(film.held.instance.study_uid)[:12] if film.held else "upload"
+        study = study_tag(film.held.instance.study_uid) if film.held else "upload"
         self.home.audit("opened", self.user.name, study=study)
         return film
 

@@ -11,7 +11,7 @@ from likecase.library.shelf import open_shelf
 from likecase.library.store import KINDS
 from likecase.pipeline import holdings, identities
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
+from likecase.pipeline.inbox import study_tag
 
 PAGE = 30
 CURSOR = r"^(\d{1,12}\.\d{1,20}-\d{1,18})?$"
@@ -80,7 +80,7 @@ def find(home: Home, who: str, identifier: str) -> Arrivals:
 
 
 def _listed(home: Home, who: str, rows: list[Any]) -> list[Arrival]:
-    home.audit("listed", who, studies=sorted({digest(row["study_uid"])[:12] for row in rows}))
+    home.audit("listed", who, studies=sorted({study_tag(row["study_uid"]) for row in rows}))
     columns = ("key", "patient_id", "accession", "peer", "kind", "number", "changed")
     return [Arrival(*(row[column] for column in columns)) for row in rows]
 
@@ -118,7 +118,7 @@ def story(home: Home, who: str, key: str) -> Study:
     answers = f"""SELECT id, peer, created, summary, cited FROM answers
                   WHERE study_uid = ? AND patient_id IN ({", ".join("?" * len(ids))})"""
     deliveries = "SELECT DISTINCT peer, state, reason FROM deliveries WHERE answer = ?"
-    home.audit("traced", who, study=digest(study_uid)[:12])
+    home.audit("traced", who, study=study_tag(study_uid))
     return Study(
         patient=patient,
         accession=accession,

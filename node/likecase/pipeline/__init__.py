@@ -1,1 +1,1 @@
-"""From a received file to a case or an answer: inbox, jobs, search and outbox."""
+"""From a received file to a case or an answer: inbox, jobs, learning, answering and outbox."""

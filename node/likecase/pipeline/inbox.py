@@ -22,6 +22,11 @@ def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:32]
 
 
+def study_tag(study_uid: str) -> str:
+    """What the logs call a study."""
+    return digest(study_uid)[:12]
+
+
 @dataclass(frozen=True)
 class Arrival:
     nanoseconds: int

@@ -18,7 +18,7 @@ from likecase.network.hl7_messages import read_message
 from likecase.pipeline import holdings, identities, jobs, requests
 from likecase.pipeline.disk import sync
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import Arrival, digest
+from likecase.pipeline.inbox import Arrival, digest, study_tag
 from likecase.settings import Hl7Settings
 
 log = logging.getLogger(__name__)
@@ -110,7 +110,7 @@ def _commit(home: Home, names: Sequence[str], reads: Sequence[_Read]) -> None:
             name for name in superseded if not name or home.ledger.run("SELECT 1 FROM instances WHERE file = ?", name)
         }
     for (peer, asks, study_uid), count in sent.items():
-        home.audit("asked" if asks else "sent", peer or "import", study=digest(study_uid)[:12], objects=count)
+        home.audit("asked" if asks else "sent", peer or "import", study=study_tag(study_uid), objects=count)
     for name in superseded - kept:
         (home.held / name).unlink(missing_ok=True)
     for name in names:
