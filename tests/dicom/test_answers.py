@@ -45,9 +45,9 @@ def assert_valid(program, datasets):
 
 @pytest.mark.parametrize("sr_class", ["comprehensive", "comprehensive-3d"])
 def test_a_region_gets_three_valid_objects_in_the_askers_study(tmp_path, program, sr_class):
-    image = small_mammogram()
+    image = small_mammogram(IssuerOfPatientID="H")
     drawing = changed(objects.drawing(image, [BOX]), IssuerOfPatientID=None)
-    written = answered(tmp_path, drawing, image, sr_class=sr_class, issuer="H")
+    written = answered(tmp_path, drawing, image, sr_class=sr_class)
     assert_valid(program, written)
     assert [one.Modality for one in written] == ["SR", "SR", "OT"]
     assert ("3D" in written[0].SOPClassUID.name) == (sr_class == "comprehensive-3d")

@@ -4,10 +4,10 @@ import re
 import numpy as np
 from pydicom import dcmread
 
-from likecase.cases import Box
+from likecase.cases import Box, Merge, Patient
 from likecase.demo import objects, phantoms
 from likecase.mammo.patches import Mammogram
-from likecase.pipeline import status
+from likecase.pipeline import identities, status
 from tests.support.dicom import ohif_drawing
 from tests.support.node import ask, cases, encoded, list_text, make_home, mammogram, receive, study, teach, work
 
@@ -78,6 +78,19 @@ def test_the_askers_own_cases_are_left_out_also_when_the_viewer_drops_the_issuer
     assert {one.IssuerOfPatientID for one in answer} == {"HOSPITAL"}
 
 
+def test_an_answer_never_pairs_her_old_id_with_the_issuer_of_her_new_one(home):
+    identities.merge(home.ledger, Merge(Patient("ASKER"), Patient("NEW", "ELSEWHERE")))
+    answer = ask(home, *question())
+    assert {(one.PatientID, one.get("IssuerOfPatientID", "")) for one in answer} == {("ASKER", "")}
+
+
+def test_a_peers_default_issuer_stays_out_of_the_answer_to_another_peer(tmp_path):
+    peers = [{"ae_title": "SCANNER", "host": "127.0.0.1", "issuer": "NORTH"}, {"ae_title": "PACS", "host": "127.0.0.1"}]
+    home, (image, drawing) = make_home(tmp_path / "home", peers=peers), question()
+    receive(home, [image], peer="SCANNER")
+    assert {one.get("IssuerOfPatientID", "") for one in ask(home, drawing)} == {""}
+
+
 def test_a_monochrome1_twin_gets_the_same_answer(taught):
     phantom, image = mammogram(study("ASKER"), 100)
     twin = copy.deepcopy(image)
@@ -129,9 +142,9 @@ def test_a_region_outside_its_image_is_named_and_the_others_are_answered(taught)
 
 
 def test_a_study_without_a_drawing_is_answered_for_proposed_regions_when_quiet(taught):
-    image, _ = question()
-    assert ask(taught, image, minutes=0) == []
-    assert "proposed by Likecase" in list_text(ask(taught))
+    home, (image, _) = make_home(taught.path, node={"quiet_seconds": 60}), question()
+    assert ask(home, image, minutes=0) == []
+    assert "proposed by Likecase" in list_text(ask(home))
 
 
 def test_a_study_in_which_nothing_stands_out_gets_no_reassurance(taught, monkeypatch):

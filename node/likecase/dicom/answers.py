@@ -1,7 +1,7 @@
 """An answer as DICOM objects in the asker's own study."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from pydicom import Dataset
@@ -22,7 +22,6 @@ def write_answer(
     *,
     uid_seed: str,
     sr_class: str = "comprehensive",
-    issuer: str = "",
     character_set: str = "",
 ) -> list[Dataset]:
     """The list SR, and where the answer has them the overlay SR and the montage, in the order to send.
@@ -31,7 +30,8 @@ def write_answer(
     that a result names. The same `uid_seed` gives the same UIDs.
     """
     with refusing_damage():
-        patient_and_study = identity(salvage_header(sources[0], character_set), issuer)
+        lead = salvage_header(sources[0], character_set)
+        patient_and_study = identity(lead, _issuer(lead, sources[1:], character_set))
     envelope = Envelope(answer, patient_and_study, uid_seed, sr_class)
     objects = [write_list(envelope)]
     if answer.kind == "regions" and (images := _images(answer, sources)):
@@ -46,17 +46,29 @@ def read_lines(dataset: Dataset) -> list[str]:
     return [f"{concept(item).meaning}: {text(item, 'TextValue')}".strip() for item in descendants(dataset)]
 
 
+def _issuer(lead: Dataset, others: Sequence[Path], character_set: str) -> str:
+    """Viewers drop the issuer, so it may come from an image that bears the same ID.
+
+    One that only the node knows, from a peer's default or a merge, would name another patient in the archive.
+    """
+    hers = (one for one in _headers(others, character_set) if text(one, "PatientID") == text(lead, "PatientID"))
+    return next(filter(None, (text(one, "IssuerOfPatientID") for one in chain([lead], hers))), "")
+
+
+def _headers(paths: Sequence[Path], character_set: str = "") -> Iterator[Dataset]:
+    for path in paths:
+        try:
+            yield salvage_header(path, character_set)
+        except UnusableError:
+            continue
+
+
 def _images(answer: Answer, sources: Sequence[Path]) -> dict[str, Dataset]:
     """The headers of the images that the results lie on."""
     wanted = {result.image_uid for result in answer.results if result.box and result.image_uid}
-    images: dict[str, Dataset] = {}
-    for path in sources:
-        if len(images) == len(wanted):
-            break
-        with suppress(UnusableError), refusing_damage():
-            header = salvage_header(path)
-            if (image_uid := text(header, "SOPInstanceUID")) in wanted:
-                images[image_uid] = header
+    with refusing_damage():
+        found = {text(header, "SOPInstanceUID"): header for header in _headers(sources if wanted else ())}
+    images = {uid: header for uid, header in found.items() if uid in wanted}
     if len(images) < len(wanted):
         raise UnusableError("the image that a region lies on is no longer held")
     return images

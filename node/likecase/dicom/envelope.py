@@ -50,7 +50,7 @@ def identity(source: Dataset, issuer: str) -> Dataset:
     dataset = Dataset()
     dataset.StudyInstanceUID = text(source, "StudyInstanceUID")
     dataset.PatientID = text(source, "PatientID")
-    if issuer := text(source, "IssuerOfPatientID") or issuer:
+    if issuer:
         dataset.IssuerOfPatientID = _printable(issuer)[:64]
     for keyword in ("PatientName", "ReferringPhysicianName"):
         groups = _printable(text(source, keyword).partition("\\")[0]).split("=")[:3]

@@ -14,7 +14,7 @@ from likecase.pipeline import holdings, outbox, requests
 from likecase.pipeline.disk import sync
 from likecase.pipeline.holdings import Held
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
+from likecase.pipeline.inbox import digest, study_tag
 from likecase.pipeline.requests import Ask
 from likecase.pipeline.status import find_case
 
@@ -69,7 +69,7 @@ def keep(
     summary = phrasing.verdict(answer.kind, answer.results[0]) if answer.results else answer.notes[0]
     kept = False
     try:
-        _write(home, answer_id, answer, sources, asker)
+        _write(home, answer_id, answer, sources)
         # `forget` sweeps the answers after it has erased the cases, so one of us sees the other's work.
         with ledger.transaction():
             erased = not ledger.run("SELECT 1 FROM asks WHERE arrival = ?", asks[0].arrival)
@@ -86,7 +86,7 @@ def keep(
                     ledger.run(sql, asker.id, result.image_uid, *map(float, astuple(result.box)))
             outbox.post(home, answer_id, peer)
             requests.close(ledger, asks, answer_id)
-            study = digest(sources[0].instance.study_uid)[:12]
+            study = study_tag(sources[0].instance.study_uid)
             home.audit("answered", peer, study=study, answer=answer_id, cases=references)
         kept = True
     finally:
@@ -96,15 +96,13 @@ def keep(
     return True
 
 
-def _write(home: Home, answer_id: str, answer: Answer, sources: Sequence[Held], asker: Patient) -> None:
+def _write(home: Home, answer_id: str, answer: Answer, sources: Sequence[Held]) -> None:
     sender = home.settings.peer(sources[0].peer)
     datasets = write_answer(
         answer,
         holdings.files(sources),
         uid_seed=answer_id,
         sr_class=home.settings.answers.sr_class,
-        # A peer's default issuer is our own reading, and in its archive would make another patient of her.
-        issuer="" if sender and sender.issuer == asker.issuer else asker.issuer,
         character_set=sender.character_set if sender else "",
     )
     folder = home.answers / answer_id

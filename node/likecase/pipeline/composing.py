@@ -12,7 +12,7 @@ from likecase.pipeline import holdings, identities
 from likecase.pipeline.holdings import Held
 from likecase.pipeline.home import Home
 from likecase.pipeline.jobs import Watch
-from likecase.pipeline.opening import describe_exam, one_of_each_view, open_mammogram
+from likecase.pipeline.opening import UndecodableError, describe_exam, one_of_each_view, open_mammogram
 from likecase.search.ranking import Found
 from likecase.search.voting import Mix
 
@@ -42,7 +42,9 @@ class Composer:
         hers = holdings.of_patient(self._home, self.asker.id)
         usable = self._usable(material, holdings.withdrawn(hers))
         # Viewers drop the issuer, so a drawing inherits that of its image.
-        self.asker = next((held.instance.patient for held in usable if held.instance.patient.issuer), self.asker)
+        if issued := next((held for held in usable if held.instance.patient.issuer), None):
+            self.asker = issued.instance.patient
+            self._add_source(issued)
         by_kind = {
             kind: [held for held in usable if held.instance.kind == kind] for kind in ("ct", "mammogram", "report")
         }
@@ -92,6 +94,13 @@ class Composer:
     def _identities(self) -> list[Patient]:
         return identities.all_of(self._home.ledger, self.asker)
 
+    def _open(self, image: Held) -> Mammogram:
+        try:
+            return open_mammogram(image, self._watch)
+        except UndecodableError as error:
+            holdings.set_aside(self._home, holdings.names([image]), str(error), failed=True)
+            raise
+
     def _search_drawn(self, images: dict[str, Held]) -> None:
         drawings = [drawing for drawing in self._lead.instance.drawings if drawing.image_uid in images]
         if len(drawings) > MOST_DRAWN:
@@ -101,7 +110,7 @@ class Composer:
             image = images[drawing.image_uid]
             try:
                 if drawing.image_uid not in opened:
-                    opened[drawing.image_uid] = open_mammogram(image, self._watch)
+                    opened[drawing.image_uid] = self._open(image)
                 self._search_region(image, opened[drawing.image_uid], drawing.box, proposed=False)
             except UnusableError as error:
                 self.note(f"A drawn region was not searched: {error}.")
@@ -110,7 +119,7 @@ class Composer:
         standing_out, searched = [], False
         for image in one_of_each_view(images):
             try:
-                mammogram = open_mammogram(image, self._watch)
+                mammogram = self._open(image)
                 with self._watch(holdings.names([image])):
                     proposals = propose(mammogram)
                 if not proposals:
@@ -134,8 +143,11 @@ class Composer:
         where = f"{side} {image.instance.view}".strip()
         result = replace(found.result, image_uid=image.instance.uid, box=box, where=where, proposed=proposed)
         self._found.append(replace(found, result=result))
-        if image not in self.sources:
-            self.sources.append(image)
+        self._add_source(image)
+
+    def _add_source(self, held: Held) -> None:
+        if held not in self.sources:
+            self.sources.append(held)
 
     def _search_exam(self, slices: Sequence[Held], hers: Sequence[Held]) -> None:
         """A few key slices, or a straggler, stand for their whole series."""
