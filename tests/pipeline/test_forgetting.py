@@ -78,3 +78,21 @@ def test_a_job_in_flight_cannot_bring_her_back(home, monkeypatch):
     monkeypatch.setattr(drafting, "draft_region", forget_meanwhile)
     teach(home, *labelled(study("A")))
     assert cases(home) == []
+
+
+def test_an_id_that_was_merged_away_under_one_issuer_is_still_two_patients(home):
+    teach(home, *labelled(study("7", "NORTH")), *labelled(study("7", "SOUTH"), 1))
+    identities.merge(home.ledger, Merge(Patient("7", "NORTH"), Patient("8", "NORTH")))
+    work(home)
+    with pytest.raises(LikecaseError, match="--issuer"):
+        forget_patient(home, Patient("7"), "tester")
+    assert len(cases(home)) == 2
+
+
+def test_her_answers_go_also_if_the_request_has_moved_to_another_study(home):
+    report = objects.report(study("A"), "There is emphysema.")
+    assert ask(home, report)
+    report.StudyInstanceUID = objects.new_uid()
+    teach(home, report)
+    forget_patient(home, Patient("A"), "tester")
+    assert list(home.answers.iterdir()) == home.ledger.run("SELECT * FROM answers") == []

@@ -8,7 +8,7 @@ from likecase.cases import Case, Instance, Patient
 from likecase.errors import LikecaseError
 from likecase.pipeline import holdings, identities, jobs, requests, upkeep
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
+from likecase.pipeline.inbox import study_tag
 from likecase.pipeline.node import work_off
 from likecase.search.catalogue import Catalogue
 
@@ -31,6 +31,9 @@ def forget_patient(home: Home, patient: Patient, who: str) -> Erased:
     for catalogue in home.engine.catalogues.values():
         with catalogue.shelf() as shelf:
             issuers |= {record.case.patient.issuer for record in shelf.by_patient_id(patient.id)}
+    # A merge has moved a patient's records away from this ID, but it still names her.
+    merged = "SELECT prior_issuer FROM merges WHERE prior_id = ?1 AND patient_id != ?1"
+    issuers |= {issuer for (issuer,) in home.ledger.run(merged, patient.id)}
     if not patient.issuer and len(issuers - {""}) > 1:
         raise LikecaseError(f"{len(issuers - {''})} patients have this ID, under different issuers: add --issuer")
 
@@ -70,7 +73,7 @@ def _erase(home: Home, patient_ids: Collection[str], concerns: Callable[[Case | 
             for held in holdings.of_patient(home, patient_id):
                 if concerns(held.instance):
                     _drop_object(home, patient_id, held)
-                    studies.add(digest(held.instance.study_uid)[:12])
+                    studies.add(study_tag(held.instance.study_uid))
                     objects += 1
             # If this run is cut short, the job removes the cases that have lost their evidence.
             jobs.schedule(home.ledger, "learn", patient_id, patient_id, seconds=home.settings.limits.job_seconds)
@@ -96,13 +99,12 @@ def _erase(home: Home, patient_ids: Collection[str], concerns: Callable[[Case | 
             jobs.schedule(home.ledger, "learn", patient_id, patient_id)
             requests.wake_waiting(home.ledger, patient_id)
         else:
-            for table in (
-                "jobs",
-                "asks",
-                "proposals",
-                *(() if upkeep.has_cases(home, patient_id) else ["corrections"]),
+            for table in ["jobs", "asks", "proposals"] + (
+                [] if upkeep.has_cases(home, patient_id) else ["corrections"]
             ):
                 home.ledger.run(f"DELETE FROM {table} WHERE patient_id = ?", patient_id)
+            # An answer may outlast the objects that asked for it, or these may have moved to another study.
+            _delete_answers(home, "patient_id = ?", patient_id)
     upkeep.sweep(home, older_than=60)
     home.audit("erased", who, studies=sorted(studies), objects=objects, cases=references)
     return Erased(objects, len(references))
@@ -127,9 +129,7 @@ def _drop_object(home: Home, patient_id: str, held: holdings.Held) -> None:
     home.ledger.run("DELETE FROM jobs WHERE patient_id = ? AND kind IN ('fetch', 'answer')", patient_id)
     # Another patient's study may bear the same UID.
     for identity in identities.all_of(home.ledger, held.instance.patient):
-        sql = "DELETE FROM answers WHERE study_uid = ? AND patient_id = ? RETURNING id"
-        for (answer,) in home.ledger.run(sql, study, identity.id):
-            upkeep.remove(home.answers / answer)
+        _delete_answers(home, "study_uid = ? AND patient_id = ?", study, identity.id)
     if held.path:
         upkeep.remove(held.path)
 
@@ -141,5 +141,9 @@ def withdraw_answers(home: Home, references: Collection[str]) -> None:
             if not set(cited.split()).isdisjoint(references):
                 if home.ledger.run("SELECT 1 FROM deliveries WHERE answer = ? AND state != 'sent'", answer):
                     requests.reopen(home.ledger, answer)
-                home.ledger.run("DELETE FROM answers WHERE id = ?", answer)
-                upkeep.remove(home.answers / answer)
+                _delete_answers(home, "id = ?", answer)
+
+
+def _delete_answers(home: Home, condition: str, *values: str) -> None:
+    for (answer,) in home.ledger.run(f"DELETE FROM answers WHERE {condition} RETURNING id", *values):
+        upkeep.remove(home.answers / answer)
