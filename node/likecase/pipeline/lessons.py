@@ -142,7 +142,7 @@ class Lessons:
         return drawn, negative
 
     def _marks(self, image: Instance) -> list[Mark]:
-        hers = [one for one in self.taught if one.drawings and one.patient.may_be(image.patient)]
+        hers = [one for one in self.taught if (one.drawings or one.report) and one.patient.may_be(image.patient)]
         ours = self._proposals.get(image.uid, ())
         return [
             mark

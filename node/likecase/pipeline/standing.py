@@ -50,6 +50,11 @@ def standing_reports(reports: Iterable[Report], only_adds: Callable[[Report], bo
 def standing_marks(objects: Sequence[Instance]) -> dict[str, list[Mark]]:
     """People's regions by image UID, from objects given in the order received."""
     superseded = {uid for one in objects if one.kind == "drawing" for uid in one.references}
+    # A correction rewrites the whole report, and with it the regions drawn in it.
+    corrected = {
+        uid for one in objects if one.report and one.report.status == "corrected" for uid in one.report.replaces
+    }
+    superseded |= {one.uid for one in objects if one.kind == "report" and one.uid in corrected}
     marks: dict[str, list[Mark]] = defaultdict(list)
     for one in sorted(objects, key=lambda one: one.created):
         if one.uid in superseded or (one.report and one.report.status == "preliminary" and one.kind == "report"):
