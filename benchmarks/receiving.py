@@ -17,7 +17,7 @@ WAYS = {"": {}, ", 4 senders": {"senders": 4}, ", 16 kB PDUs": {"pdu": 16_384}}
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    slices, images = bench.sized(400), bench.sized(12)
+    slices, images = max(bench.sized(400), 4), max(bench.sized(12), 4)
     makers = {
         f"{slices} CT slices": lambda folder: ct_slices(bench, slices, folder),
         f"{images} mammograms of 27 MB": lambda folder: saved(folder, [one for one, _ in mammograms(bench, images)]),

@@ -49,7 +49,9 @@ def _colmap_vocabulary(bench: Bench) -> Path:
 
     path = bench.work / f"colmap-{bench.sized(COLMAP_WORDS)}.bin"
     if not path.exists():
-        options = VisualIndex.BuildOptions(num_visual_words=bench.sized(COLMAP_WORDS), num_iterations=5, num_rounds=1, num_threads=1)
+        options = VisualIndex.BuildOptions(
+            num_visual_words=bench.sized(COLMAP_WORDS), num_iterations=5, num_rounds=1, num_threads=1
+        )
         index = VisualIndex.create(128, 64)
         index.build(options, _as_colmap(Variants(bench).descriptors[: bench.sized(3000)].reshape(-1, 128)))
         index.write(path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -110,6 +110,13 @@ class Region(Case):
     margins: str = ""
     assessment: str = ""
     density: str = ""
+
+    @property
+    def as_shown(self) -> Region:
+        """A mass that staff relabel keeps its attributes in case they change their minds, but a normal shows none."""
+        if self.label == "mass" or not (self.pathology or self.shape or self.margins):
+            return self
+        return replace(self, pathology="", shape="", margins="")
 
 
 @dataclass(frozen=True, kw_only=True)

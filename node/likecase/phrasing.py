@@ -6,6 +6,14 @@ DECISION_SUPPORT = "Decision support only. Likecase is not a cleared medical dev
 MASSES_ONLY = "On mammograms it looks for masses only and does not exclude cancer."
 
 
+FEWEST_TO_NAME = 3
+"""A finding that fewer of the voters have gets no line, however rare it is in the library: it may well be chance."""
+
+
+def stands_out(tally: Tally) -> bool:
+    return tally.count >= FEWEST_TO_NAME and tally.vote > 0.5
+
+
 def disclaimer(kind: str) -> str:
     """A notice or a report may concern a mammogram, so only chest exams go without the second sentence."""
     return DECISION_SUPPORT if kind == "exams" else f"{DECISION_SUPPORT} {MASSES_ONLY}"
@@ -34,7 +42,7 @@ def verdict(kind: str, result: Result) -> str:
             f"Mass vote {percent(mass.vote)}: {mass.count or 'none'} of the {vote.voters} most similar cases {are}, "
             f"against {percent(mass.library_share)} of the library"
         )
-    if not vote.tallies or vote.tallies[0].vote <= 0.5:
+    if not vote.tallies or not stands_out(vote.tallies[0]):
         return f"No finding stands out among the {vote.voters} most similar exams"
     return finding_line(vote.tallies[0], vote.voters)
 
@@ -53,7 +61,7 @@ def details(kind: str, result: Result) -> list[str]:
         return []
     if kind == "regions":
         return [line] if (line := pathology_line(result)) else []
-    lines = [finding_line(tally, vote.voters) for tally in vote.tallies if tally.count]
+    lines = [finding_line(tally, vote.voters) for tally in vote.tallies if tally.count >= FEWEST_TO_NAME]
     return [line for line in lines if line != verdict(kind, result)]
 
 

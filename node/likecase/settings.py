@@ -118,7 +118,7 @@ class ConsoleSettings(Section):
     def _is_safe(self) -> Self:
         if bool(self.certificate) != bool(self.key):
             raise ValueError("certificate and key must be given together")
-        if self.enabled and not self.certificate and not _is_loopback(self.host):
+        if self.enabled and not self.certificate and not is_loopback(self.host):
             raise ValueError(f"host {self.host} lies beyond this computer, which needs TLS: give certificate and key")
         if self.viewer_url and not re.match(r"(?i)(?!javascript|data)[a-z][a-z0-9+.-]*://", self.viewer_url):
             raise ValueError("viewer_url must be a whole address, such as https://viewer.example.org/{study_uid}")
@@ -127,7 +127,7 @@ class ConsoleSettings(Section):
         return self
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -24,11 +24,17 @@ def test_init_prints_what_to_enter_in_the_pacs_and_never_overwrites(tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["init", "--peer", "PACS"], "AET@HOST:PORT"), (["init", "--port", 70000], "port"), (["status"], "init` first")],
+    [
+        (["init", "--peer", "PACS"], "AET@HOST:PORT"),
+        (["init", "--port", 70000], "port"),
+        (["status"], "init` first"),
+        (["statsu"], "No such command"),
+        (["status", "--home", "h"], "--home goes before"),
+    ],
 )
 def test_a_failure_exits_non_zero_with_one_line(tmp_path, arguments, cause):
     done = likecase(tmp_path, *arguments, check=False)
-    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert (done.returncode > 0, len(done.stderr.splitlines())) == (True, 1)
     assert cause in done.stderr
 
 
@@ -78,11 +84,11 @@ def test_regions_are_imported_once_with_bad_rows_named_and_can_be_asked_about(tm
     table.write_text("\n".join(["id,patient,image,x,y,width,height,label", *rows]))
 
     done = likecase(home.path, "import", "regions", table, check=False)
-    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "3 added, 0 replaced, 0 already held.")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "3 added, 0 replaced, 0 unchanged.")
     assert re.search(
         r"line 5: .*lost.png does not exist\n.*line 6: line 2 has the same id\n.*line 7: .*outside", done.stderr
     )
-    assert "0 added, 0 replaced, 3 already held" in likecase(home.path, "import", "regions", table, check=False).stdout
+    assert "0 added, 0 replaced, 3 unchanged" in likecase(home.path, "import", "regions", table, check=False).stdout
 
     answers = json_lines(likecase(home.path, "ask", "regions", table, "--json", "-k", 5, check=False))
     assert [answer["id"] for answer in answers] == ["R0", "R1", "R2", "lost", "R0", "off"]

@@ -9,7 +9,9 @@ from likecase.cli.evaluate_regions import evaluate_regions
 from likecase.errors import UnusableError
 from likecase.evaluation.regions_froc import Marked, found_at
 from likecase.evaluation.regions_measures import Reply, Run, auc, calibration_error, likeness
+from likecase.library.shelf import Neighbour, Record
 from likecase.mammo.proposals import Proposal
+from likecase.search.voting import Mix, vote_on_region
 from tests.support.mammograms import regions_table
 from tests.support.node import likecase
 
@@ -31,6 +33,17 @@ def test_classes_weigh_the_same_and_an_abstention_is_wrong():
     assert scores.precision[5].total.value == pytest.approx(0.7)
     assert (scores.accuracy_at[1].mass, scores.accuracy_at[5].mass) == (0, 1)
     assert scores.abstentions == 0.2
+
+
+def test_cases_behind_the_voters_order_unanimous_votes_and_move_no_others():
+    def vote(masses_voting, masses_behind):
+        labels = [n < masses_voting for n in range(20)] + [n < masses_behind for n in range(80)]
+        ranked = [Neighbour(Record(region("mass" if mass else "normal")), 0.5, 0) for mass in labels]
+        return vote_on_region(ranked, Mix(500, 500, 400, 400)).tallies[0].vote
+
+    order = [vote(0, 0), vote(0, 30), vote(0, 80), vote(1, 0), vote(19, 80), vote(20, 0), vote(20, 50), vote(20, 80)]
+    assert order == sorted(set(order))
+    assert vote(9, 0) == vote(9, 80) < 0.5
 
 
 def test_auc_agrees_with_scikit_learn_where_votes_tie():

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from likecase.demo import objects
+from likecase.operations import retrying
 from likecase.pipeline import outbox, status, upkeep
 from tests.faults.rig import quiet_home
 from tests.support.node import ask, study
@@ -44,7 +45,7 @@ def test_a_delivery_backs_off_fails_and_is_retried_with_the_same_uids(home, monk
         offered.append(event.request.AffectedSOPInstanceUID)
         return 0xA700 if len(offered) < 3 else 0
 
-    assert status.retry(home, failed["id"]) == 1
+    assert retrying.retry(home, failed["id"]) == 1
     with stand_in_pacs(home.settings.peers[0].port, on_store=refuse_twice):
         assert deliver_to_the_end(home, monkeypatch) == [1, 2]
     assert offered == [answer.SOPInstanceUID] * 3

@@ -8,6 +8,7 @@ import pytest
 from likecase.cases import Origin, Patient
 from likecase.demo import objects, phantoms
 from likecase.errors import UnusableError
+from likecase.operations import retrying
 from likecase.operations.forgetting import forget_patient
 from likecase.operations.verifying import verify
 from likecase.pipeline import holdings, status
@@ -104,7 +105,7 @@ def test_another_patients_object_inherits_no_lesson_from_one_that_was_set_aside(
     holdings.set_aside(home, holdings.names([hers]), "it crashed", failed=True)
     ask(home, under_uid_of(drawn(study("STRANGER"))[1], drawing))
     assert [held.lesson for held in holdings.of_patient(home, "STRANGER")] == [None]
-    assert status.retry(home, hers.key[:12]) == 1
+    assert retrying.retry(home, hers.key[:12]) == 1
     work(home)
     assert [case.patient.id for case in cases(home)] == ["HERS"]
 

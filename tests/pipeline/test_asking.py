@@ -6,6 +6,7 @@ from pydicom import dcmread
 
 from likecase.cases import Box, Merge, Patient
 from likecase.demo import objects, phantoms
+from likecase.library.shelf import find_case
 from likecase.mammo.patches import Mammogram
 from likecase.pipeline import identities, status
 from tests.support.dicom import ohif_drawing
@@ -64,7 +65,7 @@ def test_a_case_whose_image_says_that_it_bears_text_is_listed_without_its_pixels
         image.BurnedInAnnotation = flag
         teach(home, image, objects.drawing(image, [phantom.mass], "mass"))
     matches = home.engine.regions.search(Mammogram(phantom.image).patch(phantom.mass), pictures=True).result.matches
-    shown = {status.find_case(home, match.reference).case.patient.id: match.picture is not None for match in matches}
+    shown = {find_case(home.store, match.reference).case.patient.id: match.picture is not None for match in matches}
     assert shown == {"CLEAN": True, "LETTERED": False}
 
 
@@ -72,7 +73,7 @@ def test_the_askers_own_cases_are_left_out_also_when_the_viewer_drops_the_issuer
     image, drawing = question("P0", seed=0, issuer="HOSPITAL")
     del drawing.IssuerOfPatientID
     answer = ask(taught, image, drawing)
-    shown = {status.find_case(taught, reference).case.patient.id for reference in references(answer)}
+    shown = {find_case(taught.store, reference).case.patient.id for reference in references(answer)}
     assert len(shown) == len(references(answer)) == 20
     assert "P0" not in shown
     assert {one.IssuerOfPatientID for one in answer} == {"HOSPITAL"}

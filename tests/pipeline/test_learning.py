@@ -9,6 +9,7 @@ from likecase.demo import objects, phantoms
 from likecase.operations.cases import correct
 from likecase.operations.importing import import_biopsies
 from likecase.pipeline import status, upkeep
+from tests.support.library import region, texture
 from tests.support.node import ask, cases, make_home, mammogram, receive, study, teach, work
 
 ONE_MASS = "Left breast: there is an irregular mass with spiculated margins. BI-RADS 5."
@@ -99,6 +100,17 @@ def test_only_the_negative_breast_gives_normals_and_a_correction_takes_them_back
     assert len(cases(home)) == 60
 
 
+def test_a_correction_takes_back_the_region_drawn_in_the_report_that_it_replaces(home, hers, drawn):
+    image, draw = drawn
+    illustrated = objects.report(hers, f"{ONE_MASS} It lies in the upper outer quadrant.")
+    illustrated.ContentSequence.append(draw("mass").ContentSequence[-1])
+    teach(home, image, illustrated)
+    teach(home, objects.report(hers, "The referrer was told.", "addendum", replaces=[illustrated]))
+    assert labels(home) == ["mass"]
+    teach(home, at(objects.report(hers, "Left breast: BI-RADS 2.", replaces=[illustrated]), "0900"))
+    assert cases(home) == []
+
+
 def test_a_later_biopsy_attaches_by_patient_and_side(home, drawn):
     teach(home, drawn[0], drawn[1]("mass"))
     teach(home, objects.report(study("A", accession="B1", date="20240201"), "Right breast pathology: malignant."))
@@ -139,6 +151,16 @@ def test_a_correction_by_staff_outlasts_a_resend(home, drawn):
     correct(home, reference, None, "tester")
     teach(home, draw("mass"))
     assert cases(home) == []
+
+
+def test_relabelling_a_mass_hides_its_pathology_and_undoing_that_brings_it_back(home):
+    regions = home.engine.regions
+    regions.update([region("R", 0, "mass", pathology="malignant", shape="oval")])
+    for label, shown in (("normal", ("", "")), ("mass", ("malignant", "oval"))):
+        correct(home, regions.search(texture(0)).result.matches[0].reference, label, "tester")
+        (match,) = regions.search(texture(0)).result.matches
+        assert (match.pathology, match.shape) == shown
+        assert status.summary(home)["regions"]["malignant"] == (label == "mass")
 
 
 def test_an_exam_takes_its_report_by_accession_with_addenda_and_corrections(home, hers):

@@ -48,6 +48,8 @@ def test_a_table_as_people_save_it_reads_like_the_clean_one(tmp_path, text):
         ("10.5", "10,5", "more cells than the header"),
         ("30.25", "0", "above 0"),
         ("mass", "cyst", "label is 'cyst', not one of: mass, normal"),
+        ("0042", "1.23E+11", "a spreadsheet has rounded"),
+        ("images/", "C:\\images\\", "relative to the table"),
         ("0042", "", "patient is empty"),
         ("0.125", "", "mm_per_px_y is empty"),
     ],

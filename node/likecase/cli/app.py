@@ -17,8 +17,10 @@ from likecase.cli.output import warn
 from likecase.cli.train_encoder import train_encoder
 from likecase.errors import LikecaseError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-evaluate = typer.Typer(no_args_is_help=True, help="Measure retrieval and the vote on a table of your own.")
+_INTERRUPTED = 130
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+evaluate = typer.Typer(help="Measure retrieval and the vote on a table of your own.")
 
 for command in (
     demo.demo,
@@ -65,11 +67,20 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logs.configure(logging.WARNING)
+    code = 1
     try:
-        app(prog_name="likecase")
+        code = app(sys.argv[1:] or ["--help"], prog_name="likecase", standalone_mode=False) or 0
+        if code != _INTERRUPTED:
+            sys.exit(code)
+        cause = "interrupted; what was completed is kept"
+    except typer.TyperException as error:
+        code, cause = 2, getattr(error, "format_message", error.__str__)()
+        cause = "--home goes before the command" if "option: --home" in cause else f"{cause.rstrip('.')} (see --help)"
+    except typer.Abort:
+        cause = "interrupted"
     except LikecaseError as error:
         cause = str(error)
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     warn(f"likecase: {' '.join(cause.split())}")
-    sys.exit(1)
+    sys.exit(code)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from likecase.operations.querying import Querier
     from likecase.search.ranking import Found
 
-app = typer.Typer(no_args_is_help=True, help="Search the library for each row of a table, or for some words.")
+app = typer.Typer(help="Search for each row of a table, or for some words.")
 
 Length = Annotated[int, typer.Option("-k", min=1, max=10_000, help="The list's length. It does not change the vote.")]
 RegionMethod = Annotated[str | None, typer.Option(metavar="NAME", help="fused, encoder or tree.")]

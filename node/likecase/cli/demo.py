@@ -22,7 +22,7 @@ def demo(
     ] = None,
     keep: Annotated[bool, typer.Option("--keep", help="Then keep the node and its console running.")] = False,
 ) -> None:
-    """Run a node and a stand-in PACS on this computer, teach the node, and ask it."""
+    """Teach and ask a real node, with a stand-in PACS."""
     from likecase.demo import script
     from likecase.demo.stage import staged
     from likecase.operations.importing import import_regions
@@ -42,6 +42,7 @@ def demo(
             questions = {"mammogram": script.question_from(rows, outcome.bad)}
         else:
             say("These images are synthetic phantoms. They show how Likecase works, and nothing about its accuracy.")
+            say("Teaching the node by C-STORE, which takes about a minute.")
             with counting("Sending phantom studies to LIKECASE", script.STUDIES) as advance:
                 for study in script.phantom_studies():
                     stage.teach(study)

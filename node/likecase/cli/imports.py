@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from likecase.operations.importing import Imported
     from likecase.pipeline.home import Home
 
-app = typer.Typer(no_args_is_help=True, help="Add cases from a table or from DICOM files.")
+app = typer.Typer(help="Add cases from a table or from DICOM files.")
 
 
 @app.command()
@@ -49,7 +49,7 @@ def _import(home: "Home", table: Path, rows: Sequence[Any], importer: Callable[.
         outcome = importer(home, rows, advance)
     for bad in outcome.bad:
         warn(f"{table}, {bad}")
-    say(f"{outcome.added} added, {outcome.replaced} replaced, {outcome.unchanged} already held.")
+    say(f"{outcome.added} added, {outcome.replaced} replaced, {outcome.unchanged} unchanged.")
     if not home.is_served() and any(catalogue.needs_training() for catalogue in home.engine.catalogues.values()):
         say("Next, run `likecase train`.")
     if outcome.bad:
@@ -61,7 +61,7 @@ def dicom(
     context: typer.Context, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")], cluster: Cluster = ""
 ) -> None:
     """DICOM files or folders, as if they had been sent to the learning title."""
-    from likecase.operations.importing import copy_to_inbox, files_under
+    from likecase.operations.importing import copy_to_inbox, damaged_among, files_under
     from likecase.pipeline.status import summary
 
     home, files = open_home_to_learn(context, cluster), files_under(paths)
@@ -77,7 +77,9 @@ def dicom(
     if (aside := after["set_aside"] - before["set_aside"]) > 0:
         say(f"{aside} objects were set aside: `likecase jobs` says why.")
     if (failed := after["failed"] - before["failed"]) > 0:
-        raise LikecaseError(f"{failed} objects are damaged or could not be learnt from; the others were imported")
+        for file, reason in damaged_among(home, files):
+            warn(f"{file}: {reason}")
+        raise LikecaseError(f"objects that are damaged or could not be learnt from: {failed}. The others were imported")
 
 
 def finish_learning(home: "Home") -> None:

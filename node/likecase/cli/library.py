@@ -63,7 +63,7 @@ def forget(
     issuer: Annotated[str, typer.Option(help="Its issuer, where several use the ID.", show_default=False)] = "",
     study: Annotated[str, typer.Option(metavar="UID", help="A Study Instance UID.", show_default=False)] = "",
 ) -> None:
-    """Erase a patient or a study: cases, received files, queued work, and kept answers that show them."""
+    """Erase a patient or a study. That is her cases, received files, queued work, and kept answers that show them."""
     from likecase.operations.forgetting import forget_patient, forget_study
 
     if bool(patient.strip()) == bool(study.strip()):
@@ -82,7 +82,7 @@ def verify(
     context: typer.Context,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="First make all indexes anew from the cases.")] = False,
 ) -> None:
-    """Check that cases, postings, vectors and received files agree."""
+    """Check that cases, indexes and files agree."""
     from likecase.operations import verifying
 
     home = open_home(context)

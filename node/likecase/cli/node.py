@@ -23,11 +23,12 @@ def init(
         typer.Option(metavar="AET@HOST:PORT", help="A system that may connect. The first is the PACS."),
     ] = None,
 ) -> None:
-    """Make the home folder and its settings, and print what to enter in the PACS."""
+    """Make the home, and print what to enter in the PACS."""
     from likecase.operations.setup import create_home
 
     path = home_path(context)
-    node = create_home(path, port, peer or []).node
+    settings = create_home(path, port, peer or [])
+    node = settings.node
     say(f"Wrote {path / 'likecase.toml'}\n\nIn the PACS, add two DICOM destinations:\n")
     host = socket.gethostname()
     print_table(
@@ -40,6 +41,8 @@ def init(
     say(f"\nLet {node.ae_title} store to the PACS, query it and retrieve from it.")
     if not peer:
         say("No peer is listed yet, so nothing can connect: add a [[peers]] block to the settings.")
+    elif not settings.peers[0].port:
+        say("The PACS has no port, so answers have nowhere to go: add one to its [[peers]] block.")
     say(f"Then run `likecase --home {path} check`, and `likecase --home {path} serve`.")
 
 
@@ -56,7 +59,7 @@ def check(context: typer.Context) -> None:
 
 
 def serve(context: typer.Context) -> None:
-    """Run the node and its console until it is stopped with Ctrl-C or SIGTERM."""
+    """Run the node and its console. Stop it with Ctrl-C or SIGTERM."""
     stopped = stop_signal()
     from likecase.console.process import attending
     from likecase.pipeline.node import serving
@@ -102,7 +105,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 def jobs(context: typer.Context, as_json: AsJson = False) -> None:
-    """List what failed, what is waiting and what was set aside, with the reasons."""
+    """List what failed, waits or was set aside, and why."""
     from likecase.pipeline.status import problems
 
     found = problems(open_home(context))
@@ -119,7 +122,7 @@ def retry(
     only: Annotated[str, typer.Argument(metavar="[ID]", help="One ID from `likecase jobs`.", show_default=False)] = "",
 ) -> None:
     """Try failed objects, jobs and deliveries again."""
-    from likecase.pipeline.status import retry as queue_again
+    from likecase.operations.retrying import retry as queue_again
 
     count = queue_again(open_home(context), only)
     if only and not count:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from likecase.console.accounts import Accounts
     from likecase.pipeline.home import Home
 
-app = typer.Typer(no_args_is_help=True, help="Manage who may use the console and its API.")
+app = typer.Typer(help="Manage who may use the console and its API.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", show_default=False)]
 FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from standard input.")]

@@ -15,13 +15,12 @@ from likecase.console import marks, studies
 from likecase.console.lightbox import Film
 from likecase.console.views import Card, Dossier, Gallery, Listing
 from likecase.errors import MissingError
-from likecase.library.shelf import Neighbour, Record, Shelf
+from likecase.library.shelf import Neighbour, Record, Shelf, find_case
 from likecase.library.store import Kind
 from likecase.operations.cases import resolve
 from likecase.pipeline import holdings, identities
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
-from likecase.pipeline.status import find_case
 from likecase.search import facets
 from likecase.search.exams import unpack_description
 from likecase.search.ranking import Found
@@ -129,7 +128,7 @@ class Finder:
         result, marked = found.result, marks.given(self.home, self.who, query, box)
         cards = [replace(_card(match), helpful=marked.get(match.reference)) for match in result.matches]
         if kind == "reports":
-            records = [find_case(self.home, card.reference) for card in cards]
+            records = [find_case(self.home.store, card.reference) for card in cards]
             cards = [replace(card, report=one.case.report) for card, one in zip(cards, records, strict=True) if one]
         self._audit("searched", cards)
         return Gallery(

@@ -10,8 +10,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from likecase.errors import MissingError
+from likecase.library.shelf import find_case
 from likecase.pipeline.home import Home
-from likecase.pipeline.status import find_case
 
 COLUMNS = ("time", "user", "helpful", "query", "box", "reference", "rank", "score", "case_id", "label", "pathology")
 _BATCH = 1000
@@ -31,7 +31,7 @@ class Mark(BaseModel):
 def put(home: Home, who: str, mark: Mark) -> None:
     # `forget` clears the marks after it has erased the cases, so one of us sees the other's work.
     with home.ledger.transaction():
-        if not (record := find_case(home, mark.reference)):
+        if not (record := find_case(home.store, mark.reference)):
             raise MissingError("the case is no longer in the library")
         key = mark.query, mark.box, record.reference, who
         home.ledger.run("DELETE FROM marks WHERE (query, box, reference, user) = (?, ?, ?, ?)", *key)
@@ -59,7 +59,7 @@ def export(home: Home) -> Iterator[str]:
 
 
 def _cells(home: Home, row: Any) -> list[object]:
-    record = find_case(home, row["reference"])
+    record = find_case(home.store, row["reference"])
     return [
         datetime.fromtimestamp(row["created"], UTC).isoformat(timespec="seconds"),
         row["user"],

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from likecase.errors import LikecaseError, MissingError
 from likecase.library.shelf import open_shelf
 from likecase.library.store import KINDS
+from likecase.operations import retrying
 from likecase.pipeline import status
 from likecase.pipeline.home import Home
 
@@ -111,7 +112,7 @@ def work(home: Home, state: WorkState, cursor: str) -> Work:
 
 
 def retry(home: Home, who: str, only: str) -> int:
-    count = status.retry(home, only)
+    count = retrying.retry(home, only)
     home.audit("retried", who, count=count)
     return count
 

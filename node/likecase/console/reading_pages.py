@@ -11,6 +11,7 @@ from likecase.console import marks, studies
 from likecase.console.desk import Filtering, Visiting
 from likecase.console.guard import UPLOAD_MB
 from likecase.console.rendering import page
+from likecase.library.shelf import find_case
 from likecase.pipeline import status
 
 router = APIRouter(include_in_schema=False)
@@ -27,7 +28,7 @@ def start(visit: Visiting) -> Response:
 @router.post("/find")
 def find(request: Request, visit: Visiting, sought: Text = "") -> Response:
     """A case reference, an accession number or a patient ID. It is posted, so that it stays out of the address."""
-    if record := status.find_case(visit.home, sought):
+    if record := find_case(visit.home.store, sought):
         return RedirectResponse(f"/cases/{record.reference}", 303)
     found = studies.find(visit.home, visit.user.name, sought.strip())
     if len({(one.patient, one.accession or one.study) for one in found.arrivals}) == 1:

@@ -78,8 +78,8 @@ def run_baseline(fit: Callable[[Sequence[Patch]], Similarity], library: Library,
         start = time.process_time()
         scores = similarity(query.patch)
         ranked = ((records[number], float(scores[number])) for number in np.argsort(-scores))
-        best = list(islice(one_for_each_patient(ranked, [query.region.patient]), max(DEPTH, mix.voters)))
-        vote = voting.vote_on_region(best[: mix.voters], mix)
+        best = list(islice(one_for_each_patient(ranked, [query.region.patient]), mix.voters + voting.ONLOOKERS))
+        vote = voting.vote_on_region(best, mix)
         matches, similarities = [n.record.case for n in best[:DEPTH]], [n.score for n in best[:DEPTH]]
         replies.append(Reply(query.region, matches, similarities, vote, time.process_time() - start))
     return Run(replies, _mass_share(library))

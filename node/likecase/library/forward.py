@@ -26,9 +26,6 @@ class ForwardFile:
         for number in numbers:
             self._table.delete(self._prefix + number_key(number))
 
-    def numbers(self) -> list[int]:
-        return [int.from_bytes(key[-4:], "big") for key in self._table.keys_under(self._prefix)]
-
     def read(self, numbers: Sequence[int]) -> tuple[Numbers, Floats, NDArray[np.int64]]:
         """These cases' terms and weights, end to end, and how many each case has."""
         stored = [self._table.get(self._prefix + number_key(number)) or b"" for number in numbers]

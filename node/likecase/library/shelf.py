@@ -15,7 +15,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from likecase.cases import Case, Exam, Region
-from likecase.library.store import Kind, Store, Table
+from likecase.library.store import KINDS, Kind, Store, Table
 
 C = TypeVar("C", bound=Case)
 
@@ -90,7 +90,7 @@ def counted_as(record: Record[Any]) -> list[str]:
     if record.source and (case.report or (isinstance(case, Exam) and case.diagnosis)):
         names.append("with_both")
     if isinstance(case, Region):
-        names += [case.label, case.pathology] if case.pathology else [case.label]
+        names += filter(None, (case.label, case.as_shown.pathology))
     return names
 
 
@@ -194,3 +194,13 @@ class Shelf(Generic[C]):
 def open_shelf(store: Store, kind: Kind, *, write: bool = False) -> Iterator[Shelf[Any]]:
     with store.tables(kind, write=write) as tables:
         yield Shelf(kind, tables)
+
+
+def find_case(store: Store, reference: str) -> Record[Any] | None:
+    """The case behind a reference, in any letter case and with or without its hyphen."""
+    letters = "".join(filter(str.isalnum, reference)).upper()
+    for kind in KINDS:
+        if letters.startswith(REFERENCE_PREFIXES[kind]):
+            with open_shelf(store, kind) as shelf:
+                return shelf.by_reference(f"{letters[0]}-{letters[1:]}")
+    return None

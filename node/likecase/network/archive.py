@@ -22,6 +22,10 @@ class Archive:
         self._source, self._title = source, title
         self._cap = Cap()
 
+    def probe(self) -> None:
+        """Raises PeerError if the PACS cannot be searched at all."""
+        self.studies(date(1900, 1, 1), "MG")
+
     def studies(self, day: date, modality: str) -> list[str]:
         """The UIDs of all the day's studies with this modality. Raises PeerError if some may be missing."""
         if not re.fullmatch(r"[A-Z0-9_]{1,16}", modality):

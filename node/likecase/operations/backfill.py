@@ -14,7 +14,7 @@ from likecase.network.archive import open_archive
 from likecase.network.sender import echo
 from likecase.pipeline import upkeep
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
+from likecase.pipeline.inbox import digest, study_tag
 from likecase.settings import Peer
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,9 @@ class Backfill:
 
     def run(self, *, dry: bool = False) -> Iterator[date]:
         """Yields each day when it is done. A dry run only counts."""
+        # A PACS that cannot be searched at all should end the run now, not after many patient retries.
         echo(self._home.settings, self._peer)
+        self._archive.probe()
         for day in self._plan.days():
             for modality in self._plan.modalities:
                 if not self._is_done(f"{day} {modality}"):
@@ -95,7 +97,7 @@ class Backfill:
         time.sleep(max(self._next_fetch - time.monotonic(), 0))
         self._await_turn()
         self._next_fetch = time.monotonic() + 60 / self._plan.per_minute
-        what = f"study {digest(study_uid)[:12]}"
+        what = f"study {study_tag(study_uid)}"
         objects = self._persist(lambda: self._archive.fetch_study(study_uid, (modality, *COMPANIONS)), "fetch", what)
         if objects is not None:
             self._mark_done(digest(study_uid, modality))

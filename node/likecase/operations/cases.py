@@ -4,9 +4,8 @@ from typing import Any
 
 from likecase.cases import Label, Region
 from likecase.errors import LikecaseError, MissingError
-from likecase.library.shelf import Record
+from likecase.library.shelf import Record, find_case
 from likecase.pipeline.home import Home
-from likecase.pipeline.status import find_case
 
 
 def resolve(home: Home, reference: str, who: str) -> Record[Any]:
@@ -30,6 +29,6 @@ def correct(home: Home, reference: str, label: Label | None, who: str) -> None:
 
 
 def _require(home: Home, reference: str) -> Record[Any]:
-    if record := find_case(home, reference):
+    if record := find_case(home.store, reference):
         return record
     raise MissingError(f"no case has the reference {reference[:40]!r}: it is mistyped, or the case was removed")

@@ -4,7 +4,6 @@ import shutil
 import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import date
 from functools import partial
 from typing import Literal
 
@@ -132,7 +131,7 @@ def _peer(home: Home, peer: Peer) -> str:
 
 def _fetching(home: Home, peer: Peer) -> str:
     try:
-        open_archive(home.settings, peer, home.inbox).studies(date(1900, 1, 1), "MG")
+        open_archive(home.settings, peer, home.inbox).probe()
     except LikecaseError as error:
         advice = 'Until the node may query it, a drawing must come with its image. Set fetch = "none" to accept that.'
         raise _Advice(f"{error}. {advice}") from None

@@ -16,7 +16,7 @@ from likecase.cases import Biopsy, Case, Exam, Origin, Region
 from likecase.errors import StorageError, UnusableError
 from likecase.mammo.patches import Mammogram
 from likecase.operations import row_images
-from likecase.pipeline import identities, upkeep
+from likecase.pipeline import holdings, identities, upkeep
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
 from likecase.pipeline.learning import relearn
@@ -91,7 +91,11 @@ def _import(
             held = shelf.by_id(row.id)
         if held and not identities.current(home.ledger, held.case.patient).may_be(case.patient):
             raise UnusableError("the library has this id for another patient: give the row an id of its own")
-        if line != row.line or (held and (held.case, held.source) == (case, planned.source)):
+        sql = "SELECT label FROM corrections WHERE kind = ? AND case_id = ?"
+        withdrawn = False
+        for (label,) in home.ledger.run(sql, catalogue.kind, row.id):
+            case, withdrawn = replace(case, label=label) if label else case, not label
+        if line != row.line or withdrawn or (held and (held.case, held.source) == (case, planned.source)):
             outcome.unchanged += 1
         else:
             todo.append((row, replace(planned, case=case), held is not None))
@@ -175,6 +179,13 @@ def copy_to_inbox(home: Home, files: Iterable[Path]) -> Iterator[bool]:
             finally:
                 Path(name).unlink(missing_ok=True)
         yield bool(uid)
+
+
+def damaged_among(home: Home, files: Iterable[Path]) -> Iterator[tuple[Path, str]]:
+    """The imported files that failed, each with the reason."""
+    for file in files:
+        if (held := holdings.by_uid(home, _stored_uid(file))) and held.failed:
+            yield file, held.reason
 
 
 def _stored_uid(file: Path) -> str:

@@ -10,13 +10,13 @@ from dataclasses import astuple
 from likecase import phrasing
 from likecase.cases import Answer, Patient
 from likecase.dicom.answers import write_answer
+from likecase.library.shelf import find_case
 from likecase.pipeline import holdings, outbox, requests
 from likecase.pipeline.disk import sync
 from likecase.pipeline.holdings import Held
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest, study_tag
 from likecase.pipeline.requests import Ask
-from likecase.pipeline.status import find_case
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def keep(
         # `forget` sweeps the answers after it has erased the cases, so one of us sees the other's work.
         with ledger.transaction():
             erased = not ledger.run("SELECT 1 FROM asks WHERE arrival = ?", asks[0].arrival)
-            if erased or not all(find_case(home, reference) for reference in references):
+            if erased or not all(find_case(home.store, reference) for reference in references):
                 return False
             ledger.run(
                 "INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from ipaddress import ip_address
 from typing import Any
 from urllib.parse import urlsplit
 
 from likecase import __version__
 from likecase.errors import PeerError, SettingsError
-from likecase.settings import ClusterSettings
+from likecase.settings import ClusterSettings, is_loopback
 
 CONNECT_SECONDS = 30
 
@@ -17,7 +16,7 @@ class ClusterExecutor(Executor):
     def __init__(self, settings: ClusterSettings) -> None:
         address = settings.scheduler if "://" in settings.scheduler else f"tcp://{settings.scheduler}"
         secured = bool(settings.certificate and settings.key and settings.trusted)
-        if not (secured if address.startswith("tls://") else _is_loopback(address)):
+        if not (secured if address.startswith("tls://") else is_loopback(urlsplit(address).hostname or "")):
             raise SettingsError(
                 "patients' images go to the cluster, so beyond this computer it needs a tls:// address "
                 "and cluster.certificate, cluster.key and cluster.trusted"
@@ -92,11 +91,3 @@ def _release() -> tuple[str, str, str]:
     from likecase.mammo import encoder
 
     return __version__, encoder.NAME, description.NAME
-
-
-def _is_loopback(address: str) -> bool:
-    host = urlsplit(address).hostname or ""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

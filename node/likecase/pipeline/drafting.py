@@ -5,12 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from likecase.cases import Exam, Region
-from likecase.dicom.pixels import read_image
-from likecase.errors import UnusableError
 from likecase.mammo import encoder
-from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import propose
-from likecase.pipeline.opening import describe_exam
+from likecase.pipeline.opening import decode_mammogram, describe_exam
 from likecase.search.catalogue import Draft
 from likecase.search.exams import draft_exam
 from likecase.search.region_drafts import draft_region
@@ -18,17 +15,13 @@ from likecase.search.region_drafts import draft_region
 NORMALS_AN_IMAGE = 2
 
 
-class UndecodableError(UnusableError):
-    """The fault is the image's, and not that of a drawing on it."""
-
-
 def drawn(image: Sequence[Path], planned: Draft[Region]) -> list[Draft[Region]]:
-    return [draft_region(planned.case, planned.source, _open(image).patch(planned.case.box))]
+    return [draft_region(planned.case, planned.source, decode_mammogram(image).patch(planned.case.box))]
 
 
 def normals(image: Sequence[Path], pattern: Draft[Region]) -> list[Draft[Region]]:
     """The breast tissue that looks most like a mass, as the paper mined its false positives."""
-    mammogram = _open(image)
+    mammogram = decode_mammogram(image)
     drafts: list[Draft[Region]] = []
     for proposal in propose(mammogram):
         patch = mammogram.patch(proposal.box)
@@ -40,12 +33,3 @@ def normals(image: Sequence[Path], pattern: Draft[Region]) -> list[Draft[Region]
 
 def exam(slices: Sequence[Path], planned: Draft[Exam]) -> list[Draft[Exam]]:
     return [draft_exam(planned.case, planned.source, describe_exam(slices))]
-
-
-def _open(image: Sequence[Path]) -> Mammogram:
-    if not image:
-        raise UnusableError("its image is no longer held: send the image again")
-    try:
-        return Mammogram(read_image(image[0]))
-    except UnusableError as error:
-        raise UndecodableError(str(error)) from None

@@ -20,6 +20,7 @@ from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
 from likecase.pipeline.jobs import Unfinished, Watch
 from likecase.pipeline.lessons import ExamLesson, Lessons, RegionLesson, with_biopsies
+from likecase.pipeline.opening import UndecodableError
 from likecase.search.catalogue import Catalogue, Draft
 
 log = logging.getLogger(__name__)
@@ -141,7 +142,7 @@ class _Learner:
         try:
             with self._watch(holdings.names(held)):
                 return next(self._home.pool.map_files(make, [(holdings.files(held), planned)]))
-        except drafting.UndecodableError as error:
+        except UndecodableError as error:
             self._set_aside(held, error, failed=True)
             raise
 
@@ -207,8 +208,7 @@ class _Learner:
             if key not in self._evidence.corrections:
                 corrected.append(draft)
             elif (label := self._evidence.corrections[key]) and isinstance(draft.case, Region):
-                unsaid: dict[str, Any] = {"pathology": "", "shape": "", "margins": ""} if label == "normal" else {}
-                corrected.append(replace(draft, case=replace(draft.case, label=label, **unsaid)))
+                corrected.append(replace(draft, case=replace(draft.case, label=label)))
         return corrected
 
     def _store(self, catalogue: Catalogue[C, Any], held: Sequence[Record[C]], drafts: Sequence[Draft[C]]) -> None:

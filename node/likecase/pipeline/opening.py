@@ -9,8 +9,12 @@ from likecase.dicom.pixels import read_image
 from likecase.dicom.volumes import candidate_series, read_volume
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
-from likecase.pipeline.holdings import Held
+from likecase.pipeline.holdings import Held, files, names
 from likecase.pipeline.jobs import Watch
+
+
+class UndecodableError(UnusableError):
+    """The fault is the image's, and not that of a drawing on it."""
 
 
 def takes_drawings(image: Held) -> bool:
@@ -20,10 +24,18 @@ def takes_drawings(image: Held) -> bool:
 def open_mammogram(image: Held, watch: Watch) -> Mammogram:
     if not takes_drawings(image):
         raise UnusableError(image.reason or "regions are searched on mammograms only; for a chest CT, send its series")
-    if image.path is None:
+    with watch(names([image])):
+        return decode_mammogram(files([image]))
+
+
+def decode_mammogram(file: Sequence[Path]) -> Mammogram:
+    """`file` is empty once retention has deleted it."""
+    if not file:
         raise UnusableError("its image is no longer held: send the image again")
-    with watch([image.path.name]):
-        return Mammogram(read_image(image.path))
+    try:
+        return Mammogram(read_image(file[0]))
+    except UnusableError as error:
+        raise UndecodableError(str(error)) from None
 
 
 def one_of_each_view(images: Sequence[Held]) -> list[Held]:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from likecase.library.shelf import REFERENCE_PREFIXES, Record, open_shelf
-from likecase.library.store import KINDS
+from likecase.library.shelf import open_shelf
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import Arrival
 from likecase.search.voting import MIN_REPORTED_EXAMS, Mix
@@ -84,38 +83,3 @@ def unused(home: Home, most: int) -> list[dict[str, Any]]:
     sql = """SELECT number || iif(number = 1, ' object', ' objects') AS what, '' AS id, peer, reason FROM counts
              WHERE what = 'objects' AND state = 'unused' ORDER BY number DESC LIMIT ?"""
     return [dict(row) for row in home.ledger.run(sql, most)]
-
-
-def retry(home: Home, only: str = "") -> int:
-    """Queue again all that failed, or the one thing with this ID. Returns how many there were."""
-    ledger = home.ledger
-    with ledger.transaction():
-        again = ledger.run(
-            """UPDATE jobs SET state = 'queued', due = 0, attempts = 0, revision = revision + 1
-               WHERE state = 'failed' AND ? IN ('', CAST(id AS TEXT)) RETURNING id""",
-            only,
-        )
-        deliveries = ledger.run(
-            """UPDATE deliveries SET state = 'queued', since = strftime('%s'), due = 0, attempts = 0
-               WHERE (state = 'failed' OR state = 'queued' AND attempts) AND ? IN ('', substr(answer, 1, 12))
-               RETURNING answer, peer""",
-            only,
-        )
-    objects = ledger.run(
-        "SELECT file FROM instances WHERE reason != '' AND failed AND file != '' AND ? IN ('', substr(key, 1, 12))",
-        only,
-    )
-    for (name,) in objects:
-        if not (home.inbox.folder / name).exists():
-            (home.inbox.folder / name).hardlink_to(home.held / name)
-    return len(again) + len({tuple(row) for row in deliveries}) + len(objects)
-
-
-def find_case(home: Home, reference: str) -> Record[Any] | None:
-    """The case behind a reference, in any letter case and with or without its hyphen."""
-    letters = "".join(filter(str.isalnum, reference)).upper()
-    for kind in KINDS:
-        if letters.startswith(REFERENCE_PREFIXES[kind]):
-            with open_shelf(home.store, kind) as shelf:
-                return shelf.by_reference(f"{letters[0]}-{letters[1:]}")
-    return None

@@ -125,7 +125,7 @@ class Catalogue(ABC, Generic[C, M]):
         return Terms(
             self.reader.name,
             *affirmed(report, stated),
-            *(self._outline(case.shape, case.margins) if isinstance(case, Region) else ("", "")),
+            *(self._outline(case.as_shown.shape, case.as_shown.margins) if isinstance(case, Region) else ("", "")),
         )
 
     def entries(self, models: Models[M], draft: Draft[C]) -> Entries:

@@ -37,5 +37,4 @@ class Cells:
         if count >= len(self.centres):
             return np.arange(len(self.centres), dtype=np.uint32)
         closeness = self.centres @ vector
-        chosen = closeness.argmax(0, keepdims=True) if count == 1 else np.sort(np.argpartition(closeness, -count)[-count:])
-        return chosen.astype(np.uint32)
+        return np.sort(np.argpartition(closeness, -count)[-count:]).astype(np.uint32)

@@ -63,10 +63,10 @@ class Engine:
                 matches.append(replace(region, findings=said.findings, diagnoses=said.diagnoses, reported=True))
             else:
                 matches.append(self.exams.match(neighbour))
-        cause = (
-            "no other patient's report shares a term with this one" if rankings else "the library is empty of reports"
-        )
+        cause = "no report shares a term with this text" if rankings else "the library is empty of reports"
         notes = () if listed else (f"No similar reports: {cause}.",)
+        if listed and not (reading.findings or reading.diagnoses):
+            notes = ("The text affirms no finding that the terminology knows, so the likeness rests on other things.",)
         result = Result(vote=Vote(), matches=tuple(matches))
         return Found(result, tuple(n.record.case.id for n in listed), generation, notes)
 

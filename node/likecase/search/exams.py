@@ -1,8 +1,7 @@
 """Searching chest CT exams by their images, in a space that their reports have shaped."""
 
-import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -14,13 +13,13 @@ from likecase.chest.description import Description
 from likecase.chest.space import Space, Supervision
 from likecase.library.generations import Arrays, Entries, Generation, pack_arrays, unpack_arrays
 from likecase.library.inverted import ONE_LIST
-from likecase.library.segments import Numbers, Postings
+from likecase.library.segments import Postings
 from likecase.library.shelf import Neighbour, Record, Shelf
 from likecase.search import voting
 from likecase.search.catalogue import Catalogue, Draft, Progress, Spread
 from likecase.search.ranking import Found, best_first, one_for_each_patient, own_cases
 from likecase.text.reading import Reading, joined, joined_within
-from likecase.text.weighting import TextModel, matrix
+from likecase.text.weighting import TextModel, matrix, term_numbers
 
 UNSUPERVISED = "The library has not learnt from enough reports yet, so this search is unsupervised: by looks alone."
 _REPORTED = ""
@@ -33,10 +32,6 @@ def draft_exam(exam: Exam, source: str, described: Description) -> Draft[Exam]:
 
 def unpack_description(material: bytes) -> Description:
     return Description(**unpack_arrays(material))
-
-
-def _term_numbers(terms: Iterable[str]) -> Numbers:
-    return np.array([zlib.crc32(term.encode()) for term in terms], np.uint32)
 
 
 class Exams(Catalogue[Exam, Space]):
@@ -87,7 +82,7 @@ class Exams(Catalogue[Exam, Space]):
         terms = self._ballot(Record(draft.case))
         entries = {"vectors": Postings(ONE_LIST, models.case_vector(unpack_description(draft.material), terms))}
         if terms is not None:
-            numbers = np.unique(_term_numbers((_REPORTED, *terms)))
+            numbers = np.unique(term_numbers((_REPORTED, *terms)))
             entries["findings"] = Postings(numbers, np.ones(len(numbers), np.float32))
         return entries
 
@@ -104,7 +99,7 @@ class Exams(Catalogue[Exam, Space]):
             left_out = Counter(term for terms in own if terms is not None for term in (_REPORTED, *terms))
 
             def in_library(term: str) -> int:
-                return int(live.index("findings").look_up(_term_numbers([term])).lengths()[0]) - left_out[term]
+                return int(live.index("findings").look_up(term_numbers([term])).lengths()[0]) - left_out[term]
 
             reported = in_library(_REPORTED)
             numbers, dots = live.index("vectors").look_up(ONE_LIST).dot_products(space.query_vector(query))

@@ -1,6 +1,5 @@
 """Filtering cases by what is known of them, through an inverted file like any other."""
 
-import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,19 +11,20 @@ from likecase.library.generations import Generation
 from likecase.library.segments import Numbers, Postings
 from likecase.library.shelf import Shelf, Terms
 from likecase.text.reading import Reader
+from likecase.text.weighting import term_numbers
 
 _ANY = ("", "")
 """Every case is posted under this."""
 
 
 def _numbers(pairs: Iterable[tuple[str, str]]) -> Numbers:
-    return np.array([zlib.crc32(f"{facet}:{value}".encode()) for facet, value in pairs], np.uint32)
+    return term_numbers(f"{facet}:{value}" for facet, value in pairs)
 
 
 def postings(case: Case, known: Terms) -> Postings:
     values: dict[str, Iterable[str]] = {
         "label": [case.label] if isinstance(case, Region) else [],
-        "pathology": [case.pathology] if isinstance(case, Region) else [],
+        "pathology": [case.as_shown.pathology] if isinstance(case, Region) else [],
         "shape": known.shape.split(", "),
         "margin": known.margins.split(", "),
         "finding": [*known.findings, *known.diagnoses],

@@ -119,8 +119,8 @@ class Regions(Catalogue[Region, RegionModels]):
         with self.shelf() as shelf:
             mix = voting.Mix.of(shelf.state, [record.case for record in own_cases(shelf, asker)])
             ranked = self._rank(shelf, query, method or self.settings.mammography.method, mix.voters, exhaustive)
-            neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, mix.voters)))
-            vote = voting.vote_on_region(neighbours[: mix.voters], mix, query.encoding.doubt)
+            neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, mix.voters + voting.ONLOOKERS)))
+            vote = voting.vote_on_region(neighbours, mix, query.encoding.doubt)
             listed = voting.listed(neighbours, vote, k)
             matches = [
                 self.match(n, picture(unpack_patch(shelf.material(n.record.number))) if pictures else None)
@@ -157,7 +157,7 @@ class Regions(Catalogue[Region, RegionModels]):
             rank=neighbour.rank,
             score=neighbour.score,
             label=region.label,
-            pathology=region.pathology,
+            pathology=region.as_shown.pathology,
             shape=known.shape,
             margins=known.margins,
             picture=None if region.burned_in_text else picture,

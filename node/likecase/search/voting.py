@@ -4,16 +4,20 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Self
 
 from likecase.cases import Label, Region, Tally, Vote
 from likecase.library.shelf import Neighbour, State
+from likecase.phrasing import stands_out
 
 MIN_CASES_OF_A_CLASS = 10
 MIN_VOTERS, USUAL_VOTERS, MAX_VOTERS = 5, 20, 1000
 RARER_CLASS_BY_CHANCE = 3.5
 """How many voters of the rarer class a meaningless search should draw. With fewer, one case would decide the vote."""
 CALIBRATION_SLOPE = 1.0
+ONLOOKERS = 80
+"""The neighbours after the voters, who only say how safe a unanimous vote is."""
 EXAM_VOTERS = 10
 MIN_REPORTED_EXAMS = 20
 SHOWN_OF_THE_WINNER = 3
@@ -41,7 +45,7 @@ class Mix:
     def lacks(self) -> str:
         """What keeps the library from voting, if anything."""
         if not self.masses + self.normals:
-            return "the library is empty: it holds no regions of other patients yet"
+            return f"the library is empty, and a vote needs {MIN_CASES_OF_A_CLASS} of each class"
         few_cases = min(self.masses, self.normals) < MIN_CASES_OF_A_CLASS
         if not few_cases and min(self.mass_patients, self.normal_patients) >= MIN_VOTERS:
             return ""
@@ -61,22 +65,24 @@ class Mix:
         return max(MIN_VOTERS, min(wanted, patients // 2, MAX_VOTERS))
 
 
-def corrected(share: float, library_share: float, voters: int) -> float:
+def corrected(share: float, library_share: float, voters: int, imagined: float | None = None) -> float:
     """A share among the voters, as it would be in a library of equal classes.
 
-    One imagined voter, split as the library is, keeps a unanimous vote short of certainty and the threshold in place.
+    One imagined voter, split as the library is unless `imagined` gives its share, keeps a unanimous vote short of
+    certainty and the threshold in place.
     """
     if not 0 < library_share < 1:
         return 0.5
-    share = (share * voters + library_share) / (voters + 1)
+    share = (share * voters + (library_share if imagined is None else imagined)) / (voters + 1)
     odds = (share / (1 - share) * (1 - library_share) / library_share) ** CALIBRATION_SLOPE
     return odds / (1 + odds)
 
 
-def vote_on_region(voters: Sequence[Neighbour[Region]], mix: Mix, doubt: str = "") -> Vote:
+def vote_on_region(neighbours: Sequence[Neighbour[Region]], mix: Mix, doubt: str = "") -> Vote:
     """Eq. 6 of Jiang et al.: each voter counts by its similarity. `doubt` is a reason not to trust the query."""
     if abstention := mix.lacks or doubt:
         return Vote(abstention=abstention)
+    voters = neighbours[: mix.voters]
     if len(voters) < MIN_VOTERS:
         return Vote(abstention=f"fewer than {MIN_VOTERS} other patients have a region like this one")
     for_mass = [voter for voter in voters if voter.record.case.label == "mass"]
@@ -84,7 +90,12 @@ def vote_on_region(voters: Sequence[Neighbour[Region]], mix: Mix, doubt: str = "
     weighted = sum(voter.score for voter in for_mass) / (sum(voter.score for voter in voters) or 1)
     # Near the threshold the weights could tip the vote against the count that the verdict states.
     share = weighted if (weighted - library_share) * (counted - library_share) > 0 else counted
-    mass = corrected(share, library_share, len(voters))
+    imagined = library_share
+    if counted in (0, 1):
+        # Most votes are unanimous. One is the surer, the fewer of the other class stand close behind the voters.
+        wider = fmean(n.record.case.label == "mass" for n in neighbours[: mix.voters + ONLOOKERS])
+        imagined = (library_share + (max if counted else min)(wider, library_share)) / 2
+    mass = corrected(share, library_share, len(voters), imagined)
     pathologies = Counter(voter.record.case.pathology for voter in for_mass)
     return Vote(
         tallies=(
@@ -121,5 +132,5 @@ def vote_on_exam(voters: Sequence[Collection[str]], reported: int, in_library: C
     for term, count in Counter(term for terms in voters for term in terms).items():
         library_share = max(in_library(term), count) / reported
         tallies.append(Tally(term, corrected(count / len(voters), library_share, len(voters)), count, library_share))
-    tallies.sort(key=lambda tally: (tally.library_share - tally.count / len(voters), tally.term))
+    tallies.sort(key=lambda tally: (not stands_out(tally), -tally.vote, tally.term))
     return Vote(tallies=tuple(tallies), voters=len(voters))

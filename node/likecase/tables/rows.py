@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from dateutil.parser import parse as parse_date
@@ -159,10 +159,14 @@ def _head(cells: Cells) -> tuple[int, str, Patient]:
 
 
 def _patient(cells: Cells) -> Patient:
-    return Patient(cells.text("patient", required=True), cells.optional("issuer"))
+    if re.fullmatch(r"\d([.,]\d+)?E\+\d\d", patient_id := cells.text("patient", required=True)):
+        raise UnusableError("patient is a number that a spreadsheet has rounded: format the column as text")
+    return Patient(patient_id, cells.optional("issuer"))
 
 
 def _beside(table: Path, name: str) -> Path:
+    if PureWindowsPath(name).drive and not name.startswith("//"):
+        raise UnusableError(f"image is {name[:80]!r}, a path on another computer: give it relative to the table")
     return table.absolute().parent / name.replace("\\", "/")
 
 

@@ -78,7 +78,7 @@ class TextModel:
         sample: list[NDArray[np.uint32]] = []
         rng, reports = random.Random(0), 0
         for reports, reading in enumerate(readings, 1):
-            numbers = _numbers(name for name, _ in _occurrences(reading, variant))
+            numbers = term_numbers(name for name, _ in _occurrences(reading, variant))
             frequencies[np.unique(numbers % _BUCKETS)] += 1
             if _VARIANTS[variant].expands:  # reservoir sampling
                 if len(sample) < _SAMPLE:
@@ -117,7 +117,7 @@ class TextModel:
 
     def _weigh_terms(self, reading: Reading) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
         occurrences = _occurrences(reading, self.variant)
-        terms, counts = _summed(_numbers(name for name, _ in occurrences), [weight for _, weight in occurrences])
+        terms, counts = _summed(term_numbers(name for name, _ in occurrences), [weight for _, weight in occurrences])
         weights = counts * self._idf(terms)
         if not len(self.related_terms):
             return terms, weights
@@ -132,11 +132,11 @@ class TextModel:
         for name, role in reading.stated:
             if role != "word":  # Joined reports may both doubt and affirm a finding.
                 concepts[name] = max(concepts.get(name, 0), _ROLE_WEIGHTS[role])
-        words, counts = np.unique(_numbers(n for n, role in reading.stated if role == "word"), return_counts=True)
+        words, counts = np.unique(term_numbers(n for n, role in reading.stated if role == "word"), return_counts=True)
         weights = (1 + np.log(counts)) * self._idf(words)
         kept = np.argsort(-weights, kind="stable")[: _MOST_WORDS if concepts else None]
         of_words = _ROLE_WEIGHTS["word"] * weights[kept] / np.linalg.norm(weights[kept])
-        return _summed(np.concatenate([_numbers(concepts), words[kept]]), np.r_[list(concepts.values()), of_words])
+        return _summed(np.concatenate([term_numbers(concepts), words[kept]]), np.r_[list(concepts.values()), of_words])
 
 
 def matrix(vectors: Iterable[Vector]) -> "csr_array":
@@ -159,7 +159,7 @@ def _occurrences(reading: Reading, variant: str) -> list[tuple[str, float]]:
     return [(t.name, _CLASS_WEIGHTS[t.kind] if rules.by_class else 1) for t in reading.terms if t.kind != "irrelevant"]
 
 
-def _numbers(names: Iterable[str]) -> NDArray[np.uint32]:
+def term_numbers(names: Iterable[str]) -> NDArray[np.uint32]:
     return np.array([zlib.crc32(name.encode()) for name in names], np.uint32)
 
 
