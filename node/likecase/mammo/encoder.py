@@ -11,8 +11,6 @@ from likecase.mammo import networks
 from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, Floats
 from likecase.mammo.patches import Patch, view
 
-NAME = "encoder-" + hashlib.sha256((networks.WEIGHTS / "encoder.onnx").read_bytes()).hexdigest()[:12]
-
 CLOSE_UP = 0.8
 """Every other view is this much closer, since people draw boxes too large more often than too small."""
 LEAST_TISSUE = 0.3
@@ -20,10 +18,15 @@ FOREIGN_LOGIT = -2.0
 """Held-out breasts stay under -4, which leaves room for other scanners."""
 FOREIGN_IMAGE_LOGIT = -4.0
 """Whole mammograms stay well under this. An image above it adds the excess to the doubt about its regions."""
-MASS_WEIGHT = 0.6
+MASS_WEIGHT = 0.15
 """The share of two vectors' product that comes from how mass-like they are. The rest is their look."""
 MASS_RANGE = 4.0
 """Logits well beyond this count as equally sure."""
+
+_digest = hashlib.sha256((networks.WEIGHTS / "encoder.onnx").read_bytes())
+_digest.update(repr((CLOSE_UP, MASS_WEIGHT, MASS_RANGE)).encode())
+NAME = f"encoder-{_digest.hexdigest()[:12]}"
+"""Changes with whatever shapes the vectors, so that a library describes its regions again."""
 
 
 @dataclass(frozen=True, eq=False)
