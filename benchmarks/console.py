@@ -35,7 +35,7 @@ SHAPES, MARGINS = ("oval", "round", "irregular"), ("circumscribed", "obscured", 
 def build(home: Home, size: int) -> None:
     """Nine regions to each exam. One region in four is a mass, and every mass and exam has a report."""
     random, engine = np.random.default_rng(0), home.engine
-    patch = Patch(random.integers(90, 160, (32, 32), np.uint8), (20.0, 1.0))
+    patch = Patch(random.integers(90, 160, (32, 32), np.uint8), (1.0, -9.0))
     vectors = random.normal(size=(size, len(encoder.encode([patch])[0].vector))).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     count, material, reports = Cells.count_for(size), pack_patch(patch), list(phantoms.REPORTED.values())

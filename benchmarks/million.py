@@ -20,7 +20,9 @@ def run(bench: Bench) -> Iterator[Row]:
     variants, asked = Variants(bench), queries(bench)
     small, large = bench.sized(10_000), bench.sized(1_000_000)
     homes = {size: variants.library(size) for size in (small, large)}
-    (at_small, small_memory), (at_large, memory) = (isolated(_ours, bench, home, asked) for home in homes.values())
+    (at_small, small_memory), (at_large, memory) = (isolated(_ours, home, asked) for home in homes.values())
+    at_small |= _changes(bench, homes[small])
+    at_large |= _changes(bench, homes[large])
     scan = Cost(*isolated(_faiss, homes[large], asked))
 
     work, ours = f"Default search, {large:,} regions", Cost(at_large["search"], memory)
@@ -39,7 +41,7 @@ def run(bench: Bench) -> Iterator[Row]:
     )
 
 
-def _ours(bench: Bench, home: Path, asked: Sequence[Query]) -> dict[str, float]:
+def _ours(home: Path, asked: Sequence[Query]) -> dict[str, float]:
     start = time.perf_counter()
     regions = Engine(home / "library").regions
     regions.search(asked[0])
@@ -51,8 +53,11 @@ def _ours(bench: Bench, home: Path, asked: Sequence[Query]) -> dict[str, float]:
     ]
     figures["recall"] = statistics.mean(shared)
     figures["tree"] = median_time(lambda query: regions.search(query, method="tree"), asked[:30])
+    return figures
 
-    variants = Variants(bench)
+
+def _changes(bench: Bench, home: Path) -> dict[str, float]:
+    regions, variants, figures = Engine(home / "library").regions, Variants(bench), {}
     drafts = next(variants.batches(0, 50))
     extra = [replace(d, case=replace(d.case, id=f"extra {d.case.id}", patient=Patient("extra"))) for d in drafts]
     figures["add"] = median_time(lambda draft: regions.update([draft]), extra)

@@ -37,6 +37,17 @@ def test_scores_and_list_lengths_equal_a_dense_matrix_through_adds_merges_and_re
         np.testing.assert_allclose(lists.scores(np.array(query, np.float32), len(dense)), dense @ query)
 
 
+def test_a_reader_sees_each_change_and_leaves_no_pages_pinned(tmp_path):
+    store, ones = open_store(tmp_path), np.ones(len(TERMS), np.float32)
+    for number in range(1, 300):
+        with open_shelf(store, "regions", write=True) as shelf:
+            Generation(shelf).index("terms").add([(number, Postings(TERMS, ones))])
+        for _ in range(2):
+            with open_shelf(store, "regions") as shelf:
+                assert Generation(shelf).index("terms").look_up(TERMS).scores(ones, 300).sum() == number * len(TERMS)
+    assert (tmp_path / "data.mdb").stat().st_size < 1 << 20
+
+
 def test_cases_added_one_at_a_time_end_up_in_few_segments(tmp_path):
     with open_shelf(open_store(tmp_path), "regions", write=True) as shelf:
         index = Generation(shelf).index("terms")

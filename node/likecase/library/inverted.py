@@ -5,7 +5,7 @@ case takes a bounded time however large the library is, and a removed case leave
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +35,8 @@ class InvertedFile:
         key, run = self._prefix + number_key(cases[0][0]), [Segment.of_cases(cases)]
         size = run[0].numbers.nbytes + run[0].values.nbytes
         merged_keys = []
-        for older_key, older in reversed(list(self._table.scan(self._prefix))):
+        for older_key in reversed(self._table.keys_under(self._prefix)):
+            older = self._stored(older_key)
             if len(older) > 4 * size or len(older) + size > SEGMENT_BYTES:
                 break
             merged_keys.append(key)
@@ -63,8 +64,8 @@ class InvertedFile:
             rows.update(zip(segment.numbers[wanted].tolist(), segment.values[wanted], strict=True))
         return rows
 
-    def segments(self) -> Iterator[Segment]:
-        return (Segment.from_buffer(stored) for _, stored in self._table.scan(self._prefix))
+    def segments(self) -> list[Segment]:
+        return self._table.parsed(self._prefix, Segment.from_buffer)
 
     def look_up(self, terms: Numbers) -> "Lists":
         return Lists([(s, kernels.find_spans(s.terms, s.starts, terms)) for s in self.segments()], len(terms))
@@ -74,9 +75,12 @@ class InvertedFile:
         return {keys[at - 1] for number in numbers if (at := bisect_right(keys, self._prefix + number_key(number)))}
 
     def _segment(self, key: bytes) -> Segment:
+        return Segment.from_buffer(self._stored(key))
+
+    def _stored(self, key: bytes) -> memoryview:
         stored = self._table.get(key)
         assert stored is not None
-        return Segment.from_buffer(stored)
+        return stored
 
 
 class Lists:

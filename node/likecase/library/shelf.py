@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -47,8 +47,7 @@ class Record(Generic[C]):
     terms: Terms = Terms()
 
 
-@dataclass(frozen=True)
-class Neighbour(Generic[C]):
+class Neighbour(NamedTuple, Generic[C]):
     record: Record[C]
     score: float
     rank: int

@@ -1,15 +1,18 @@
 """The LMDB environment: its format version, its tables and its transactions."""
 
 import threading
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from weakref import WeakValueDictionary
 
 import lmdb
 
 from likecase.errors import StorageError
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 1
 MAP_BYTES = 1 << 41
@@ -26,9 +29,10 @@ _opening = threading.Lock()
 class Table:
     """One LMDB database within one transaction. Values are views that die with the transaction."""
 
-    def __init__(self, transaction: Any, database: Any) -> None:
+    def __init__(self, transaction: Any, database: Any, kept: dict[bytes, Any] | None) -> None:
         self._transaction = transaction
         self._database = database
+        self._kept = kept
 
     def get(self, key: bytes) -> memoryview | None:
         return self._transaction.get(key, db=self._database)
@@ -41,15 +45,29 @@ class Table:
 
     def scan(self, prefix: bytes = b"", start: bytes = b"") -> Iterator[tuple[bytes, memoryview]]:
         """The items whose key begins with `prefix`, in order, from `prefix + start` on."""
-        cursor = self._transaction.cursor(db=self._database)
-        if cursor.set_range(prefix + start):
-            for key, value in cursor:
-                if key[: len(prefix)] != prefix:
-                    return
-                yield bytes(key), value
+        return ((bytes(cursor.key()), cursor.value()) for cursor in self._walk(prefix, start))
 
     def keys_under(self, prefix: bytes = b"") -> list[bytes]:
-        return [key for key, _ in self.scan(prefix)]
+        return [bytes(cursor.key()) for cursor in self._walk(prefix, b"")]
+
+    def _walk(self, prefix: bytes, start: bytes) -> Iterator[Any]:
+        """Leaves the values alone, because py-lmdb touches every page of a value that it returns."""
+        cursor = self._transaction.cursor(db=self._database)
+        found = cursor.set_range(prefix + start)
+        while found and cursor.key()[: len(prefix)] == prefix:
+            yield cursor
+            found = cursor.next()
+
+    def parsed(self, prefix: bytes, parse: Callable[[memoryview], T]) -> list[T]:
+        """The parsed values under a prefix, which are kept for later readers until anything is written.
+
+        They may be views: a reader with the same transaction ID holds the very same pages in place.
+        """
+        if self._kept is None:
+            return [parse(value) for _, value in self.scan(prefix)]
+        if prefix not in self._kept:
+            self._kept[prefix] = [parse(value) for _, value in self.scan(prefix)]
+        return self._kept[prefix]
 
 
 class Store:
@@ -57,6 +75,7 @@ class Store:
 
     def __init__(self, folder: Path, map_bytes: int) -> None:
         self.folder = folder
+        self._kept: tuple[int, defaultdict[Any, dict[bytes, Any]]] = -1, defaultdict(dict)
         with _as_storage_error():
             self._environment = lmdb.open(str(folder), map_size=map_bytes, max_dbs=64, max_readers=1024, mode=0o700)
             self._check_format()
@@ -85,7 +104,13 @@ class Store:
             # A killed reader would otherwise pin old pages, and the file would grow for ever.
             self._environment.reader_check()
         with _as_storage_error(), self._environment.begin(write=write, buffers=True) as transaction:
-            yield {name: Table(transaction, database) for name, database in self._databases[kind].items()}
+            snapshot, kept = self._kept
+            if not write and snapshot != transaction.id():
+                snapshot, kept = self._kept = transaction.id(), defaultdict(dict)
+            yield {
+                name: Table(transaction, database, None if write else kept[kind, name])
+                for name, database in self._databases[kind].items()
+            }
 
     def has_room(self) -> bool:
         """Whether a tenth of the map is free, which is kept for what was already accepted and for a new generation."""

@@ -11,7 +11,7 @@ from likecase.library.segments import Floats, Numbers
 FROM_CASES = 20_000
 """A smaller library is one cell, and its search is exact."""
 FITTED_A_CELL = 40
-PROBES = 24
+PROBES = 14
 
 
 @dataclass(frozen=True, eq=False)

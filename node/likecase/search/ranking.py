@@ -67,8 +67,9 @@ def one_for_each_patient(ranked: Iterable[tuple[Record[C], float]], asker: Seque
     rank = 0
     for record, score in ranked:
         patient = record.case.patient
-        if not any(patient.may_be(other) for other in seen[patient.id]):
-            seen[patient.id].append(patient)
+        namesakes = seen[patient.id]
+        if not (namesakes and any(map(patient.may_be, namesakes))):
+            namesakes.append(patient)
             rank += 1
             yield Neighbour(record, min(max(score, 0.0), 1.0), rank)
 
