@@ -80,7 +80,7 @@ class Variants:
     @cached_property
     def _near(self) -> NDArray[np.intp]:
         rows = (self.vectors[start : start + BATCH] @ self.vectors.T for start in range(0, len(self.vectors), BATCH))
-        return np.concatenate([np.argpartition(row, -50)[:, -50:] for row in rows])
+        return np.concatenate([np.argpartition(row, -50)[:, -50:].copy() for row in rows])
 
     def _blend(self, numbers: NDArray[np.intp]) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
         """Each case's three parents among the encoded variants, and its vector."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +15,9 @@ from benchmarks.measuring import Bench, Cost, Row, isolated, median_time, timed
 from benchmarks.regions import Variants, queries, real_regions
 from likecase.mammo import sift
 from likecase.mammo.tree import VocabularyTree, idf
+from likecase.search.ranking import matching
 from likecase.search.region_drafts import Query
+from likecase.search.regions import tree_scores
 from likecase.text.weighting import matrix
 
 COLMAP_WORDS = 8192
@@ -35,7 +38,14 @@ def _ours(bench: Bench, size: int, asked: Sequence[Query]) -> tuple[float, float
     with TemporaryDirectory(dir=bench.work) as folder:
         regions = variants.trained(Path(folder), 0).regions
         adding = sum(timed(regions.update, batch) for batch in variants.batches(0, size))
-        return adding, median_time(lambda query: regions.search(query, method="tree"), asked)
+
+        def best_twenty(query: Query) -> None:
+            with regions.shelf() as shelf:
+                vocabulary = regions.models(shelf).image.vocabulary
+                assert vocabulary
+                list(islice(matching(shelf, tree_scores(shelf, vocabulary.words(query.descriptors("dense")))[0]), 20))
+
+        return adding, median_time(best_twenty, asked)
 
 
 def _as_colmap(descriptors: NDArray[Any]) -> Any:

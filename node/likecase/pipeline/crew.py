@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from likecase.cases import Origin
 from likecase.pipeline import holdings, jobs, requests
 from likecase.pipeline.home import Home
 from likecase.pipeline.intake import admit_unread
@@ -18,6 +19,9 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
 """How soon work that another process has queued is noticed. Our own is noticed at once."""
 INTAKE_BATCH = 100
+GATHER_SECONDS = 1.0
+"""How long a stream of objects that nobody is waiting for may gather. Each batch's syncs hold up the receiver's own."""
+LULL_SECONDS = 0.05
 
 Step = Callable[[], float]
 """Does some work, and returns the seconds until there is more."""
@@ -31,6 +35,8 @@ class Crew:
         self._stopping = threading.Event()
         self._caught_up = threading.Event()
         self._arrived = threading.Event()
+        self._asked = threading.Event()
+        self._last_arrival = -math.inf
         self._signals: list[threading.Event] = []
         self._threads: list[threading.Thread] = []
         self._workers: list[Worker] = []
@@ -39,7 +45,7 @@ class Crew:
         self._unread: list[str] = []
 
     def start(self) -> None:
-        self._home.inbox.on_arrival = self._arrived.set
+        self._home.inbox.on_arrival = self._note_arrival
         self._start_thread(partial(self._admit, self._worker("intake", warm=True)), self._arrived)
         for _ in range(self._home.settings.node.workers):
             self.add_workers("learn")
@@ -99,7 +105,9 @@ class Crew:
         self._threads[-1].start()
 
     def _admit(self, worker: Worker) -> float:
-        self._unread = self._unread or self._home.inbox.names()
+        if not self._unread:
+            self._let_gather()
+            self._unread = self._home.inbox.names()
         batch = self._unread[:INTAKE_BATCH]
         wait = self._admit_batch(worker, batch)
         if self._stopping.is_set():
@@ -116,6 +124,20 @@ class Crew:
             return math.inf
         self._wake()
         return 0
+
+    def _let_gather(self) -> None:
+        deadline = time.monotonic() + GATHER_SECONDS
+        while time.monotonic() < min(deadline, self._last_arrival + LULL_SECONDS) and not self._asked.wait(
+            LULL_SECONDS
+        ):
+            pass
+        self._asked.clear()
+
+    def _note_arrival(self, origin: Origin) -> None:
+        self._last_arrival = time.monotonic()
+        if origin.asks:
+            self._asked.set()
+        self._arrived.set()
 
     def _admit_batch(self, worker: Worker, names: list[str]) -> Unfinished | None:
         """A file that breaks the intake is set aside. If none was open at the time, halving finds it."""

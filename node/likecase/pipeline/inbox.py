@@ -49,7 +49,7 @@ class Inbox:
     def __init__(self, folder: Path, scratch: Path, reserve_bytes: int) -> None:
         self.folder = folder
         self.scratch = scratch
-        self.on_arrival: Callable[[], None] = lambda: None
+        self.on_arrival: Callable[[Origin], None] = lambda origin: None
         self.library_has_room: Callable[[], bool] = lambda: True
         self._reserve_bytes = reserve_bytes
 
@@ -58,7 +58,7 @@ class Inbox:
 
     def keep(self, partial: Path, uid: str, origin: Origin, suffix: str = ".dcm") -> None:
         move_synced(partial, self.folder / Arrival(time.time_ns(), digest(uid), origin, suffix).name)
-        self.on_arrival()
+        self.on_arrival(origin)
 
     def keep_message(self, raw: bytes, origin: Origin) -> None:
         self.keep_bytes(raw, raw.hex(), origin, ".hl7")
