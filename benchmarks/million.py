@@ -63,7 +63,7 @@ def _changes(bench: Bench, home: Path) -> dict[str, float]:
     figures["add"] = median_time(lambda draft: regions.update([draft]), extra)
     regions.update(remove=[draft.case.id for draft in extra])
     with regions.shelf() as shelf:
-        middle = shelf.state.count() // 2
+        middle = int(next(shelf.records(shelf.state.count() // 2)).case.id.removeprefix("R"))
     figures["remove"] = timed(regions.update, (), [f"R{middle}"])
     regions.update(next(variants.batches(middle, middle + 1)))
     return figures
