@@ -7,10 +7,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from likecase import logs
 from likecase.errors import LikecaseError, UnusableError
 from likecase.pipeline.home import Home
-from likecase.pipeline.worker import end_with_parent, keep_quiet, limit_memory, outcome_of
+from likecase.pipeline.worker import end_with_parent, keep_quiet, limit_memory, outcome_of, reap, spawn
 from likecase.settings import Settings
 
 P = ParamSpec("P")
@@ -45,21 +44,13 @@ class Sandbox:
 
     def close(self) -> None:
         if process := self._process:
-            process.kill()
-            process.join()
-            self._pipe.close()
+            reap(process, self._pipe)
             self._process = None
 
     def _start(self) -> None:
         if self._process is None or not self._process.is_alive():
             self.close()
-            context = multiprocessing.get_context("spawn")
-            self._pipe, theirs = context.Pipe()
-            arguments = self._home.path, self._home.settings, theirs, logs.level()
-            process = context.Process(target=_serve, args=arguments, daemon=True)
-            process.start()
-            theirs.close()
-            self._process = process
+            self._process, self._pipe = spawn(_serve, self._home.path, self._home.settings)
 
 
 def _serve(path: Path, settings: Settings, pipe: Connection, log_level: int) -> None:

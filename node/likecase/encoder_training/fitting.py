@@ -1,4 +1,4 @@
-"""The training loop, and the export to ONNX."""
+"""The training loop."""
 
 import math
 from collections.abc import Callable, Iterator

@@ -7,9 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from likecase.cases import Patient, Region
-from likecase.dicom.pixels import read_picture
 from likecase.mammo.patches import Mammogram
-from likecase.operations.row_images import attempt, image_files
+from likecase.operations.row_images import attempt, mammogram_of
 from likecase.tables.rows import RegionRow, read_regions, sound
 
 
@@ -23,13 +22,9 @@ def by_image(rows: Sequence[RegionRow]) -> Iterator[tuple[Mammogram, list[Region
     for row in rows:
         groups[row.image, row.spacing].append(row)
     for group in groups.values():
-        (mammogram,) = sound([attempt(_open, group[0])])
+        (mammogram,) = sound([attempt(mammogram_of, group[0])])
         sound(attempt(partial(_check, mammogram), row) for row in group)
         yield mammogram, [row.region() for row in group]
-
-
-def _open(row: RegionRow) -> Mammogram:
-    return Mammogram(read_picture(image_files(row.image)[0], row.spacing))
 
 
 def _check(mammogram: Mammogram, row: RegionRow) -> None:

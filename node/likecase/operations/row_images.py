@@ -86,7 +86,7 @@ def _found(image: Path | None) -> list[Path]:
 
 
 def _on_mammogram(work: Callable[[Mammogram, I], T], files: Sequence[Path], rows: Sequence[I]) -> list[T | BadRow]:
-    opened = attempt(lambda row: Mammogram(read_picture((files or image_files(row.image))[0], row.spacing)), rows[0])
+    opened = attempt(partial(mammogram_of, files=files), rows[0])
     if isinstance(opened, BadRow):
         return [BadRow(row.line, row.id, opened.cause) for row in rows]
     return [attempt(partial(work, opened), row) for row in rows]
@@ -94,6 +94,10 @@ def _on_mammogram(work: Callable[[Mammogram, I], T], files: Sequence[Path], rows
 
 def _on_exam(work: Callable[[ExamRow, Sequence[Path]], T], files: Sequence[Path], row: ExamRow) -> T | BadRow:
     return attempt(lambda row: work(row, files), row)
+
+
+def mammogram_of(row: ImageRow, files: Sequence[Path] = ()) -> Mammogram:
+    return Mammogram(read_picture((files or image_files(row.image))[0], row.spacing))
 
 
 def described(row: ExamRow, files: Sequence[Path] = ()) -> Description:

@@ -40,7 +40,8 @@ class Composer:
     def answer(self, material: Sequence[Held]) -> Answer:
         """`material` is what was sent, or the images that a drawing or a selection names."""
         hers = holdings.of_patient(self._home, self.asker.id)
-        usable = self._usable(material, holdings.withdrawn(hers))
+        withdrawn = holdings.withdrawn(hers)
+        usable = self._usable(material, withdrawn)
         # Viewers drop the issuer, so a drawing inherits that of its image.
         if issued := next((held for held in usable if held.instance.patient.issuer), None):
             self.asker = issued.instance.patient
@@ -55,7 +56,7 @@ class Composer:
                 self._search_drawn({held.instance.uid: held for held in usable})
             elif by_kind["ct"]:
                 kind = "exams"
-                self._search_exam(by_kind["ct"], hers)
+                self._search_exam(by_kind["ct"], hers, withdrawn)
             elif by_kind["mammogram"]:
                 kind = "regions"
                 self._search_proposed(by_kind["mammogram"])
@@ -73,8 +74,11 @@ class Composer:
             kind = "notice"
             self.note(WHAT_TO_SEND)
         notes = dict.fromkeys([*(note for found in self._found for note in found.notes), *self._notes])
-        with self._home.engine.catalogues["exams" if kind == "exams" else "regions"].shelf() as shelf:
-            generation = self._found[0].generation if self._found else shelf.state.generation
+        if self._found:
+            generation = self._found[0].generation
+        else:
+            with self._home.engine.regions.shelf() as shelf:
+                generation = shelf.state.generation
         results = tuple(found.result for found in self._found)
         return Answer(kind=kind, results=results, notes=tuple(notes)[:10], generation=generation)
 
@@ -149,9 +153,9 @@ class Composer:
         if held not in self.sources:
             self.sources.append(held)
 
-    def _search_exam(self, slices: Sequence[Held], hers: Sequence[Held]) -> None:
+    def _search_exam(self, slices: Sequence[Held], hers: Sequence[Held], withdrawn: set[str]) -> None:
         """A few key slices, or a straggler, stand for their whole series."""
-        series, withdrawn = {held.instance.series_uid for held in slices}, holdings.withdrawn(hers)
+        series = {held.instance.series_uid for held in slices}
         whole = [
             held
             for held in hers

@@ -12,7 +12,7 @@ import threading
 import time
 import traceback
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
@@ -65,13 +65,7 @@ class Worker:
             if self._stopped or (self._process and self._process.is_alive()):
                 return
             self.close()
-            # Spawned, because neither LMDB's handle nor SQLite's survives a fork.
-            context = multiprocessing.get_context("spawn")
-            self._pipe, theirs = context.Pipe()
-            arguments = self._home.path, self._home.settings, self._kind, theirs, logs.level()
-            with theirs:
-                process = context.Process(target=_serve, args=arguments, daemon=True)
-                process.start()
+            process, self._pipe = spawn(_serve, self._home.path, self._home.settings, self._kind)
             self._process = process
 
     def run(self, subject: str) -> Outcome:
@@ -117,10 +111,25 @@ class Worker:
 
     def close(self) -> None:
         if process := self._process:
-            process.kill()
-            process.join()
-            self._pipe.close()
+            reap(process, self._pipe)
             self._process = None
+
+
+def spawn(serve: Callable[..., None], *arguments: object) -> tuple[multiprocessing.process.BaseProcess, Connection]:
+    """Start a process in which `serve` gets the arguments, its end of the returned pipe, and the log's level."""
+    # Spawned, because neither LMDB's handle nor SQLite's survives a fork.
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    with theirs:
+        process = context.Process(target=serve, args=(*arguments, theirs, logs.level()), daemon=True)
+        process.start()
+    return process, ours
+
+
+def reap(process: multiprocessing.process.BaseProcess, pipe: Connection) -> None:
+    process.kill()
+    process.join()
+    pipe.close()
 
 
 def end_with_parent() -> None:
