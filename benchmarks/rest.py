@@ -13,8 +13,8 @@ from benchmarks.measuring import Bench, Cost, Row, isolated, median_time, timed
 from benchmarks.traffic import ct_slices, mammograms, program, time_sending
 from likecase.cases import Answer
 from likecase.chest.space import Space, Supervision
-from likecase.dicom.answers import write_answer
 from likecase.dicom.pixels import read_image
+from likecase.dicom.writing.answers import write_answer
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import propose
 from likecase.operations.row_images import described

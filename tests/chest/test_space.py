@@ -13,7 +13,7 @@ from likecase.chest.description import describe
 from likecase.chest.ridge import squared_distances
 from likecase.chest.space import Space, Supervision
 from likecase.demo.phantoms import chest
-from likecase.dicom.volumes import read_volume
+from likecase.dicom.reading.volumes import read_volume
 
 KINDS = ("normal", "ground glass", "emphysema")
 METHODS = [("findings", "mean"), ("sammon", "mean"), ("sammon", "hist"), ("classes", "unsup")]

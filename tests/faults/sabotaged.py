@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from likecase.cli.app import main
-from likecase.dicom import frames
+from likecase.dicom.reading import frames
 from likecase.pipeline import intake
 
 

@@ -160,7 +160,7 @@ def test_a_request_whose_answer_cannot_be_written_gets_a_notice(home, monkeypatc
     def refuse(*_):
         raise UnusableError("the image's header is odd")
 
-    monkeypatch.setattr("likecase.dicom.answers.write_overlay", refuse)
+    monkeypatch.setattr("likecase.dicom.writing.answers.write_overlay", refuse)
     assert "cannot be answered: the image's header is odd" in list_text(ask(home, *drawn(study("A"))))
 
 

@@ -11,7 +11,7 @@ from pydicom import Dataset, dcmread, uid
 
 from likecase.cases import Image, Patient
 from likecase.demo import objects
-from likecase.dicom.instances import read_instance
+from likecase.dicom.reading.instances import read_instance
 from likecase.settings import LabelWords
 
 STUDY = objects.Study(Patient("P1", "H"), name="Müller^Zoë", accession="A1")

@@ -11,7 +11,7 @@ from pydicom import dcmread
 
 from likecase.cases import Origin, Patient
 from likecase.demo import objects, phantoms
-from likecase.dicom.answers import read_lines
+from likecase.dicom.writing.answers import read_lines
 from likecase.pipeline import intake, jobs, status
 from likecase.pipeline.handlers import prepare
 from likecase.pipeline.home import Home

@@ -9,9 +9,9 @@ import PIL.Image
 from likecase.cases import Patient
 from likecase.console.lightbox import Film
 from likecase.dicom.attributes import text
-from likecase.dicom.files import is_dicom, read_file, refusing_damage
-from likecase.dicom.instances import read_damaged
 from likecase.dicom.pixels import read_picture
+from likecase.dicom.reading.files import is_dicom, read_file, refusing_damage
+from likecase.dicom.reading.instances import read_damaged
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram, resized
 from likecase.pipeline.holdings import Held

@@ -9,8 +9,8 @@ from pydicom import Dataset
 
 from likecase.cases import Patient
 from likecase.demo import objects, phantoms
-from likecase.dicom.answers import read_lines
 from likecase.dicom.pixels import read_picture
+from likecase.dicom.writing.answers import read_lines
 from likecase.tables.rows import BadRow, RegionRow
 
 MAMMOGRAMS, CHESTS = 44, 40

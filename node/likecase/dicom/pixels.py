@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from likecase.cases import Image
-from likecase.dicom import limits
 from likecase.dicom.attributes import number, numbers
-from likecase.dicom.files import is_dicom, read_file, refusing_damage
-from likecase.dicom.frames import Frames, look_up
-from likecase.dicom.greyscale import grey_table
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.files import is_dicom, read_file, refusing_damage
+from likecase.dicom.reading.frames import Frames, look_up
+from likecase.dicom.reading.greyscale import grey_table
 from likecase.errors import UnusableError
 
 

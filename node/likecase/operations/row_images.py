@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from likecase.chest.description import Description
-from likecase.dicom.files import is_dicom, read_file, refusing_damage
-from likecase.dicom.images import has_burned_in_text
 from likecase.dicom.pixels import read_picture
+from likecase.dicom.reading.files import is_dicom, read_file, refusing_damage
+from likecase.dicom.reading.images import has_burned_in_text
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
 from likecase.pipeline.inbox import digest

@@ -9,7 +9,7 @@ from dataclasses import astuple
 
 from likecase import phrasing
 from likecase.cases import Answer, Patient
-from likecase.dicom.answers import write_answer
+from likecase.dicom.writing.answers import write_answer
 from likecase.library.shelf import find_case
 from likecase.pipeline import holdings, outbox, requests
 from likecase.pipeline.disk import sync

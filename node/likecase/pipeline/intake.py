@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from likecase.cases import Instance, Merge, Patient, Report
-from likecase.dicom.instances import read_damaged, read_instance
+from likecase.dicom.reading.instances import read_damaged, read_instance
 from likecase.errors import UnusableError
 from likecase.network.hl7_messages import read_message
 from likecase.pipeline import holdings, identities, jobs, requests

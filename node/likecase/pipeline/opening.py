@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from likecase.chest.description import Description, describe
-from likecase.dicom.images import UNSTATED
 from likecase.dicom.pixels import read_image
-from likecase.dicom.volumes import candidate_series, read_volume
+from likecase.dicom.reading.images import UNSTATED
+from likecase.dicom.reading.volumes import candidate_series, read_volume
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
 from likecase.pipeline.holdings import Held, files, names

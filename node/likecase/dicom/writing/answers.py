@@ -8,11 +8,11 @@ from pydicom import Dataset
 
 from likecase.cases import Answer
 from likecase.dicom.attributes import concept, descendants, text
-from likecase.dicom.envelope import Envelope, identity
-from likecase.dicom.files import refusing_damage, salvage_header
-from likecase.dicom.list_sr import write_list
-from likecase.dicom.montage import write_montage
-from likecase.dicom.overlay_sr import write_overlay
+from likecase.dicom.reading.files import refusing_damage, salvage_header
+from likecase.dicom.writing.envelope import Envelope, identity
+from likecase.dicom.writing.list_sr import write_list
+from likecase.dicom.writing.montage import write_montage
+from likecase.dicom.writing.overlay_sr import write_overlay
 from likecase.errors import UnusableError
 
 

@@ -12,8 +12,8 @@ from pydicom import Dataset, config, uid
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import BaseTag
 
-from likecase.dicom import limits
-from likecase.dicom.encoding import PIXEL_DATA, Walk
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.encoding import PIXEL_DATA, Walk
 from likecase.errors import LikecaseError, UnusableError
 
 # pydicom's complaints about odd values quote them, which would put identifiers in the log.

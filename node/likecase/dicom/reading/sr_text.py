@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydicom import Dataset
 
 from likecase.dicom.attributes import Concept, children, concept, first, text
-from likecase.dicom.sr_drawings import MEASUREMENT_GROUP
+from likecase.dicom.reading.sr_drawings import MEASUREMENT_GROUP
 
 _ASSESSMENT = {"DCM:111005", "LN:36625-2"}
 _PATHOLOGY = "DCM:111042"

@@ -8,10 +8,10 @@ from pydicom import Dataset, uid
 
 from likecase.cases import Drawing
 from likecase.dicom.attributes import children, concept, descendants, items, numbers, referenced_uids, text
-from likecase.dicom.devices import made_by_device
-from likecase.dicom.labels import Naming
 from likecase.dicom.own import SCHEME, is_own_uid
-from likecase.dicom.shapes import Shape, graphic_data, regions
+from likecase.dicom.reading.devices import made_by_device
+from likecase.dicom.reading.labels import Naming
+from likecase.dicom.reading.shapes import Shape, graphic_data, regions
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 

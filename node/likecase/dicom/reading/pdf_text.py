@@ -7,8 +7,8 @@ from typing import Any
 import pypdf
 from pypdf.generic import DictionaryObject, StreamObject
 
-from likecase.dicom import limits
-from likecase.dicom.files import refusing_damage
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.files import refusing_damage
 from likecase.errors import UnusableError
 
 # pypdf's warnings quote the document.

@@ -11,7 +11,7 @@ from likecase import __version__
 from likecase.cases import Box, Result
 from likecase.dicom import own
 from likecase.dicom.attributes import number
-from likecase.dicom.envelope import Envelope, container, private_code, text_item
+from likecase.dicom.writing.envelope import Envelope, container, private_code, text_item
 
 _COMMENT = Code("121106", "DCM", "Comment")
 

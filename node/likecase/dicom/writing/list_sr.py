@@ -6,7 +6,7 @@ from pydicom.sr.coding import Code
 
 from likecase import phrasing
 from likecase.cases import Result
-from likecase.dicom.envelope import Envelope, container, private_code, text_item
+from likecase.dicom.writing.envelope import Envelope, container, private_code, text_item
 
 # OHIF shows text under any title but that of a measurement report.
 _TITLE = Code("18748-4", "LN", "Diagnostic imaging report")

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from likecase.cases import Box, Drawing, Label
-from likecase.dicom import limits
 from likecase.dicom.attributes import Concept
 from likecase.dicom.own import OWN_WORDS
+from likecase.dicom.reading import limits
 from likecase.settings import LabelWords
 
 _CODES: dict[str, Label] = {

@@ -6,9 +6,9 @@ from typing import Literal
 from pydicom import Dataset, uid
 
 from likecase.dicom.attributes import concept, items, referenced_uids, text, value
-from likecase.dicom.devices import made_by_device
-from likecase.dicom.sr_drawings import CAD_CLASSES, observers
-from likecase.dicom.sr_text import report_text
+from likecase.dicom.reading.devices import made_by_device
+from likecase.dicom.reading.sr_drawings import CAD_CLASSES, observers
+from likecase.dicom.reading.sr_text import report_text
 
 MEASUREMENT_TITLES = {"DCM:126000", "DCM:126001", "DCM:126002", "DCM:126003"}
 
@@ -36,7 +36,7 @@ def read_report_text(document: Dataset) -> tuple[str, str]:
     if sop_class == uid.EncapsulatedPDFStorage:
         if _is_a_devices(document):
             return "", "the PDF is the output of a CAD or AI device, not a radiologist's report"
-        from likecase.dicom.pdf_text import pdf_text  # Slow to import, and only PDFs need it.
+        from likecase.dicom.reading.pdf_text import pdf_text  # Slow to import, and only PDFs need it.
 
         return pdf_text(value(document, "EncapsulatedDocument")), "the PDF holds no text: it may be a scan"
     if sop_class in CAD_CLASSES or sop_class not in _NARRATIVE_CLASSES or _is_a_devices(document):

@@ -11,8 +11,8 @@ from pydicom import Dataset
 from likecase import phrasing
 from likecase.cases import Answer, Match, Result
 from likecase.dicom.attributes import assign
-from likecase.dicom.canvas import Canvas, Style, text_width, wrap
-from likecase.dicom.envelope import Envelope
+from likecase.dicom.writing.canvas import Canvas, Style, text_width, wrap
+from likecase.dicom.writing.envelope import Envelope
 
 MOST_PANELS = 6
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from pydicom import encaps, uid
 from pydicom.pixels import get_decoder
 
-from likecase.dicom import limits
 from likecase.dicom.attributes import number, numbers, text
-from likecase.dicom.codestreams import check_codestream
-from likecase.dicom.files import File, PixelData, refusing_damage
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.codestreams import check_codestream
+from likecase.dicom.reading.files import File, PixelData, refusing_damage
 from likecase.dicom.syntaxes import DECODERS
 from likecase.errors import UnusableError
 

@@ -7,9 +7,9 @@ from pydicom import Dataset, uid
 
 from likecase.cases import Side
 from likecase.dicom.attributes import concept, items, referenced_uids, text, words
-from likecase.dicom.files import File
-from likecase.dicom.frames import Frames
-from likecase.dicom.greyscale import is_for_processing
+from likecase.dicom.reading.files import File
+from likecase.dicom.reading.frames import Frames
+from likecase.dicom.reading.greyscale import is_for_processing
 
 Reading = dict[str, Any]
 """An instance's kind, and the fields that go with that kind."""

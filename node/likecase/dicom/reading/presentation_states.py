@@ -8,11 +8,11 @@ import numpy as np
 from pydicom import Dataset
 
 from likecase.cases import Box, Drawing
-from likecase.dicom import limits
 from likecase.dicom.attributes import items, number, numbers, referenced_uids, text
-from likecase.dicom.devices import made_by_device
-from likecase.dicom.labels import Naming
-from likecase.dicom.shapes import Points, Shape, graphic_data, regions
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.devices import made_by_device
+from likecase.dicom.reading.labels import Naming
+from likecase.dicom.reading.shapes import Points, Shape, graphic_data, regions
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 

@@ -7,8 +7,8 @@ from pydicom.sr.coding import Code
 
 from likecase.cases import Patient, Volume
 from likecase.demo import objects
-from likecase.dicom.instances import read_instance
 from likecase.dicom.pixels import read_image
+from likecase.dicom.reading.instances import read_instance
 from likecase.settings import LabelWords
 from tests.support.dicom import STUDY, changed, code, item, ramp, read, reference, save, small_mammogram
 
@@ -88,7 +88,7 @@ def test_a_report_reads_alike_however_it_is_encoded(tmp_path, program, options):
 
 def test_classifying_an_image_imports_nothing_slow(tmp_path):
     script = (
-        "import pathlib, sys; from likecase.dicom.instances import LabelWords, read_instance;"
+        "import pathlib, sys; from likecase.dicom.reading.instances import LabelWords, read_instance;"
         "print(read_instance(pathlib.Path(sys.argv[1]), LabelWords()).kind,"
         "{'highdicom', 'pypdf', 'cv2'} & set(sys.modules))"
     )

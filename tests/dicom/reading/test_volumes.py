@@ -7,7 +7,7 @@ from pydicom import encaps, uid
 
 from likecase.cases import Volume
 from likecase.demo import objects
-from likecase.dicom.volumes import candidate_series, read_volume
+from likecase.dicom.reading.volumes import candidate_series, read_volume
 from likecase.errors import UnusableError
 from tests.support.dicom import STUDY, changed, item, ramp, save
 

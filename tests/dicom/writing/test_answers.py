@@ -8,9 +8,9 @@ from pydicom import dcmread
 from likecase import phrasing
 from likecase.cases import Answer, Box, Match, Result, Tally, Vote
 from likecase.demo import objects, phantoms
-from likecase.dicom import montage
-from likecase.dicom.answers import read_lines, write_answer
 from likecase.dicom.attributes import descendants
+from likecase.dicom.writing import montage
+from likecase.dicom.writing.answers import read_lines, write_answer
 from likecase.errors import UnusableError
 from tests.support.dicom import STUDY, changed, code, content, read, save, small_mammogram, validation_errors
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from pydicom import Dataset, uid
 
 from likecase.dicom.attributes import first, number, numbers, text, value
-from likecase.dicom.frames import Codes, Frames
+from likecase.dicom.reading.frames import Codes, Frames
 
 Levels = NDArray[np.float64]
 

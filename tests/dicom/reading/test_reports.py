@@ -2,8 +2,8 @@ import pytest
 
 from likecase.cases import Box
 from likecase.demo import objects
-from likecase.dicom import limits
-from likecase.dicom.instances import read_instance
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.instances import read_instance
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 from tests.support import dicom

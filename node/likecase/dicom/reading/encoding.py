@@ -10,7 +10,7 @@ from mmap import mmap
 from pydicom.datadict import DicomDictionary
 from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STANDARD_VR
 
-from likecase.dicom import limits
+from likecase.dicom.reading import limits
 from likecase.errors import UnusableError
 
 UNDEFINED = 0xFFFFFFFF

@@ -10,10 +10,10 @@ from pydicom import uid
 
 from likecase.cases import Answer, Box
 from likecase.demo import objects
-from likecase.dicom import limits
-from likecase.dicom.answers import read_lines, write_answer
-from likecase.dicom.instances import read_damaged, read_instance
 from likecase.dicom.pixels import read_image
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.instances import read_damaged, read_instance
+from likecase.dicom.writing.answers import read_lines, write_answer
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 from tests.support import dicom

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.cases import Volume
-from likecase.dicom import limits
-from likecase.dicom.files import is_dicom
-from likecase.dicom.frames import Depth, Frames, look_up
 from likecase.dicom.pixels import read_image, read_picture
-from likecase.dicom.series import Slice, axial_series
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.files import is_dicom
+from likecase.dicom.reading.frames import Depth, Frames, look_up
+from likecase.dicom.reading.series import Slice, axial_series
 from likecase.errors import UnusableError
 
 AIR = -1024

@@ -7,9 +7,9 @@ import pytest
 from pydicom import dcmread
 from pydicom.pixels import apply_modality_lut, apply_windowing
 
-from likecase.dicom.instances import read_instance
 from likecase.dicom.pixels import read_image
-from likecase.dicom.volumes import read_volume
+from likecase.dicom.reading.instances import read_instance
+from likecase.dicom.reading.volumes import read_volume
 from likecase.settings import LabelWords
 
 OUTCOMES = {

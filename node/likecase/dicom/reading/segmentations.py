@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from likecase.cases import Box, Drawing
-from likecase.dicom import limits
 from likecase.dicom.attributes import concept, frame_group, items, number, referenced_uids, text
-from likecase.dicom.files import File
-from likecase.dicom.frames import Frames
-from likecase.dicom.labels import Naming
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.files import File
+from likecase.dicom.reading.frames import Frames
+from likecase.dicom.reading.labels import Naming
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 

@@ -11,10 +11,10 @@ import numpy as np
 from pydicom import Dataset
 
 from likecase.dicom.attributes import frame_group, items, number, numbers, text, words
-from likecase.dicom.files import read_file, refusing_damage
-from likecase.dicom.frames import Frames
-from likecase.dicom.images import read_image_header
 from likecase.dicom.own import is_own
+from likecase.dicom.reading.files import read_file, refusing_damage
+from likecase.dicom.reading.frames import Frames
+from likecase.dicom.reading.images import read_image_header
 from likecase.errors import UnusableError
 
 CHEST_LENGTH_MM = 250

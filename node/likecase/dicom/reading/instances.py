@@ -9,15 +9,15 @@ from pathlib import Path
 from pydicom import Dataset, uid
 
 from likecase.cases import Drawing, Instance, Patient, Report
-from likecase.dicom import limits
 from likecase.dicom.attributes import concept, date, descendants, items, referenced_uids, text, time
-from likecase.dicom.files import File, read_file, refusing_damage, salvage_header
-from likecase.dicom.images import Reading, read_image_header, unused
 from likecase.dicom.own import is_own
-from likecase.dicom.presentation_states import read_presentation_state
-from likecase.dicom.reports import predecessors, read_report_text, report_status
-from likecase.dicom.segmentations import read_segmentation
-from likecase.dicom.sr_drawings import read_sr_drawings
+from likecase.dicom.reading import limits
+from likecase.dicom.reading.files import File, read_file, refusing_damage, salvage_header
+from likecase.dicom.reading.images import Reading, read_image_header, unused
+from likecase.dicom.reading.presentation_states import read_presentation_state
+from likecase.dicom.reading.reports import predecessors, read_report_text, report_status
+from likecase.dicom.reading.segmentations import read_segmentation
+from likecase.dicom.reading.sr_drawings import read_sr_drawings
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 

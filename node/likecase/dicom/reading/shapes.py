@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from pydicom import Dataset
 
 from likecase.cases import Box
-from likecase.dicom import limits
 from likecase.dicom.attributes import values
+from likecase.dicom.reading import limits
 from likecase.errors import UnusableError
 
 Points = NDArray[np.float64]

@@ -1,0 +1,1 @@
+"""Reading received DICOM objects: their identity, pixels, drawings and reports."""

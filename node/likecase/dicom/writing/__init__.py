@@ -1,0 +1,1 @@
+"""Writing an answer as DICOM objects: two structured reports and a montage."""
