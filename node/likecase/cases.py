@@ -152,6 +152,15 @@ class Drawing:
     """False for a device's mark, and for our own region that a viewer saved again unchanged."""
 
 
+@dataclass(frozen=True)
+class Code:
+    """A coded entry of DICOM or HL7. Any part may be missing."""
+
+    value: str = ""
+    scheme: str = ""
+    meaning: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     """One version of a report, or an addendum to it, from an SR, a PDF or an HL7 message."""
@@ -166,6 +175,8 @@ class Report:
     issued: str = ""
     """YYYYMMDDHHMMSS, or as much of it as is known."""
     replaces: tuple[str, ...] = ()
+    about: tuple[Code, ...] = ()
+    """What its header says that it is about: the procedure, title, body part, specimen, modality or department."""
 
 
 @dataclass(frozen=True)
