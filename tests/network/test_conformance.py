@@ -5,10 +5,12 @@ from functools import reduce
 from pathlib import Path
 
 from likecase.dicom.syntaxes import DECODABLE
-from likecase.network import dimse, hl7_listener, hooks, intake, statuses
-from likecase.network.contexts import DECODED_CLASSES
-from likecase.network.hl7_messages import RESULT_STATUSES
-from likecase.network.hl7_segments import CHARACTER_SETS
+from likecase.network.dimse import query_retrieve, statuses
+from likecase.network.dimse.contexts import DECODED_CLASSES
+from likecase.network.dimse.upper_layer import association, store_provider
+from likecase.network.hl7 import listener as hl7_listener
+from likecase.network.hl7.messages import RESULT_STATUSES
+from likecase.network.hl7.segments import CHARACTER_SETS
 from likecase.settings import Settings
 
 STATEMENT = (Path(__file__).parents[2] / "docs" / "conformance.md").read_text("utf-8")
@@ -24,11 +26,20 @@ def table(heading):
 def test_the_syntaxes_classes_and_models_are_those_negotiated():
     assert table("Transfer syntaxes") == [[syntax.name, syntax] for syntax in DECODABLE]
     assert table("Classes limited to those syntaxes") == [[sop_class.name, sop_class] for sop_class in DECODED_CLASSES]
-    assert [row[1] for row in table("Services") if "Study Root" in row[0]] == [dimse.FIND, dimse.MOVE, dimse.GET]
+    assert [row[1] for row in table("Services") if "Study Root" in row[0]] == [
+        query_retrieve.FIND,
+        query_retrieve.MOVE,
+        query_retrieve.GET,
+    ]
 
 
 def test_the_parameters_are_the_defaults():
-    constants = [hooks.MAXIMUM_PDU, hooks.LARGEST_PDU, intake.IMPLEMENTATION_UID, intake.IMPLEMENTATION_VERSION]
+    constants = [
+        association.MAXIMUM_PDU,
+        association.LARGEST_PDU,
+        store_provider.IMPLEMENTATION_UID,
+        store_provider.IMPLEMENTATION_VERSION,
+    ]
     for _, value, setting in table("Parameters"):
         actual = reduce(getattr, setting.strip("`").split("."), Settings()) if setting else constants.pop(0)
         assert value == str(actual)

@@ -2,7 +2,7 @@ import pytest
 import trustme
 
 from likecase.errors import PeerError, SettingsError
-from likecase.network.receiver import Receiver
+from likecase.network.dimse.storage_scp import StorageScp
 from likecase.network.sender import echo, send
 from likecase.network.tls import tls_context
 from likecase.settings import TlsSettings
@@ -110,4 +110,4 @@ def test_dicomweb_uses_the_tls_files_on_both_sides(keys):
 def test_a_bad_tls_file_is_named_at_the_start(keys, spool, fault):
     settings = network_settings(tls={**keys["good"], fault: keys["wrong"]["key"]})
     with pytest.raises(SettingsError, match=f"tls.{fault}"):
-        Receiver(settings, spool).start()
+        StorageScp(settings, spool).start()

@@ -10,7 +10,7 @@ from pydicom import Dataset, dcmread
 from pydicom.dataset import FileMetaDataset
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 
-from likecase.network.receiver import Receiver
+from likecase.network.dimse.storage_scp import StorageScp
 from likecase.settings import Settings
 from tests.support.peers import HOST, free_port
 
@@ -63,7 +63,7 @@ def network_settings(peer=None, **sections):
 
 @contextmanager
 def receiving(settings, spool, refused=None):
-    receiver = Receiver(settings, spool, refused)
+    receiver = StorageScp(settings, spool, refused)
     receiver.start()
     try:
         yield receiver

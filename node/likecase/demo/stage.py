@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from pydicom import Dataset, dcmread
 
 from likecase.errors import LikecaseError
-from likecase.network.receiver import Receiver
+from likecase.network.dimse.storage_scp import StorageScp
 from likecase.network.sender import send
 from likecase.operations.setup import create_home
 from likecase.pipeline import status
@@ -76,7 +76,7 @@ def staged() -> Iterator[Stage]:
         )
         (folder / "pacs").mkdir()
         received = Inbox(folder / "pacs", folder, reserve_bytes=0)
-        receiver = Receiver(pacs, received)
+        receiver = StorageScp(pacs, received)
         receiver.start()
         stack.callback(receiver.stop)
         stack.enter_context(serving(home))

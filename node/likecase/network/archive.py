@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable
 from datetime import date
 
 from likecase.errors import PeerError, UnusableError
-from likecase.network.census import Cap, Census
-from likecase.network.dimse import dimse_source
+from likecase.network.dimse.query_retrieve import dimse_source
 from likecase.network.queries import Find, Row, Selection, Source, is_uid
 from likecase.network.sender import is_web_only
 from likecase.network.spool import Spool
+from likecase.network.study_enumeration import Cap, StudyEnumeration
 from likecase.settings import Peer, Settings
 
 _UIDS_A_REQUEST = 25
@@ -31,7 +31,7 @@ class Archive:
         if not re.fullmatch(r"[A-Z0-9_]{1,16}", modality):
             raise UnusableError("a modality is a code in capitals, such as MG or CT")
         with self._source.searching() as find:
-            return Census(find, self._cap, self._title, day, modality).studies()
+            return StudyEnumeration(find, self._cap, self._title, day, modality).studies()
 
     def fetch_study(self, study_uid: str, modalities: Collection[str]) -> int:
         """Fetches the series of these modalities, or the whole study if the PACS will not list all its series."""
@@ -73,7 +73,7 @@ def open_archive(settings: Settings, peer: Peer, spool: Spool) -> Archive:
     if peer.fetch == "none":
         raise PeerError(f'nothing is fetched from {peer.ae_title}, which has fetch = "none"')
     if peer.fetch == "dicomweb" or is_web_only(peer):
-        from likecase.network.web import web_source
+        from likecase.network.dicomweb.client import web_source
 
         return Archive(web_source(settings, peer, spool), peer.ae_title)
     if not peer.port:

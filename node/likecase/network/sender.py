@@ -14,9 +14,9 @@ from pynetdicom.presentation import build_context
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from likecase.errors import PeerError, UnusableError
-from likecase.network.caller import associate, broken_off
-from likecase.network.hooks import Connection
-from likecase.network.statuses import is_stored
+from likecase.network.dimse.requestor import associate, broken_off
+from likecase.network.dimse.statuses import is_stored
+from likecase.network.dimse.upper_layer.association import Connection
 from likecase.settings import Peer, Settings
 
 
@@ -35,7 +35,7 @@ def send(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[Path
     if not paths:
         return
     if is_web_only(peer):
-        from likecase.network.web import store
+        from likecase.network.dicomweb.client import store
 
         outcomes = store(settings, peer, paths)
     else:
@@ -61,7 +61,7 @@ def echo(settings: Settings, peer: Peer) -> None:
             if status:
                 raise PeerError(f"{peer.ae_title} answered C-ECHO with status {status:04X}: see its log")
     if is_web_only(peer) or peer.fetch == "dicomweb":
-        from likecase.network.web import probe
+        from likecase.network.dicomweb.client import probe
 
         probe(settings, peer)
 

@@ -14,7 +14,7 @@ import msgspec
 from likecase.cases import Instance, Merge, Patient, Report
 from likecase.dicom.reading.instances import read_damaged, read_instance
 from likecase.errors import UnusableError
-from likecase.network.hl7_messages import read_message
+from likecase.network.hl7.messages import read_message
 from likecase.pipeline import holdings, identities, jobs, requests
 from likecase.pipeline.disk import sync
 from likecase.pipeline.home import Home

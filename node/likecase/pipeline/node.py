@@ -11,8 +11,8 @@ from filelock import Timeout
 from likecase.errors import StorageError
 from likecase.library.shelf import open_shelf
 from likecase.library.store import KINDS
-from likecase.network.hl7_listener import Hl7Listener
-from likecase.network.receiver import Receiver
+from likecase.network.dimse.storage_scp import StorageScp
+from likecase.network.hl7.listener import Hl7Listener
 from likecase.pipeline import fetching, jobs, outbox, requests, upkeep
 from likecase.pipeline.crew import Crew
 from likecase.pipeline.home import Home
@@ -39,7 +39,7 @@ def serving(home: Home) -> Iterator[None]:
         home.note_start()
         _restart_quiet_periods(home)
 
-        receiver = Receiver(settings, home.inbox, refused=partial(_audit_refusal, home))
+        receiver = StorageScp(settings, home.inbox, refused=partial(_audit_refusal, home))
         receiver.start()
         stack.callback(receiver.stop)
         if settings.hl7:

@@ -9,17 +9,17 @@ from collections.abc import Callable
 from pynetdicom import evt
 
 from likecase.cases import Origin
-from likecase.network.contexts import supported_contexts
-from likecase.network.hooks import Connection
-from likecase.network.intake import Destination
+from likecase.network.dimse.contexts import supported_contexts
+from likecase.network.dimse.statuses import Rejection
+from likecase.network.dimse.upper_layer.association import Connection
+from likecase.network.dimse.upper_layer.store_provider import Destination
 from likecase.network.listener import Listener, Refusals, is_listed
 from likecase.network.spool import Spool
-from likecase.network.statuses import Rejection
 from likecase.network.tls import cause_of, tls_context
 from likecase.settings import Settings
 
 
-class Receiver:
+class StorageScp:
     """`refused` hears of each refusal that is logged."""
 
     def __init__(self, settings: Settings, spool: Spool, refused: Callable[[str], None] | None = None) -> None:

@@ -25,7 +25,7 @@ class Cap:
 
 
 @dataclass
-class Census:
+class StudyEnumeration:
     find: Find
     cap: Cap
     title: str

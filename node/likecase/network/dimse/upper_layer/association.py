@@ -22,7 +22,7 @@ from pynetdicom.fsm import InvalidEventError
 from pynetdicom.pdu import P_DATA_TF
 from pynetdicom.transport import T_CONNECT, AddressInformation, AssociationSocket
 
-from likecase.network.intake import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION, Intake
+from likecase.network.dimse.upper_layer.store_provider import IMPLEMENTATION_UID, IMPLEMENTATION_VERSION, Intake
 from likecase.network.listener import TICK
 from likecase.settings import Settings
 

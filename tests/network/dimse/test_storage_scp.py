@@ -21,7 +21,7 @@ from pynetdicom import AE, build_context
 from likecase.cases import Origin
 from likecase.dicom.syntaxes import DECODABLE
 from likecase.errors import LikecaseError
-from likecase.network.receiver import Receiver
+from likecase.network.dimse.storage_scp import StorageScp
 from tests.support.network import network_settings, receiving, saved, small_object
 from tests.support.peers import HOST, storescu, wait_until
 from tests.support.wire import ABORT, DATA, REJECTED, Wire, associated, fragment, pdu, request, store_command
@@ -327,7 +327,7 @@ def test_stop_lets_a_store_in_flight_finish_and_ends_idle_associations(spool):
 
 def test_a_port_in_use_is_named(port, spool):
     with pytest.raises(LikecaseError, match=f"port {port}: address already in use"):
-        Receiver(network_settings(node={"host": HOST, "port": port}), spool).start()
+        StorageScp(network_settings(node={"host": HOST, "port": port}), spool).start()
 
 
 def test_no_log_holds_a_patient_or_a_uid(program, port, spool, tmp_path, caplog):

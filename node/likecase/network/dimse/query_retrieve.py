@@ -13,14 +13,14 @@ from pynetdicom.presentation import PresentationContext, StoragePresentationCont
 from likecase.cases import Origin
 from likecase.dicom.syntaxes import DECODABLE
 from likecase.errors import PeerError
-from likecase.network.caller import associate, broken_off
-from likecase.network.contexts import DECODED_CLASSES, MOST_CONTEXTS
-from likecase.network.hooks import Connection
-from likecase.network.intake import Destination
+from likecase.network.dimse.contexts import DECODED_CLASSES, MOST_CONTEXTS
+from likecase.network.dimse.requestor import associate, broken_off
+from likecase.network.dimse.statuses import CANCELLED, DESTINATION_UNKNOWN, PENDING, is_stored
+from likecase.network.dimse.upper_layer.association import Connection
+from likecase.network.dimse.upper_layer.store_provider import Destination
 from likecase.network.listener import Refusals
 from likecase.network.queries import MOST_ROWS, Find, Level, Page, Row, Selection, Source, is_uid
 from likecase.network.spool import Spool
-from likecase.network.statuses import CANCELLED, DESTINATION_UNKNOWN, PENDING, is_stored
 from likecase.settings import Peer, Settings
 
 FIND, MOVE, GET = (uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{model}") for model in (1, 2, 3))

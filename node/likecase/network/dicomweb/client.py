@@ -21,7 +21,7 @@ from pydicom.uid import ExplicitVRLittleEndian
 from likecase.cases import Origin
 from likecase.dicom.syntaxes import DECODABLE
 from likecase.errors import PeerError
-from likecase.network.contexts import DECODED_CLASSES
+from likecase.network.dimse.contexts import DECODED_CLASSES
 from likecase.network.queries import MOST_ROWS, Find, Level, Page, Row, Selection, Source, is_uid
 from likecase.network.spool import PartialFile, Spool
 from likecase.settings import Peer, Settings

@@ -13,9 +13,9 @@ from pynetdicom.dimse import DIMSEServiceProvider
 from pynetdicom.pdu_primitives import P_DATA
 
 from likecase.cases import Origin
+from likecase.network.dimse.statuses import Status
 from likecase.network.listener import TICK, Refusals
 from likecase.network.spool import PartialFile, Spool
-from likecase.network.statuses import Status
 from likecase.settings import Limits
 
 IMPLEMENTATION_UID = UID("2.25.204816712893404712830519476208143957261")

@@ -9,7 +9,7 @@ from typing import Literal
 
 from likecase.cases import Merge, Patient, Report
 from likecase.errors import UnusableError
-from likecase.network.hl7_segments import Segment, read_header, read_segments
+from likecase.network.hl7.segments import Segment, read_header, read_segments
 from likecase.network.queries import is_uid
 from likecase.settings import Hl7Settings
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 from likecase.cases import Origin
 from likecase.errors import SettingsError, UnusableError
-from likecase.network.hl7_messages import read_message
-from likecase.network.hl7_segments import LARGEST_MESSAGE, Header, read_header
+from likecase.network.hl7.messages import read_message
+from likecase.network.hl7.segments import LARGEST_MESSAGE, Header, read_header
 from likecase.network.listener import TICK, Listener, Refusals, is_listed
 from likecase.network.spool import Spool
 from likecase.settings import Settings

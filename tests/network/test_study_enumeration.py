@@ -9,9 +9,9 @@ from pynetdicom import evt
 
 from likecase.errors import PeerError
 from likecase.network.archive import open_archive
-from likecase.network.census import Cap, Census
-from likecase.network.dimse import FIND
+from likecase.network.dimse.query_retrieve import FIND
 from likecase.network.queries import Page
+from likecase.network.study_enumeration import Cap, StudyEnumeration
 from tests.support.network import network_settings
 from tests.support.peers import stand_in_pacs
 
@@ -47,7 +47,7 @@ class ModelPacs:
         return Page(rows[: min(self.cap, most)], len(rows) >= most or (self.tells and len(rows) > self.cap))
 
     def census(self, cap=None):
-        return Census(self, cap or Cap(), "PACS", DAY, "CT").studies()
+        return StudyEnumeration(self, cap or Cap(), "PACS", DAY, "CT").studies()
 
 
 times = st.builds("{:02}{:02}{:02}".format, st.integers(0, 23), st.integers(0, 59), st.integers(0, 59))

@@ -8,9 +8,9 @@ from pynetdicom.pdu_primitives import SCP_SCU_RoleSelectionNegotiation
 from pynetdicom.presentation import PresentationContext
 
 from likecase.errors import PeerError
-from likecase.network.contexts import MOST_CONTEXTS
-from likecase.network.hooks import Connection
-from likecase.network.statuses import Rejection
+from likecase.network.dimse.contexts import MOST_CONTEXTS
+from likecase.network.dimse.statuses import Rejection
+from likecase.network.dimse.upper_layer.association import Connection
 from likecase.network.tls import cause_of, tls_context
 from likecase.settings import Peer, Settings
 

@@ -13,16 +13,16 @@ from pynetdicom.dsutils import create_file_meta, encode, encode_file_meta
 from pynetdicom.fsm import TRANSITION_TABLE
 from pynetdicom.transport import AssociationSocket
 
-from likecase.network import hooks, intake
+from likecase.network.dimse.upper_layer import association, store_provider
 from likecase.network.sender import send
 from tests.support.network import network_settings, receiving, saved, small_object
 from tests.support.wire import associated
 
 OVERRIDES = {
-    hooks.Link: "connect close ready send",
-    hooks.Provider: "run_reactor send_pdu kill_dul stop_dul idle_timer_expired _send _process_recv_primitive "
+    association.Link: "connect close ready send",
+    association.Provider: "run_reactor send_pdu kill_dul stop_dul idle_timer_expired _send _process_recv_primitive "
     "_is_transport_event _read_pdu_data",
-    intake.Intake: "send_msg get_msg",
+    store_provider.Intake: "send_msg get_msg",
 }
 
 
@@ -32,10 +32,10 @@ def test_each_override_still_overrides_something(subclass):
 
 
 def test_the_states_and_events_keep_their_meaning():
-    assert TRANSITION_TABLE["Evt10", hooks._ESTABLISHED] == "DT-2"
-    assert TRANSITION_TABLE[hooks._CLOSED, hooks._ESTABLISHED] == "AA-4"
-    assert TRANSITION_TABLE[hooks._INVALID_PDU, hooks._ESTABLISHED] == "AA-8"
-    assert TRANSITION_TABLE["Evt14", hooks._RELEASE_ASKED] == "AR-4"
+    assert TRANSITION_TABLE["Evt10", association._ESTABLISHED] == "DT-2"
+    assert TRANSITION_TABLE[association._CLOSED, association._ESTABLISHED] == "AA-4"
+    assert TRANSITION_TABLE[association._INVALID_PDU, association._ESTABLISHED] == "AA-8"
+    assert TRANSITION_TABLE["Evt14", association._RELEASE_ASKED] == "AR-4"
 
 
 @pytest.mark.parametrize("uid", ["1.2.3", "1.2.34"])
@@ -46,31 +46,33 @@ def test_the_packed_response_and_file_meta_equal_the_libraries(uid, status, comm
     primitive.MessageIDBeingRespondedTo, primitive.Status, primitive.ErrorComment = 7, status, comment or None
     primitive.DataSet = BytesIO()
     message.primitive_to_message(primitive)
-    packed = intake.store_response(CTImageStorage.encode(), uid.encode(), b"\7\0", status, comment)
+    packed = store_provider.store_response(CTImageStorage.encode(), uid.encode(), b"\7\0", status, comment)
     assert packed == encode(message.command_set, True, True)
     meta = create_file_meta(
         sop_class_uid=CTImageStorage,
         sop_instance_uid=UID(uid),
         transfer_syntax=ExplicitVRLittleEndian,
-        implementation_uid=intake.IMPLEMENTATION_UID,
-        implementation_version=intake.IMPLEMENTATION_VERSION,
+        implementation_uid=store_provider.IMPLEMENTATION_UID,
+        implementation_version=store_provider.IMPLEMENTATION_VERSION,
     )
-    header = intake.file_header(CTImageStorage.encode(), uid.encode(), ExplicitVRLittleEndian)
+    header = store_provider.file_header(CTImageStorage.encode(), uid.encode(), ExplicitVRLittleEndian)
     assert header == bytes(128) + b"DICM" + encode_file_meta(meta)
 
 
 def test_both_roles_use_nodelay_and_a_store_bypasses_the_slow_paths(spool, tmp_path, monkeypatch):
-    nodelay, passed_on, real_send, real_receive = {}, [], hooks.Link.send, DIMSEServiceProvider.receive_primitive
+    nodelay, passed_on, real_send, real_receive = {}, [], association.Link.send, DIMSEServiceProvider.receive_primitive
 
     def noting_send(link, data):
-        nodelay[link.assoc.mode] = link.connection.getsockopt(hooks.socket.IPPROTO_TCP, hooks.socket.TCP_NODELAY)
+        nodelay[link.assoc.mode] = link.connection.getsockopt(
+            association.socket.IPPROTO_TCP, association.socket.TCP_NODELAY
+        )
         real_send(link, data)
 
     def noting_receive(dimse, primitive):
         passed_on.append(dimse.assoc.mode)
         real_receive(dimse, primitive)
 
-    monkeypatch.setattr(hooks.Link, "send", noting_send)
+    monkeypatch.setattr(association.Link, "send", noting_send)
     monkeypatch.setattr(DIMSEServiceProvider, "receive_primitive", noting_receive)
     monkeypatch.delattr(AssociationSocket, "recv")
     settings = network_settings({"ae_title": "LIKECASE"})

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from likecase.cases import Merge, Origin, Patient
 from likecase.errors import UnusableError
-from likecase.network.hl7_listener import END, START, Hl7Listener
-from likecase.network.hl7_messages import read_message
-from likecase.network.hl7_segments import LARGEST_MESSAGE
+from likecase.network.hl7.listener import END, START, Hl7Listener
+from likecase.network.hl7.messages import read_message
+from likecase.network.hl7.segments import LARGEST_MESSAGE
 from likecase.settings import Hl7Settings
 from tests.support.network import network_settings
 from tests.support.peers import HOST, free_port

@@ -1,0 +1,1 @@
+"""The code that replaces parts of pynetdicom."""
