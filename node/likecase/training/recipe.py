@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from huggingface_hub import hf_hub_download
 
-from likecase.encoder_training import films as film_scale
-from likecase.encoder_training.export import Described, export
-from likecase.encoder_training.films import Film
-from likecase.encoder_training.fitting import fit
-from likecase.encoder_training.models import Encoder, Proposer
-from likecase.encoder_training.samples import Samples, Spot
 from likecase.errors import UnusableError
 from likecase.mammo import proposals
 from likecase.mammo.networks import PROPOSER_MM
 from likecase.mammo.patches import resized
 from likecase.operations.labelled import by_image
 from likecase.tables.rows import RegionRow
+from likecase.training import films as film_scale
+from likecase.training.export import Described, export
+from likecase.training.films import Film
+from likecase.training.fitting import fit
+from likecase.training.models import Encoder, Proposer
+from likecase.training.samples import Samples, Spot
 
 PRETRAINED = "timm/convnext_pico.d1_in1k"
 SPOTS_MINED = 14

@@ -9,10 +9,6 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from likecase.cases import Box, Region
-from likecase.encoder_training import films as film_scale
-from likecase.encoder_training.augment import cut, overlaid, pose, rescanned
-from likecase.encoder_training.films import Film
-from likecase.encoder_training.foreign import foreign_picture
 from likecase.mammo.networks import (
     ENCODER_CONTEXT,
     ENCODER_SIZE,
@@ -22,6 +18,10 @@ from likecase.mammo.networks import (
     flattened,
     standardised,
 )
+from likecase.training import films as film_scale
+from likecase.training.augment import cut, overlaid, pose, rescanned
+from likecase.training.films import Film
+from likecase.training.foreign import foreign_picture
 
 SHAPES = ("round", "oval", "lobulated", "irregular", "architectural_distortion")
 MARGINS = ("circumscribed", "obscured", "microlobulated", "ill_defined", "spiculated")

@@ -2,10 +2,10 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from likecase.encoder_training.films import Film
-from likecase.encoder_training.samples import Samples
 from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, PROPOSER_STRIDE, session
 from likecase.operations.labelled import by_image, read_labelled
+from likecase.training.films import Film
+from likecase.training.samples import Samples
 from tests.support.mammograms import regions_table
 from tests.support.node import likecase
 
@@ -40,7 +40,7 @@ def test_the_command_writes_networks_that_can_replace_the_shipped_ones(tmp_path)
     pytest.importorskip("torch")
     from safetensors.torch import save_file
 
-    from likecase.encoder_training.models import Trunk
+    from likecase.training.models import Trunk
 
     save_file(Trunk().state_dict(), tmp_path / "start.safetensors")
     steps = ["--encoder-steps", 2, "--proposer-steps", 1, "--pretrained", tmp_path / "start.safetensors"]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from likecase.encoder_training.models import Encoder, Proposer
-from likecase.encoder_training.samples import Batch
+from likecase.training.models import Encoder, Proposer
+from likecase.training.samples import Batch
 
 LEARNING_RATE = 2.5e-4
 

@@ -8,8 +8,8 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from likecase.encoder_training.samples import MARGINS, SHAPES, TRAITS
 from likecase.mammo.networks import ENCODER_SIZE
+from likecase.training.samples import MARGINS, SHAPES, TRAITS
 
 WIDTHS = (64, 128, 256)
 DEPTHS = (2, 2, 6)

@@ -9,8 +9,8 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from likecase.encoder_training.models import Encoder, Proposer
 from likecase.mammo.networks import ENCODER_SIZE, Floats
+from likecase.training.models import Encoder, Proposer
 
 COMPONENTS = 48
 

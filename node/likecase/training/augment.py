@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from likecase.encoder_training import films
 from likecase.mammo.breast import Grey
 from likecase.mammo.networks import Floats
+from likecase.training import films
 
 
 def pose(rng: Generator, mm: float) -> NDArray[np.float64]:
