@@ -10,7 +10,7 @@ from likecase.cases import Box, Image
 from likecase.demo.phantoms import mammogram
 from likecase.dicom.pixels import read_image
 from likecase.errors import UnusableError
-from likecase.mammo import breast
+from likecase.lettering.tissue import lettering_cover
 from likecase.mammo.patches import SIZE, Mammogram, resized, view
 
 PHANTOM = mammogram(1, mass=True)
@@ -106,4 +106,4 @@ def test_a_crop_of_dark_fat_around_a_bright_mass_is_all_breast():
 def test_a_real_digital_mammogram_keeps_its_tissue_also_at_twice_the_contrast(data):
     image = read_image(data / "dicom/mg/ge-presentation-jpeg-lossless.dcm")
     pixels = cv2.convertScaleAbs(resized(image.pixels, 1197, 1531), alpha=2)
-    assert (breast.lettering(pixels, 0.19)[300:1100, 650:1150] > 0).mean() < 0.01
+    assert (lettering_cover(pixels, 0.19)[300:1100, 650:1150] > 0).mean() < 0.01

@@ -9,6 +9,7 @@ import numpy as np
 
 from likecase.cases import Box, Image
 from likecase.errors import UnusableError
+from likecase.lettering.tissue import STROKE_MM, lettering_cover, painted_over
 from likecase.mammo import breast, networks
 from likecase.mammo.breast import Grey
 
@@ -113,14 +114,14 @@ class Mammogram:
     def _cut(self, area: Box, width: int, height: int) -> tuple[Grey, Grey]:
         """The cleaned pixels of an area given in millimetres, and the mask of real tissue among them."""
         # The margin shows enough of a word at the area's edge to know it for one.
-        margin = 3 * breast.STROKE_MM
+        margin = 3 * STROKE_MM
         left, top = (max(0, int((start - margin) / mm)) for start, mm in zip((area.x, area.y), self._mm, strict=True))
         right = math.ceil((area.x + area.width + margin) / self._mm[0])
         bottom = math.ceil((area.y + area.height + margin) / self._mm[1])
         crop = self._pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
         held = Box(left * self._mm[0], top * self._mm[1], crop.shape[1] * self._mm[0], crop.shape[0] * self._mm[1])
-        cover = breast.lettering(crop, min(self._mm))
-        pixels = _warped(breast.painted_over(crop, cover), held, area, width, height)
+        cover = lettering_cover(crop, min(self._mm))
+        pixels = _warped(painted_over(crop, cover), held, area, width, height)
         mask = _warped(self._mask, Box(0, 0, *self._size_mm), area, width, height, cv2.BORDER_CONSTANT)
         tissue = cv2.subtract(mask, _warped(cover, held, area, width, height)) if cover.any() else mask
         return np.asarray(cv2.multiply(pixels, mask, scale=1 / 255), np.uint8), np.asarray(tissue, np.uint8)

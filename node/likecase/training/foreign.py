@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from likecase.mammo import breast
+from likecase.lettering.tissue import lettering_cover, painted_over
 from likecase.mammo.networks import Floats
 
 
@@ -15,7 +15,7 @@ def foreign_picture(rng: Generator, size: int) -> Floats:
     drawn = cv2.GaussianBlur(draw(rng, size), (0, 0), rng.uniform(0.3, 2))
     picture = (drawn + rng.normal(0, rng.uniform(0, 2), drawn.shape)).clip(0, 255).astype(np.uint8)
     if rng.random() < 0.5:  # in use, the sharpest edges are taken for lettering before the encoder sees them
-        picture = breast.painted_over(picture, breast.lettering(picture, rng.uniform(0.3, 0.6)))
+        picture = painted_over(picture, lettering_cover(picture, rng.uniform(0.3, 0.6)))
     return picture.astype(np.float32)
 
 

@@ -1,0 +1,1 @@
+"""Finding and removing text that is burned into pixels."""
