@@ -1,9 +1,9 @@
 # From the root of a clone: docker build -f deploy/Dockerfile -t likecase .
 FROM python:3.11-slim-bookworm AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml README.md LICENSE deploy/constraints.txt ./
 COPY node node
-RUN python -m venv /opt/likecase && /opt/likecase/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/likecase && /opt/likecase/bin/pip install --no-cache-dir -c constraints.txt .
 
 FROM python:3.11-slim-bookworm
 RUN useradd --uid 10001 --user-group --home-dir /tmp --no-create-home --shell /usr/sbin/nologin likecase \

@@ -1,6 +1,12 @@
 import pytest
 
+from likecase import logs
 from tests.support.network import FolderSpool
+
+
+@pytest.fixture(autouse=True, scope="session")
+def silenced_libraries():
+    logs.silence_libraries()
 
 
 @pytest.fixture

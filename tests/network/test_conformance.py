@@ -7,7 +7,7 @@ from pathlib import Path
 from likecase.dicom.syntaxes import DECODABLE
 from likecase.network.dimse import query_retrieve, statuses
 from likecase.network.dimse.contexts import DECODED_CLASSES
-from likecase.network.dimse.upper_layer import association, store_provider
+from likecase.network.dimse.upper_layer import protocol, store_provider
 from likecase.network.hl7 import listener as hl7_listener
 from likecase.network.hl7.messages import RESULT_STATUSES
 from likecase.network.hl7.segments import CHARACTER_SETS
@@ -35,8 +35,8 @@ def test_the_syntaxes_classes_and_models_are_those_negotiated():
 
 def test_the_parameters_are_the_defaults():
     constants = [
-        association.MAXIMUM_PDU,
-        association.LARGEST_PDU,
+        protocol.ANNOUNCED_PDU_BYTES,
+        protocol.MAX_PDU_BYTES,
         store_provider.IMPLEMENTATION_UID,
         store_provider.IMPLEMENTATION_VERSION,
     ]

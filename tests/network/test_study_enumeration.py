@@ -11,7 +11,7 @@ from likecase.errors import PeerError
 from likecase.network.archive import open_archive
 from likecase.network.dimse.query_retrieve import FIND
 from likecase.network.queries import Page
-from likecase.network.study_enumeration import Cap, StudyEnumeration
+from likecase.network.study_enumeration import ResultLimit, StudyEnumeration
 from tests.support.network import network_settings
 from tests.support.peers import stand_in_pacs
 
@@ -46,8 +46,8 @@ class ModelPacs:
         ]
         return Page(rows[: min(self.cap, most)], len(rows) >= most or (self.tells and len(rows) > self.cap))
 
-    def census(self, cap=None):
-        return StudyEnumeration(self, cap or Cap(), "PACS", DAY, "CT").studies()
+    def enumerate(self, cap=None):
+        return StudyEnumeration(self, cap or ResultLimit(), "PACS", DAY, "CT").studies()
 
 
 times = st.builds("{:02}{:02}{:02}".format, st.integers(0, 23), st.integers(0, 59), st.integers(0, 59))
@@ -56,13 +56,13 @@ times = st.builds("{:02}{:02}{:02}".format, st.integers(0, 23), st.integers(0, 5
 @given(st.lists(times | st.sampled_from(["", "000000"]), max_size=40), st.integers(2, 12), st.booleans())
 def test_every_study_of_distinct_patients_is_found_under_any_cap(study_times, cap, tells):
     pacs = ModelPacs([(f"H{number * 7:05}", time) for number, time in enumerate(study_times)], cap, tells=tells)
-    assert pacs.census() == pacs.uids
+    assert pacs.enumerate() == pacs.uids
 
 
 @given(st.lists(times, min_size=1, max_size=12, unique=True), st.integers(3, 6), st.booleans())
 def test_studies_without_a_patient_id_are_found_by_their_time(study_times, cap, tells):
     pacs = ModelPacs([("", time) for time in study_times], cap, tells=tells, earlier=20)
-    assert pacs.census() == pacs.uids
+    assert pacs.enumerate() == pacs.uids
 
 
 @pytest.mark.parametrize("tells", [False, True])
@@ -77,19 +77,19 @@ def test_studies_without_a_patient_id_are_found_by_their_time(study_times, cap, 
 )
 def test_studies_that_no_query_can_reach_are_an_error(studies, wildcards, tells):
     with pytest.raises(PeerError, match="caps its answers"):
-        ModelPacs(studies, 3, tells=tells, wildcards=wildcards).census()
+        ModelPacs(studies, 3, tells=tells, wildcards=wildcards).enumerate()
 
 
 def test_a_small_archive_is_not_taken_for_a_capped_one():
     pacs = ModelPacs([("A1", "080000")] * 3, cap=100)
-    assert pacs.census() == pacs.uids
+    assert pacs.enumerate() == pacs.uids
 
 
 def test_a_pacs_without_a_cap_costs_one_query_a_day_once_that_is_known():
-    pacs, cap = ModelPacs([(f"A{number}", "080000") for number in range(9)], cap=10**6, earlier=50), Cap()
-    pacs.census(cap)
+    pacs, cap = ModelPacs([(f"A{number}", "080000") for number in range(9)], cap=10**6, earlier=50), ResultLimit()
+    pacs.enumerate(cap)
     pacs.queries = 0
-    assert pacs.census(cap) == pacs.uids and pacs.queries == 1
+    assert pacs.enumerate(cap) == pacs.uids and pacs.queries == 1
 
 
 def census_over_dimse(spool, handler):

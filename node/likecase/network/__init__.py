@@ -1,1 +1,1 @@
-"""Talking to peers: the DICOM receiver and sender, fetching, and the HL7 listener."""
+"""Talking to peers, over DIMSE, DICOMweb and HL7."""

@@ -5,22 +5,26 @@ from collections.abc import Collection, Iterable
 from datetime import date
 
 from likecase.errors import PeerError, UnusableError
+from likecase.network.dicomweb.client import web_source
 from likecase.network.dimse.query_retrieve import dimse_source
 from likecase.network.queries import Find, Row, Selection, Source, is_uid
 from likecase.network.sender import is_web_only
 from likecase.network.spool import Spool
-from likecase.network.study_enumeration import Cap, StudyEnumeration
+from likecase.network.study_enumeration import ResultLimit, StudyEnumeration
 from likecase.settings import Peer, Settings
 
-_UIDS_A_REQUEST = 25
+_UIDS_PER_REQUEST = 25
 
 
 class Archive:
-    """Holds no connection between calls. What the PACS does not have is no error: the count is just smaller."""
+    """A PACS to search and fetch from. It keeps no connection between calls.
+
+    Each fetch returns the number of objects that came. What the PACS does not have is no error.
+    """
 
     def __init__(self, source: Source, title: str) -> None:
         self._source, self._title = source, title
-        self._cap = Cap()
+        self._cap = ResultLimit()
 
     def probe(self) -> None:
         """Raises PeerError if the PACS cannot be searched at all."""
@@ -47,7 +51,7 @@ class Archive:
         )
 
     def fetch_instances(self, study_uid: str, uids: Collection[str], series_uid: str = "") -> int:
-        """`series_uid` is only where to look first."""
+        """Fetches these instances from any series of the study, looking first in `series_uid`."""
         _check([study_uid, *uids, *filter(None, [series_uid])])
         if not (missing := set(uids)):
             return 0
@@ -70,11 +74,10 @@ class Archive:
 
 
 def open_archive(settings: Settings, peer: Peer, spool: Spool) -> Archive:
+    """The peer as an archive whose objects go to `spool`. Raises PeerError if its settings allow no fetching."""
     if peer.fetch == "none":
         raise PeerError(f'nothing is fetched from {peer.ae_title}, which has fetch = "none"')
     if peer.fetch == "dicomweb" or is_web_only(peer):
-        from likecase.network.dicomweb.client import web_source
-
         return Archive(web_source(settings, peer, spool), peer.ae_title)
     if not peer.port:
         raise PeerError(f"nothing can be fetched from {peer.ae_title}: give it a port or a dicomweb_url")
@@ -82,7 +85,7 @@ def open_archive(settings: Settings, peer: Peer, spool: Spool) -> Archive:
 
 
 def _check(uids: Iterable[str]) -> None:
-    """An empty UID would match everything, and another character could change a query or a URL."""
+    """Raises UnusableError for a bad UID: an empty one matches everything, and a stray character changes a URL."""
     if not all(map(is_uid, uids)):
         raise UnusableError("a reference holds no valid UID, so it cannot be fetched")
 
@@ -105,11 +108,11 @@ def _series_of(find: Find, study_uid: str) -> tuple[list[Row], bool]:
 
 
 def _locate(find: Find, study_uid: str, series_uid: str, missing: set[str]) -> list[Selection]:
-    """Takes from `missing` what the series holds."""
+    """Selects those of the `missing` instances that the series holds, and removes them from that set."""
     selections = []
     wanted = sorted(missing)
-    for start in range(0, len(wanted), _UIDS_A_REQUEST):
-        batch = set(wanted[start : start + _UIDS_A_REQUEST])
+    for start in range(0, len(wanted), _UIDS_PER_REQUEST):
+        batch = set(wanted[start : start + _UIDS_PER_REQUEST])
         # Asking again for the rest gets past a cap.
         while asked := batch & missing:
             keys = {"StudyInstanceUID": study_uid, "SeriesInstanceUID": series_uid}
@@ -117,6 +120,6 @@ def _locate(find: Find, study_uid: str, series_uid: str, missing: set[str]) -> l
             if not (found := asked & {row["SOPInstanceUID"] for row in rows}):
                 break
             missing -= found
-        if held := sorted(batch - missing):
-            selections.append(Selection(study_uid, series_uid, held))
+        if present := sorted(batch - missing):
+            selections.append(Selection(study_uid, series_uid, present))
     return selections

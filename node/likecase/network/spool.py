@@ -1,6 +1,7 @@
 """Where the network leaves what it receives."""
 
 import contextlib
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -9,10 +10,14 @@ from typing import Protocol
 from likecase.cases import Origin
 from likecase.settings import Limits
 
-_ROOM_STEP = 32 << 20
+_BYTES_BETWEEN_ROOM_CHECKS = 32 << 20
+
+log = logging.getLogger(__name__)
 
 
 class Spool(Protocol):
+    """Durable storage for received objects and messages."""
+
     scratch: Path
     """A private folder for partial files, on the file system that keeps them."""
 
@@ -54,12 +59,13 @@ class PartialFile:
             if self._size > self._room:
                 if not self._spool.has_room(len(chunk)):
                     raise OSError(0, "the disk is nearly full")
-                self._room = self._size + _ROOM_STEP
+                self._room = self._size + _BYTES_BETWEEN_ROOM_CHECKS
             self._file.write(chunk)
         except OSError as error:
             self._fail(error)
 
     def keep(self, uid: str, origin: Origin) -> None:
+        """Hands the complete file to the spool, unless it has failed."""
         if self.failure:
             return
         assert self._path
@@ -71,11 +77,14 @@ class PartialFile:
             self._fail(error)
 
     def discard(self) -> None:
+        """Deletes the file, unless it was kept."""
         if self._path:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError):  # Closing writes out the buffer, which nobody wants any more.
                 self._file.close()
-            with contextlib.suppress(OSError):
-                self._path.unlink()
+            try:
+                self._path.unlink(missing_ok=True)
+            except OSError as error:
+                log.warning("A partial file could not be deleted: %s.", error.strerror)
             self._path = None
 
     def _fail(self, error: OSError) -> None:

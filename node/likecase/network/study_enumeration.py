@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 from likecase.errors import PeerError
-from likecase.network.queries import MOST_ROWS, Find
+from likecase.network.queries import MAX_ROWS, Find
 
-MOST_QUERIES = 20_000
+MAX_QUERIES = 20_000
 _ID_CHARACTERS = string.digits + string.ascii_letters + "-."
 _DAY_SECONDS = 86_400
 
 
 @dataclass
-class Cap:
+class ResultLimit:
     """What is known of one PACS's limit."""
 
     at_least: int = 0
@@ -26,8 +26,10 @@ class Cap:
 
 @dataclass
 class StudyEnumeration:
+    """The queries that list one day's studies of one modality. `title` names the PACS in errors."""
+
     find: Find
-    cap: Cap
+    cap: ResultLimit
     title: str
     day: date
     modality: str
@@ -36,9 +38,10 @@ class StudyEnumeration:
     _cut_short: bool = False
 
     def studies(self) -> list[str]:
+        """The studies' UIDs. Raises PeerError if some may be missing."""
         first: set[str] = set()
         # No PACS limits its answers to one match without saying so.
-        if self._ask(first) or (not self._cut_short and (len(first) == 1 or self._gives_more_than(len(first)))):
+        if self._query(first) or (not self._cut_short and (len(first) == 1 or self._gives_more_than(len(first)))):
             return sorted(first)
         by_time: set[str] = set()
         by_id: set[str] = set()
@@ -52,19 +55,19 @@ class StudyEnumeration:
         # No narrower question brought anything new: the archive is this small, and nothing points to a cap.
         if seen == first == by_id and not self._cut_short:
             return sorted(seen)
-        raise self._unsure()
+        raise self._incomplete_error()
 
-    def _unsure(self) -> PeerError:
+    def _incomplete_error(self) -> PeerError:
         return PeerError(
             f"{self.title} caps its answers, and neither study times nor patient IDs divide a day's studies "
             "finely enough to be sure of them all. Raise its limit on query results"
         )
 
-    def _ask(self, found: set[str], **narrowing: str) -> bool:
+    def _query(self, found: set[str], **narrowing: str) -> bool:
         """Adds the matches to `found`, and tells whether they are surely all."""
         self._queries += 1
-        if self._queries > MOST_QUERIES:
-            raise self._unsure()
+        if self._queries > MAX_QUERIES:
+            raise self._incomplete_error()
         keys = {"StudyDate": f"{self.day:%Y%m%d}", "ModalitiesInStudy": self.modality, "PatientID": ""}
         page = self.find("STUDY", {**keys, "StudyInstanceUID": "", **narrowing})
         studies = {row["StudyInstanceUID"]: row["PatientID"] for row in page.rows}
@@ -78,30 +81,31 @@ class StudyEnumeration:
         """Asks ever wider questions, and reads only enough of the answer to prove the cap higher."""
         for days in (0, 3, 30, 365):
             dates = f"{self.day - timedelta(days):%Y%m%d}-{self.day + timedelta(days):%Y%m%d}"
-            page = self.find("STUDY", {"StudyDate": dates, "StudyInstanceUID": ""}, min(2 * count, MOST_ROWS))
+            page = self.find("STUDY", {"StudyDate": dates, "StudyInstanceUID": ""}, min(2 * count, MAX_ROWS))
             self.cap.at_least = max(self.cap.at_least, len(page.rows))
             if self.cap.at_least > count:
                 return True
         return False
 
     def _split_time(self, found: set[str], start: int, end: int) -> bool:
-        """The halves share their middle second, so that no fraction of it falls between them."""
+        """Asks for each half of a range of seconds, and tells whether the answers are whole."""
+        # The halves share their middle second, so that no fraction of it falls between them.
         middle = (start + end) // 2
         return middle > start and all(
-            self._ask(found, StudyTime=f"{_clock(low)}-{_clock(high)}") or self._split_time(found, low, high)
+            self._query(found, StudyTime=f"{_clock(low)}-{_clock(high)}") or self._split_time(found, low, high)
             for low, high in ((start, middle), (middle, end))
         )
 
     def _split_id(self, found: set[str], ending: str) -> bool:
-        """By the ending, since a site's IDs tend to start alike."""
-        if len(ending) > 64 or (ending and not self._ask(found, PatientID=ending)):
+        """Asks for each longer ending of the patient ID, since IDs tend to start alike. Tells whether that was all."""
+        if len(ending) > 64 or (ending and not self._query(found, PatientID=ending)):
             return False
         return all(
-            self._ask(found, PatientID=f"*{character}{ending}") or self._split_id(found, character + ending)
+            self._query(found, PatientID=f"*{character}{ending}") or self._split_id(found, character + ending)
             for character in _ID_CHARACTERS
         )
 
 
 def _clock(second: int) -> str:
-    """The day's two ends are left open."""
+    """A second of the day as HHMMSS, or nothing at the day's two ends, which leaves a range open."""
     return f"{second // 3600:02}{second // 60 % 60:02}{second % 60:02}" if 0 < second < _DAY_SECONDS else ""

@@ -8,6 +8,7 @@ from likecase.settings import TlsSettings
 
 
 def tls_context(settings: TlsSettings, *, server: bool) -> ssl.SSLContext:
+    """A context for listening or calling. Raises SettingsError if a file cannot be used."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
     context.minimum_version = ssl.TLSVersion.TLSv1_2
     context.verify_mode = ssl.CERT_REQUIRED
@@ -20,6 +21,7 @@ def tls_context(settings: TlsSettings, *, server: bool) -> ssl.SSLContext:
 
 
 def load_certificate(context: ssl.SSLContext, certificate: Path, key: Path | None, section: str) -> None:
+    """Gives the context its own certificate. `section` names the settings at fault in the SettingsError."""
     try:
         # Without a password, OpenSSL would wait at the terminal for that of an encrypted key.
         context.load_cert_chain(certificate, key, password="")

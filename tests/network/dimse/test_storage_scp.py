@@ -249,7 +249,7 @@ def test_an_endless_command_is_refused(port):
 @pytest.mark.filterwarnings("ignore::UserWarning", "error::pytest.PytestUnhandledThreadExceptionWarning")
 @hypothesis_settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.booleans(), st.lists(st.tuples(st.integers(0, 250), st.integers(0, 255)), min_size=1, max_size=4))
-def test_damaged_pdus_cost_only_their_own_association(port, spool, early, damage):
+def test_damaged_pdus_cost_only_their_own_association(port, spool, caplog, early, damage):
     stream = bytearray(request() if early else pdu(DATA, fragment(3, store_command(b"1.2.34")) + fragment(2, b"ab")))
     for place, value in damage:
         stream[place % len(stream)] = value
@@ -260,6 +260,34 @@ def test_damaged_pdus_cost_only_their_own_association(port, spool, early, damage
     with associated(port) as wire:
         assert wire.store().Status == 0
     wait_until(lambda: not spool.partials)
+    assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
+
+
+@pytest.mark.parametrize("place", ["negotiation", "storing"])
+def test_our_own_bug_is_logged_without_its_text_and_not_blamed_on_the_peer(port, spool, caplog, monkeypatch, place):
+    def fail(*_):
+        raise ValueError(str(small_object().PatientName))
+
+    spool.keep = fail
+    if place == "negotiation":
+        monkeypatch.setattr("likecase.network.dimse.storage_scp.supported_contexts", fail)
+    with associated(port) as wire:
+        if place == "storing":
+            wire.begin()
+            wire.data(b"ab", last=True)
+            assert wire.hung_up()
+            wait_until(lambda: "in this node, an unforeseen ValueError" in caplog.text)
+    assert "ValueError in" in caplog.text and "in fail" in caplog.text
+    assert "Zebedee" not in caplog.text and "not valid DICOM" not in caplog.text
+    wait_until(lambda: not spool.partials)
+
+
+def test_a_peer_that_breaks_the_protocol_is_logged_with_what_it_did(port, caplog):
+    with associated(port) as wire:
+        wire.begin()
+        wire.begin()
+        assert wire.hung_up()
+    wait_until(lambda: "not valid DICOM (an interrupted data set)" in caplog.text)
 
 
 def test_fifty_associations_store_at_once_and_the_next_is_told_to_retry(spool):

@@ -14,7 +14,7 @@ from likecase.cases import Merge, Origin, Patient
 from likecase.errors import UnusableError
 from likecase.network.hl7.listener import END, START, Hl7Listener
 from likecase.network.hl7.messages import read_message
-from likecase.network.hl7.segments import LARGEST_MESSAGE
+from likecase.network.hl7.segments import MAX_MESSAGE_BYTES
 from likecase.settings import Hl7Settings
 from tests.support.network import network_settings
 from tests.support.peers import HOST, free_port
@@ -252,7 +252,7 @@ def test_a_message_that_cannot_be_kept_is_rejected_and_a_bad_one_is_an_error(spo
     with listening(spool) as client:
         assert acknowledgement(client, message(PID, obx("x"))) == ("AE", "C1", "the result has no OBR segment")
         assert acknowledgement(client, b"Zebedee")[0] == "AR"
-        assert acknowledgement(client, RESULT + bytes(LARGEST_MESSAGE)) == (
+        assert acknowledgement(client, RESULT + bytes(MAX_MESSAGE_BYTES)) == (
             "AE",
             "C1",
             "the message is larger than 16 MB",

@@ -1,6 +1,5 @@
 """QIDO-RS, WADO-RS and STOW-RS."""
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -22,17 +21,13 @@ from likecase.cases import Origin
 from likecase.dicom.syntaxes import DECODABLE
 from likecase.errors import PeerError
 from likecase.network.dimse.contexts import DECODED_CLASSES
-from likecase.network.queries import MOST_ROWS, Find, Level, Page, Row, Selection, Source, is_uid
+from likecase.network.queries import MAX_ROWS, Find, Level, Page, Row, Selection, Source, is_uid
 from likecase.network.spool import PartialFile, Spool
 from likecase.settings import Peer, Settings
 
 PAGE_ROWS = 1000
 REFUSING = (400, 409, 413, 415)
 """The HTTP statuses with which STOW refuses one object rather than the node."""
-
-# They log URLs, which hold UIDs.
-for _library in ("dicomweb_client", "retrying", "urllib3"):
-    logging.getLogger(_library).setLevel(logging.CRITICAL)
 
 
 class _Client(DICOMwebClient):
@@ -137,7 +132,7 @@ def _searching(settings: Settings, peer: Peer) -> Iterator[Find]:
         yield partial(_find, client)
 
 
-def _find(client: _Client, level: Level, keys: Mapping[str, str], most: int = MOST_ROWS) -> Page:
+def _find(client: _Client, level: Level, keys: Mapping[str, str], max_rows: int = MAX_ROWS) -> Page:
     filters = {keyword: value.replace("\\", ",") for keyword, value in keys.items() if value}
     search: Any = client.search_for_studies
     if level == "SERIES":
@@ -148,8 +143,8 @@ def _find(client: _Client, level: Level, keys: Mapping[str, str], most: int = MO
     rows: dict[tuple[str, ...], Row] = {}
     offset = 0
     # Only an empty page is the end: a server may make its pages shorter than asked, and not say so.
-    while offset < most:
-        limit = min(PAGE_ROWS, most - offset)
+    while offset < max_rows:
+        limit = min(PAGE_ROWS, max_rows - offset)
         matches = search(limit=limit, offset=offset or None, fields=fields or None, search_filters=filters)
         if not matches:
             return Page(list(rows.values()), cut_short=len(rows) < offset)

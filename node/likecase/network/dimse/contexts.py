@@ -10,7 +10,7 @@ from pynetdicom.sop_class import uid_to_service_class
 
 from likecase.dicom.syntaxes import DECODABLE
 
-MOST_CONTEXTS = 128
+MAX_CONTEXTS = 128
 """PS3.8 9.3.2.2: a context's ID is an odd byte."""
 
 DECODED_CLASSES = (

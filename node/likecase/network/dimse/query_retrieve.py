@@ -3,23 +3,27 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from io import BytesIO
 from itertools import islice
 
 from pydicom import Dataset, config, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import DataElement
+from pynetdicom.dimse_primitives import C_FIND
+from pynetdicom.dsutils import decode, encode
 from pynetdicom.presentation import PresentationContext, StoragePresentationContexts, build_context, build_role
 
 from likecase.cases import Origin
 from likecase.dicom.syntaxes import DECODABLE
 from likecase.errors import PeerError
-from likecase.network.dimse.contexts import DECODED_CLASSES, MOST_CONTEXTS
-from likecase.network.dimse.requestor import associate, broken_off
+from likecase.network.dimse.contexts import DECODED_CLASSES, MAX_CONTEXTS
+from likecase.network.dimse.requestor import associate, next_response, no_response_error
 from likecase.network.dimse.statuses import CANCELLED, DESTINATION_UNKNOWN, PENDING, is_stored
-from likecase.network.dimse.upper_layer.association import Connection
-from likecase.network.dimse.upper_layer.store_provider import Destination
-from likecase.network.listener import Refusals
-from likecase.network.queries import MOST_ROWS, Find, Level, Page, Row, Selection, Source, is_uid
+from likecase.network.dimse.upper_layer.association import SocketAssociation
+from likecase.network.dimse.upper_layer.protocol import ProtocolError, decoding
+from likecase.network.dimse.upper_layer.store_provider import StoreTarget
+from likecase.network.listener import ThrottledLog
+from likecase.network.queries import MAX_ROWS, Find, Level, Page, Row, Selection, Source, is_uid
 from likecase.network.spool import Spool
 from likecase.settings import Peer, Settings
 
@@ -45,6 +49,7 @@ _UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 
 
 def dimse_source(settings: Settings, peer: Peer, spool: Spool) -> Source:
+    """Searches by C-FIND, and fetches by C-GET or C-MOVE as the peer's settings say."""
     retrieve = partial(_get, settings, peer, spool) if peer.fetch == "get" else partial(_move, settings, peer)
     return Source(partial(_searching, settings, peer), retrieve)
 
@@ -66,34 +71,47 @@ def _searching(settings: Settings, peer: Peer) -> Iterator[Find]:
         yield partial(_find, peer, association)
 
 
-def _find(peer: Peer, association: Connection, level: Level, keys: Mapping[str, str], most: int = MOST_ROWS) -> Page:
-    if not association.is_established:
-        raise broken_off(peer, association)
+def _find(
+    peer: Peer, association: SocketAssociation, level: Level, keys: Mapping[str, str], max_rows: int = MAX_ROWS
+) -> Page:
     rows: list[Row] = []
-    for status, match in islice(association.send_c_find(_identifier(level, keys), FIND), 2 * MOST_ROWS):
-        if (code := status.get("Status")) is None:
-            raise broken_off(peer, association)
+    for code, match in islice(_find_responses(peer, association, _identifier(level, keys)), 2 * MAX_ROWS):
         if code not in PENDING:
             # A PACS at its cap ends with a cancel, a warning, "out of resources" or, after some matches, any failure.
             if code and not (rows or code == CANCELLED or code >> 8 == 0xA7 or is_stored(code)):
                 raise PeerError(f"{peer.ae_title} refused a query with status {code:04X}: let this node query there")
-            return Page(rows, cut_short=bool(code) or len(rows) == most)
-        if match is None:
-            raise PeerError(f"{peer.ae_title} answered a query with a match that cannot be read")
-        if len(rows) < most:
-            rows.append({keyword: _text(match, keyword) for keyword in keys})
-            if len(rows) == most:
+            return Page(rows, cut_short=bool(code) or len(rows) == max_rows)
+        if len(rows) < max_rows:
+            rows.append(_row(peer, match, keys))
+            if len(rows) == max_rows:
                 association.send_c_cancel(association.dimse.message_id, query_model=FIND)
-    raise PeerError(f"{peer.ae_title} answered a query with more than {MOST_ROWS} matches")
+    raise PeerError(f"{peer.ae_title} answered a query with more than {MAX_ROWS} matches")
 
 
-def _text(match: Dataset, keyword: str) -> str:
-    """Read from the raw bytes, because pydicom's warnings about a malformed value would quote it."""
-    value = match.get_item(keyword).value if keyword in match else None
-    return value.decode("latin-1").strip("\0 ") if isinstance(value, bytes) else str(value or "")
+def _find_responses(peer: Peer, association: SocketAssociation, identifier: Dataset) -> Iterator[tuple[int, BytesIO]]:
+    """Each response's status and encoded match. send_c_find() would format every match for pynetdicom's log."""
+    if not association.is_established:
+        raise no_response_error(peer, association)
+    request = C_FIND()
+    request.AffectedSOPClassUID, request.Identifier = FIND, BytesIO(encode(identifier, True, True) or b"")
+    association.dimse.send_msg(request, association.accepted_contexts[0].context_id or 0)
+    while True:
+        response = next_response(peer, association, C_FIND)
+        yield response.Status or 0, response.Identifier or BytesIO()
 
 
-def _selecting(selection: Selection) -> Dataset:
+def _row(peer: Peer, match: BytesIO, keywords: Iterable[str]) -> Row:
+    """A match's values, read from the raw bytes because pydicom's warnings about a malformed one would quote it."""
+    try:
+        with decoding("a match"):
+            dataset = decode(match, True, True)
+    except ProtocolError as error:
+        raise PeerError(f"{peer.ae_title} answered a query with {error}") from None
+    values = {keyword: dataset.get_item(keyword).value if keyword in dataset else None for keyword in keywords}
+    return {key: raw.decode("latin-1").strip("\0 ") if isinstance(raw, bytes) else "" for key, raw in values.items()}
+
+
+def _retrieve_identifier(selection: Selection) -> Dataset:
     keys = {
         "StudyInstanceUID": selection.study_uid,
         "SeriesInstanceUID": selection.series_uid,
@@ -107,7 +125,7 @@ def _move(settings: Settings, peer: Peer, selection: Selection) -> int | None:
     with associate(settings, peer, [_context(MOVE)]) as association:
         # The objects come over another association, and the PACS need not report on this one until they are all sent.
         association.network_timeout = max(settings.limits.job_seconds, settings.limits.idle_seconds)
-        responses = association.send_c_move(_selecting(selection), settings.node.ae_title, MOVE)
+        responses = association.send_c_move(_retrieve_identifier(selection), settings.node.ae_title, MOVE)
         return _outcome(settings, peer, association, responses)
 
 
@@ -118,8 +136,8 @@ def _get(settings: Settings, peer: Peer, spool: Spool, selection: Selection) -> 
     with associate(settings, peer, [_context(GET), *contexts], roles) as association:
         if all(context.abstract_syntax != GET for context in association.accepted_contexts):
             raise PeerError(f'{peer.ae_title} does not offer C-GET: set fetch = "move" in its [[peers]] entry')
-        association.dimse.destination = Destination(spool, Origin(peer.ae_title), Refusals())
-        return _outcome(settings, peer, association, association.send_c_get(_selecting(selection), GET))
+        association.dimse.target = StoreTarget(spool, Origin(peer.ae_title), ThrottledLog())
+        return _outcome(settings, peer, association, association.send_c_get(_retrieve_identifier(selection), GET))
 
 
 def _classes_of(settings: Settings, peer: Peer, selection: Selection) -> list[str]:
@@ -139,22 +157,22 @@ def _storage_contexts(named: list[str]) -> list[PresentationContext]:
     contexts = [build_context(sop_class, list(_UNCOMPRESSED)) for sop_class in classes]
     compressed = [syntax for syntax in DECODABLE if syntax not in _UNCOMPRESSED]
     contexts += [build_context(sop_class, syntax) for syntax in compressed for sop_class in named or DECODED_CLASSES]
-    return contexts[: MOST_CONTEXTS - 1]
+    return contexts[: MAX_CONTEXTS - 1]
 
 
 def _outcome(
-    settings: Settings, peer: Peer, association: Connection, responses: Iterable[tuple[Dataset, Dataset | None]]
+    settings: Settings, peer: Peer, association: SocketAssociation, responses: Iterable[tuple[Dataset, Dataset | None]]
 ) -> int | None:
     """The number of objects that a C-MOVE or C-GET brought."""
     counts = dict.fromkeys(("Completed", "Warning", "Failed"), 0)
     code, counted = None, False
-    for status, _ in islice(responses, MOST_ROWS):
+    for status, _ in islice(responses, MAX_ROWS):
         code = status.get("Status")
         counted |= "NumberOfCompletedSuboperations" in status
         # The final response need not repeat the counts.
         counts = {kind: status.get(f"NumberOf{kind}Suboperations") or count for kind, count in counts.items()}
     if code is None or code in PENDING:
-        raise broken_off(peer, association)
+        raise no_response_error(peer, association)
     node = settings.node
     register = f"Register {node.ae_title} there, with this machine's address and port {node.port}"
     if code == DESTINATION_UNKNOWN:

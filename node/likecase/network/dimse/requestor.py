@@ -3,16 +3,20 @@
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar
 
+from pynetdicom.dimse_primitives import DIMSEPrimitive
 from pynetdicom.pdu_primitives import SCP_SCU_RoleSelectionNegotiation
 from pynetdicom.presentation import PresentationContext
 
 from likecase.errors import PeerError
-from likecase.network.dimse.contexts import MOST_CONTEXTS
+from likecase.network.dimse.contexts import MAX_CONTEXTS
 from likecase.network.dimse.statuses import Rejection
-from likecase.network.dimse.upper_layer.association import Connection
+from likecase.network.dimse.upper_layer.association import SocketAssociation
 from likecase.network.tls import cause_of, tls_context
 from likecase.settings import Peer, Settings
+
+_Response = TypeVar("_Response", bound=DIMSEPrimitive)
 
 
 @contextmanager
@@ -21,16 +25,16 @@ def associate(
     peer: Peer,
     contexts: Sequence[PresentationContext],
     roles: Sequence[SCP_SCU_RoleSelectionNegotiation] = (),
-) -> Iterator[Connection]:
+) -> Iterator[SocketAssociation]:
     """An established association, released afterwards or aborted on an error. Raises PeerError if there is none."""
     connection, address = _connect(settings, peer)
     with connection:
-        association = Connection(settings, "requestor", connection, address)
+        association = SocketAssociation(settings, "requestor", connection, address)
         try:
             association.acceptor.ae_title = peer.ae_title
-            for index, context in enumerate(contexts[:MOST_CONTEXTS]):
+            for index, context in enumerate(contexts[:MAX_CONTEXTS]):
                 context.context_id = 2 * index + 1
-            association.requestor.requested_contexts = list(contexts[:MOST_CONTEXTS])
+            association.requestor.requested_contexts = list(contexts[:MAX_CONTEXTS])
             for role in roles:
                 association.requestor.add_negotiation_item(role)
             association.request()
@@ -45,7 +49,17 @@ def associate(
             association.dul.finish()
 
 
-def broken_off(peer: Peer, association: Connection) -> PeerError:
+def next_response(peer: Peer, association: SocketAssociation, kind: type[_Response]) -> _Response:
+    """Waits for a response with a status. Raises PeerError if none comes, or a message of another kind."""
+    _, response = association.dimse.get_msg(block=True)
+    if response is None:
+        raise no_response_error(peer, association)
+    if not (isinstance(response, kind) and response.Status is not None):
+        raise PeerError(f"{peer.ae_title} answered {kind.__name__.replace('_', '-')} with another kind of message")
+    return response
+
+
+def no_response_error(peer: Peer, association: SocketAssociation) -> PeerError:
     """The error for a request that got no response."""
     if error := association.dul.socket.error:
         cause = cause_of(error)
@@ -78,11 +92,11 @@ def _connect(settings: Settings, peer: Peer) -> tuple[socket.socket, str]:
         ) from None
 
 
-def _why_not_established(settings: Settings, peer: Peer, association: Connection) -> str:
+def _why_not_established(settings: Settings, peer: Peer, association: SocketAssociation) -> str:
     reply = association.acceptor.primitive
     if reply is None:
         hint = "that it trusts tls.certificate" if peer.tls else "whether it needs tls = true"
-        return f"{broken_off(peer, association)}. Check that port {peer.port} is its DICOM port, and {hint}"
+        return f"{no_response_error(peer, association)}. Check that port {peer.port} is its DICOM port, and {hint}"
     if not association.is_rejected:
         classes = {context.abstract_syntax.name for context in association.rejected_contexts if context.abstract_syntax}
         return f"{peer.ae_title} accepts none of: {', '.join(sorted(classes)[:5])}. Allow these for this node there"

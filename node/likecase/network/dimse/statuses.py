@@ -27,5 +27,5 @@ class Rejection(Enum):
 
 
 def is_stored(status: int) -> bool:
-    """A warning means that the peer changed or dropped attributes, but holds the object."""
+    """Whether the peer holds the object. A warning means only that it changed or dropped attributes."""
     return code_to_category(status) in ("Success", "Warning") or status >> 12 == 0xB

@@ -2,91 +2,75 @@
 
 import json
 import socket
-import ssl
 import threading
 from collections.abc import Callable
 
 from pynetdicom import evt
 
 from likecase.cases import Origin
+from likecase.logs import log_unforeseen
 from likecase.network.dimse.contexts import supported_contexts
 from likecase.network.dimse.statuses import Rejection
-from likecase.network.dimse.upper_layer.association import Connection
-from likecase.network.dimse.upper_layer.store_provider import Destination
-from likecase.network.listener import Listener, Refusals, is_listed
+from likecase.network.dimse.upper_layer.association import SocketAssociation
+from likecase.network.dimse.upper_layer.store_provider import StoreTarget
+from likecase.network.listener import Listener, is_listed
 from likecase.network.spool import Spool
-from likecase.network.tls import cause_of, tls_context
+from likecase.network.tls import cause_of
 from likecase.settings import Settings
 
 
-class StorageScp:
-    """`refused` hears of each refusal that is logged."""
+class StorageScp(Listener):
+    """Receives objects into the spool. When it stops, each object in flight finishes and its association is aborted."""
 
     def __init__(self, settings: Settings, spool: Spool, refused: Callable[[str], None] | None = None) -> None:
-        self._settings, self._spool = settings, spool
-        self._refusals = Refusals(refused)
-        self._tls: ssl.SSLContext | None = None
-        self._listener: Listener | None = None
-        self._stopping = threading.Event()
+        super().__init__(
+            settings, settings.node.port, tls=bool(settings.tls and settings.tls.required), refused=refused
+        )
+        self._spool = spool
         self._lock = threading.Lock()
-        self._admitted: set[Connection] = set()
+        self._admitted: set[SocketAssociation] = set()
 
-    def start(self) -> None:
-        if self._settings.tls and self._settings.tls.required:
-            self._tls = tls_context(self._settings.tls, server=True)
-        self._stopping.clear()
-        self._listener = Listener(self._settings, self._settings.node.port, self._serve)
+    def serve(self, connection: socket.socket, address: str) -> None:
+        association = SocketAssociation(self.settings, "acceptor", connection, address, self.stopping)
+        association.bind(evt.EVT_REQUESTED, lambda _: self._on_request(association, address))
+        try:
+            association.run_reactor()
+        finally:
+            association.dul.finish()
+            with self._lock:
+                self._admitted.discard(association)
+        if (fault := association.dul.socket.error) and association.requestor.primitive:
+            self.faults.report(f"Lost an association with {address}: {cause_of(fault)}.")
+        elif fault:
+            self.refusals.report(f"Dropped a connection from {address} before it associated: {cause_of(fault)}.")
 
-    def stop(self) -> None:
-        """Lets each object in flight finish, then aborts its association."""
-        self._stopping.set()
-        if self._listener:
-            self._listener.close()
-            self._listener = None
+    def _on_request(self, association: SocketAssociation, address: str) -> None:
+        try:
+            self._negotiate(association, address)
+        except Exception as error:  # pynetdicom would tell only its own log.
+            log_unforeseen(error)
 
-    def _serve(self, connection: socket.socket, address: str) -> None:
-        if self._tls:
-            try:
-                connection.settimeout(self._settings.limits.connect_seconds)
-                connection = self._tls.wrap_socket(connection, server_side=True)
-            except OSError as error:
-                self._refusals.report(
-                    f"Refused a connection from {address}: {cause_of(error)}. "
-                    "The caller must use TLS, with a certificate that tls.trusted vouches for."
-                )
-                return
-        with connection:
-            association = Connection(self._settings, "acceptor", connection, address)
-            association.stopping = self._stopping
-            association.bind(evt.EVT_REQUESTED, lambda _: self._negotiate(association, address))
-            try:
-                association.run_reactor()
-            finally:
-                association.dul.finish()
-                with self._lock:
-                    self._admitted.discard(association)
-        if association.requestor.primitive is None and (fault := association.dul.socket.error):
-            self._refusals.report(f"Dropped a connection from {address} before it associated: {cause_of(fault)}.")
-
-    def _negotiate(self, association: Connection, address: str) -> None:
-        """Until this has run to its end the association supports nothing, so a failure here lets nobody in."""
+    def _negotiate(self, association: SocketAssociation, address: str) -> None:
+        """Admits or rejects the caller. It is offered no context until the last line, so a failure lets nobody in."""
         request = association.requestor.primitive
         assert request
         calling, called = request.calling_ae_title.strip(), request.called_ae_title.strip()
         if refusal := self._admit(association, calling, called, address):
             rejection, reason = refusal
             association.acse.send_reject(*rejection.value)
-            self._refusals.report(f"Refused {_quoted(calling)} at {address}: {reason}")
+            self.refusals.report(f"Refused {_quoted(calling)} at {address}: {reason}")
             association.kill()
             return
-        origin = Origin(calling, asks=called == self._settings.node.ask_ae_title)
-        association.dimse.destination = Destination(self._spool, origin, self._refusals)
+        origin = Origin(calling, asks=called == self.settings.node.ask_ae_title)
+        association.dimse.target = StoreTarget(self._spool, origin, self.refusals)
         association.acceptor.supported_contexts = supported_contexts(request.presentation_context_definition_list)
 
-    def _admit(self, association: Connection, calling: str, called: str, address: str) -> tuple[Rejection, str] | None:
+    def _admit(
+        self, association: SocketAssociation, calling: str, called: str, address: str
+    ) -> tuple[Rejection, str] | None:
         """Takes a place for the association, or says why it gets none."""
-        node, limit = self._settings.node, self._settings.limits.associations
-        hosts = [peer.host for peer in self._settings.peers if peer.ae_title == calling]
+        node, limit = self.settings.node, self.settings.limits.associations
+        hosts = [peer.host for peer in self.settings.peers if peer.ae_title == calling]
         if not is_listed(address, hosts):
             cause = "that AE title is listed for another host" if hosts else "it is not a listed peer"
             return Rejection.CALLING_AE_TITLE, (

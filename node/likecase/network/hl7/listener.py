@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from likecase.cases import Origin
 from likecase.errors import SettingsError, UnusableError
 from likecase.network.hl7.messages import read_message
-from likecase.network.hl7.segments import LARGEST_MESSAGE, Header, read_header
-from likecase.network.listener import TICK, Listener, Refusals, is_listed
+from likecase.network.hl7.segments import MAX_MESSAGE_BYTES, Header, read_header
+from likecase.network.listener import POLL_SECONDS, Listener, is_listed
 from likecase.network.spool import Spool
 from likecase.settings import Settings
 
@@ -20,32 +20,21 @@ ACCEPT, ERROR, REJECT = "AA", "AE", "AR"
 _NO_HEADER = Header("|", ("MSH", "^~\\&"))
 
 
-class Hl7Listener:
+class Hl7Listener(Listener):
+    """Receives messages into the spool. When it stops, a message that is being kept is still acknowledged."""
+
     def __init__(self, settings: Settings, spool: Spool) -> None:
         if not settings.hl7:
             raise SettingsError("the HL7 listener needs an [hl7] section")
-        self._settings, self._hl7, self._spool = settings, settings.hl7, spool
-        self._refusals = Refusals()
+        super().__init__(settings, settings.hl7.port, tls=False, refused=None)
+        self._hl7, self._spool = settings.hl7, spool
         self._places = threading.Semaphore(settings.limits.associations)
-        self._stopping = threading.Event()
-        self._listener: Listener | None = None
 
-    def start(self) -> None:
-        self._stopping.clear()
-        self._listener = Listener(self._settings, self._hl7.port, self._serve)
-
-    def stop(self) -> None:
-        """A message that is being kept is still acknowledged."""
-        self._stopping.set()
-        if self._listener:
-            self._listener.close()
-            self._listener = None
-
-    def _serve(self, connection: socket.socket, address: str) -> None:
+    def serve(self, connection: socket.socket, address: str) -> None:
         if not is_listed(address, self._hl7.hosts):
-            self._refusals.report(f'Refused HL7 from {address}. To let it in, add "{address}" to hosts under [hl7].')
+            self.refusals.report(f'Refused HL7 from {address}. To let it in, add "{address}" to hosts under [hl7].')
         elif not self._places.acquire(blocking=False):
-            self._refusals.report(f"Refused HL7 from {address}: limits.associations connections are open.")
+            self.refusals.report(f"Refused HL7 from {address}: limits.associations connections are open.")
         else:
             try:
                 for raw in self._frames(connection):
@@ -55,10 +44,10 @@ class Hl7Listener:
 
     def _frames(self, connection: socket.socket) -> Iterator[bytes]:
         """Of a message past the limit only the start is held, which is enough to refuse it by its control ID."""
-        connection.settimeout(TICK)
+        connection.settimeout(POLL_SECONDS)
         held = bytearray()
         heard = time.monotonic()
-        while not self._stopping.is_set() and time.monotonic() - heard < self._settings.limits.idle_seconds:
+        while not self.stopping.is_set() and time.monotonic() - heard < self.settings.limits.idle_seconds:
             try:
                 chunk = connection.recv(1 << 16)
             except TimeoutError:
@@ -72,7 +61,7 @@ class Hl7Listener:
                 # A start byte drops whatever came before it: noise, or a message that its sender gave up.
                 if START in piece:
                     held[:] = piece[piece.rindex(START) :]
-                elif 0 < len(held) <= LARGEST_MESSAGE + 1:
+                elif 0 < len(held) <= MAX_MESSAGE_BYTES + 1:
                     held += piece
             heard = time.monotonic()
 
@@ -86,7 +75,7 @@ class Hl7Listener:
         except OSError as error:
             code, note = REJECT, f"it could not be kept: {error.strerror or 'storage failed'}"
         if note:
-            self._refusals.report(f"Answered {code} to an HL7 message from {address}: {note}.")
+            self.refusals.report(f"Answered {code} to an HL7 message from {address}: {note}.")
         return _acknowledgement(header, code, note)
 
     def _take(self, raw: bytes, header: Header, address: str) -> tuple[str, str]:

@@ -8,8 +8,8 @@ import hl7
 
 from likecase.errors import UnusableError
 
-LARGEST_MESSAGE = 16 << 20
-MOST_DELIMITERS = 200_000
+MAX_MESSAGE_BYTES = 16 << 20
+MAX_DELIMITERS = 200_000
 """The parser makes an object for each."""
 
 CHARACTER_SETS = {
@@ -100,12 +100,12 @@ class Segment:
 
 
 def read_segments(raw: bytes, default_codec: str) -> list[Segment]:
-    if len(raw) > LARGEST_MESSAGE:
-        raise UnusableError(f"the message is larger than {LARGEST_MESSAGE >> 20} MB")
+    if len(raw) > MAX_MESSAGE_BYTES:
+        raise UnusableError(f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MB")
     header = read_header(raw)
     delimiters = header.separator + header.field(2)[:4] + "\r\n"
-    if sum(raw.count(delimiter.encode()) for delimiter in delimiters) > MOST_DELIMITERS:
-        raise UnusableError(f"the message has more than {MOST_DELIMITERS} parts")
+    if sum(raw.count(delimiter.encode()) for delimiter in delimiters) > MAX_DELIMITERS:
+        raise UnusableError(f"the message has more than {MAX_DELIMITERS} parts")
     codec = _codec(header) or default_codec
     try:
         text = _trimmed(raw).decode(codec)

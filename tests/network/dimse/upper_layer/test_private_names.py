@@ -1,5 +1,8 @@
-"""These fail when a new pynetdicom moves something that the hooks lean on."""
+"""These fail when a new pynetdicom moves something that the upper layer relies on."""
 
+import ast
+import inspect
+import socket
 import threading
 import time
 from io import BytesIO
@@ -13,16 +16,20 @@ from pynetdicom.dsutils import create_file_meta, encode, encode_file_meta
 from pynetdicom.fsm import TRANSITION_TABLE
 from pynetdicom.transport import AssociationSocket
 
-from likecase.network.dimse.upper_layer import association, store_provider
+from likecase.network.dimse.upper_layer import protocol, store_provider
+from likecase.network.dimse.upper_layer.association import SocketAssociation
+from likecase.network.dimse.upper_layer.dul import DulProvider
+from likecase.network.dimse.upper_layer.transport import BufferedSocket
 from likecase.network.sender import send
 from tests.support.network import network_settings, receiving, saved, small_object
 from tests.support.wire import associated
 
 OVERRIDES = {
-    association.Link: "connect close ready send",
-    association.Provider: "run_reactor send_pdu kill_dul stop_dul idle_timer_expired _send _process_recv_primitive "
+    BufferedSocket: "connect close ready send",
+    DulProvider: "run_reactor send_pdu kill_dul stop_dul idle_timer_expired _send _process_recv_primitive "
     "_is_transport_event _read_pdu_data",
-    store_provider.Intake: "send_msg get_msg",
+    store_provider.StoreProvider: "send_msg get_msg",
+    SocketAssociation: "_bind_defaults",
 }
 
 
@@ -31,11 +38,33 @@ def test_each_override_still_overrides_something(subclass):
     assert set(OVERRIDES[subclass].split()) <= set(vars(subclass)) & set(dir(subclass.__base__))
 
 
+ASSIGNED = {
+    BufferedSocket: {"socket"},
+    DulProvider: {"_run_loop_delay"},
+    store_provider.StoreProvider: set(),
+    SocketAssociation: {"dimse", "dul", "acse_timeout", "dimse_timeout", "network_timeout", "_is_paused"},
+}
+
+
+def attributes_of_self(cls, use):
+    nodes = ast.walk(ast.parse(inspect.getsource(cls)))
+    uses = (node for node in nodes if isinstance(node, ast.Attribute) and isinstance(node.ctx, use))
+    return {node.attr for node in uses if ast.unparse(node.value) == "self"}
+
+
+@pytest.mark.parametrize("subclass", ASSIGNED)
+def test_each_name_that_is_only_assigned_is_still_read_by_pynetdicom(subclass):
+    """Assigning to a name that has moved would raise nothing, and a new private name could collide with ours."""
+    ours, base = attributes_of_self(subclass, ast.Store), subclass.__base__
+    assert ours & (attributes_of_self(base, ast.Load) | set(vars(base))) == ASSIGNED[subclass]
+    assert ours - attributes_of_self(subclass, ast.Load) <= ASSIGNED[subclass] | {"daemon", "failure"}
+
+
 def test_the_states_and_events_keep_their_meaning():
-    assert TRANSITION_TABLE["Evt10", association._ESTABLISHED] == "DT-2"
-    assert TRANSITION_TABLE[association._CLOSED, association._ESTABLISHED] == "AA-4"
-    assert TRANSITION_TABLE[association._INVALID_PDU, association._ESTABLISHED] == "AA-8"
-    assert TRANSITION_TABLE["Evt14", association._RELEASE_ASKED] == "AR-4"
+    assert TRANSITION_TABLE["Evt10", protocol.ESTABLISHED] == "DT-2"
+    assert TRANSITION_TABLE[protocol.CLOSED, protocol.ESTABLISHED] == "AA-4"
+    assert TRANSITION_TABLE[protocol.INVALID_PDU, protocol.ESTABLISHED] == "AA-8"
+    assert TRANSITION_TABLE["Evt14", protocol.RELEASE_REQUESTED] == "AR-4"
 
 
 @pytest.mark.parametrize("uid", ["1.2.3", "1.2.34"])
@@ -60,19 +89,17 @@ def test_the_packed_response_and_file_meta_equal_the_libraries(uid, status, comm
 
 
 def test_both_roles_use_nodelay_and_a_store_bypasses_the_slow_paths(spool, tmp_path, monkeypatch):
-    nodelay, passed_on, real_send, real_receive = {}, [], association.Link.send, DIMSEServiceProvider.receive_primitive
+    nodelay, passed_on, real_send, real_receive = {}, [], BufferedSocket.send, DIMSEServiceProvider.receive_primitive
 
     def noting_send(link, data):
-        nodelay[link.assoc.mode] = link.connection.getsockopt(
-            association.socket.IPPROTO_TCP, association.socket.TCP_NODELAY
-        )
+        nodelay[link.assoc.mode] = link.connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
         real_send(link, data)
 
     def noting_receive(dimse, primitive):
         passed_on.append(dimse.assoc.mode)
         real_receive(dimse, primitive)
 
-    monkeypatch.setattr(association.Link, "send", noting_send)
+    monkeypatch.setattr(BufferedSocket, "send", noting_send)
     monkeypatch.setattr(DIMSEServiceProvider, "receive_primitive", noting_receive)
     monkeypatch.delattr(AssociationSocket, "recv")
     settings = network_settings({"ae_title": "LIKECASE"})

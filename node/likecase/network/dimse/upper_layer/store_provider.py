@@ -1,4 +1,4 @@
-"""The DIMSE layer's hook: a C-STORE goes straight to the spool, and every other message on to pynetdicom."""
+"""The DIMSE layer (PS3.7): a C-STORE goes straight to the spool, and every other message on to pynetdicom."""
 
 import queue
 import struct
@@ -14,13 +14,14 @@ from pynetdicom.pdu_primitives import P_DATA
 
 from likecase.cases import Origin
 from likecase.network.dimse.statuses import Status
-from likecase.network.listener import TICK, Refusals
+from likecase.network.dimse.upper_layer.protocol import ProtocolError, decoding
+from likecase.network.listener import POLL_SECONDS, ThrottledLog
 from likecase.network.spool import PartialFile, Spool
 from likecase.settings import Limits
 
 IMPLEMENTATION_UID = UID("2.25.204816712893404712830519476208143957261")
 IMPLEMENTATION_VERSION = "LIKECASE"
-LARGEST_MESSAGE = 1 << 22
+MAX_MESSAGE_BYTES = 1 << 22
 """Bytes of a command or an identifier, which are held in memory."""
 
 # PS3.7 E.1: the command's elements
@@ -65,12 +66,12 @@ def store_response(sop_class: bytes, uid: bytes, message_id: bytes, status: int,
 
 
 @dataclass(frozen=True)
-class Destination:
+class StoreTarget:
     """Where one association's objects go."""
 
     spool: Spool
     origin: Origin
-    refusals: Refusals
+    refusals: ThrottledLog
 
 
 @dataclass(frozen=True)
@@ -83,30 +84,33 @@ class _Store:
     """None if the command's UIDs are of no use."""
 
 
-class Intake(DIMSEServiceProvider):
+class StoreProvider(DIMSEServiceProvider):
     """Stores in the thread that reads the socket, so that no object waits for another thread."""
 
     def __init__(self, assoc: Association, limits: Limits) -> None:
         super().__init__(assoc)
-        self.destination: Destination | None = None
+        self.target: StoreTarget | None = None
         self.failure = ""
         """Why the last object that was refused could not be kept."""
         self.message_id = 0
-        """That of the last request sent."""
+        """The Message ID of the last request sent."""
         self._limits = limits
         self._command = bytearray()
-        self._held = 0
+        self._message_bytes = 0
         self._store: _Store | None = None
         self._closed = False
 
     @property
     def busy(self) -> bool:
+        """Whether an object is in flight."""
         return self._store is not None
 
     def wake(self) -> None:
+        """Ends a wait in `get_msg`."""
         self.msg_queue.put((None, None))
 
     def close(self) -> None:
+        """Discards the object in flight, and ends all waiting."""
         if self._store and self._store.file:
             self._store.file.discard()
         self._store, self._closed = None, True
@@ -118,10 +122,10 @@ class Intake(DIMSEServiceProvider):
         super().send_msg(primitive, context_id)
 
     def get_msg(self, block: bool = False) -> Any:
-        """Waits a tick where the reactor would poll. A response may take as long as the connection is in use."""
+        """The next message and its context ID, or two Nones. It waits as long as the connection is in use."""
         while True:
             try:
-                context_id, message = self.msg_queue.get(block=not self._closed, timeout=TICK)
+                context_id, message = self.msg_queue.get(block=not self._closed, timeout=POLL_SECONDS)
                 # Some peers follow a warning with a second final response, which must not end the next request.
                 if message is None or message.MessageIDBeingRespondedTo in (None, self.message_id):
                     return context_id, message
@@ -130,18 +134,20 @@ class Intake(DIMSEServiceProvider):
                     return None, None
 
     def receive_fragment(self, context_id: int, fragment: bytes) -> None:
-        """Raises ValueError for a fragment that breaks the protocol."""
+        """Takes one fragment of a message. Raises ProtocolError if it is out of place."""
+        if not fragment:
+            raise ProtocolError("an empty fragment")
         if store := self._store:
             if fragment[0] & _COMMAND or context_id != store.context_id:
-                raise ValueError("a data set was interrupted")
+                raise ProtocolError("an interrupted data set")
             if store.file:
                 store.file.write(fragment[1:])
             if fragment[0] & _LAST:
-                self._answer(store)
+                self._respond(store)
             return
-        self._held += len(fragment)
-        if self._held > LARGEST_MESSAGE or context_id not in self.assoc._accepted_cx:
-            raise ValueError("a message is too long, or outside the accepted contexts")
+        self._message_bytes += len(fragment)
+        if self._message_bytes > MAX_MESSAGE_BYTES or context_id not in self.assoc._accepted_cx:
+            raise ProtocolError("a message that is too long, or outside the accepted contexts")
         if not fragment[0] & _COMMAND:
             self._pass_on(context_id, bytes(fragment))
             return
@@ -151,29 +157,34 @@ class Intake(DIMSEServiceProvider):
             self._receive_command(context_id, command)
 
     def _pass_on(self, context_id: int, fragment: bytes) -> None:
-        self.receive_primitive(_p_data(context_id, fragment))
+        with decoding("a message"):
+            self.receive_primitive(_p_data(context_id, fragment))
         if self.message is None:
-            self._held = 0
+            self._message_bytes = 0
 
     def _receive_command(self, context_id: int, command: bytes) -> None:
         # The values stay raw: pydicom's warnings about a malformed UID would quote it.
-        values = {int(raw.tag): raw.value or b"" for raw in data_element_generator(BytesIO(command), True, True)}
+        with decoding("a command"):
+            values = {
+                int(raw.tag): bytes(raw.value or b"") for raw in data_element_generator(BytesIO(command), True, True)
+            }
         if values.get(_FIELD) != _C_STORE_RQ:
             self._pass_on(context_id, bytes([_COMMAND | _LAST]) + command)
             return
-        if not self.destination or values[_DATA_SET_TYPE] == _NO_DATA_SET or len(values[_MESSAGE_ID]) != 2:
-            raise ValueError("an unexpected or malformed C-STORE")
+        has_data_set = values.get(_DATA_SET_TYPE, _NO_DATA_SET) != _NO_DATA_SET
+        if not (self.target and has_data_set and len(values.get(_MESSAGE_ID, b"")) == 2):
+            raise ProtocolError("an unexpected or malformed C-STORE")
         sop_class, uid = (values.get(tag, b"").strip(b"\0 ") for tag in (_CLASS, _INSTANCE))
         file = None
         if 0 < len(uid) <= 64 and 0 < len(sop_class) <= 64:
-            file = PartialFile(self.destination.spool, self._limits)
-        self._store, self._held = _Store(context_id, sop_class[:64], uid[:64], values[_MESSAGE_ID], file), 0
+            file = PartialFile(self.target.spool, self._limits)
+        self._store, self._message_bytes = _Store(context_id, sop_class[:64], uid[:64], values[_MESSAGE_ID], file), 0
         if file:
             file.write(file_header(sop_class, uid, self.assoc._accepted_cx[context_id].transfer_syntax[0]))
 
-    def _answer(self, store: _Store) -> None:
-        assert self.destination
-        origin = self.destination.origin
+    def _respond(self, store: _Store) -> None:
+        assert self.target
+        origin = self.target.origin
         if store.file:
             store.file.keep(store.uid.decode("latin-1"), origin)
             failure = store.file.failure
@@ -182,7 +193,7 @@ class Intake(DIMSEServiceProvider):
             status, failure = Status.CANNOT_UNDERSTAND, "its SOP class or instance UID is missing or too long"
         if failure:
             self.failure = failure
-            self.destination.refusals.report(f"Refused an object from {origin.peer}: {failure}.")
+            self.target.refusals.report(f"Refused an object from {origin.peer}: {failure}.")
         response = store_response(store.sop_class, store.uid, store.message_id, status, failure)
         self.dul.send_pdu(_p_data(store.context_id, bytes([_COMMAND | _LAST]) + response))
         self._store = None
