@@ -7,7 +7,7 @@ from likecase.demo.phantoms import mammogram
 from likecase.dicom.pixels import read_image, read_picture
 from likecase.mammo.encoder import encode
 from likecase.mammo.patches import Mammogram, resized
-from likecase.mammo.proposals import STANDS_OUT, propose
+from likecase.mammo.proposals import SCORE_THRESHOLD, propose
 
 PHANTOMS = [mammogram(seed, mass=True) for seed in range(4)]
 
@@ -65,27 +65,5 @@ def test_most_regions_of_chest_slices_are_doubted(data):
 def test_other_scanners_are_not_doubted(data, name):
     image = read_image(data / f"dicom/mg/{name}.dcm")
     proposals = propose(Mammogram(image))
-    assert proposals[0].score > STANDS_OUT
+    assert proposals[0].score > SCORE_THRESHOLD
     assert not any(encoding.doubt for encoding in encoded(image, *(proposal.box for proposal in proposals)))
-
-
-@pytest.mark.parametrize("phantom", PHANTOMS)
-def test_the_first_proposal_is_the_mass_also_where_pixels_are_not_square(phantom):
-    mm, box = phantom.image.spacing[0], phantom.mass
-    wide = Image(resized(phantom.image.pixels, 1200, 800), (mm / 2, mm))
-    proposals = propose(Mammogram(wide), 7)
-    assert proposals[0].box.overlap(Box(2 * box.x, box.y, 2 * box.width, box.height)) > 0.4
-    assert proposals[0].score > STANDS_OUT
-    assert len(proposals) == 7
-    assert proposals == sorted(proposals, key=lambda proposal: -proposal.score)
-
-
-def test_little_stands_out_in_a_breast_without_a_mass():
-    scores = [p.score for seed in range(4) for p in propose(Mammogram(mammogram(seed, mass=False).image))]
-    assert len(scores) == 20
-    assert sum(score >= STANDS_OUT for score in scores) <= 4
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (3, 500), (400, 300)])
-def test_an_image_without_a_breast_has_no_proposals(shape):
-    assert propose(Mammogram(Image(np.zeros(shape, np.uint8)))) == []

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from likecase.chest.field import HEIGHT, WIDTH, Field, Map, layout, quantiles
+from likecase.chest.field import HEIGHT, WIDTH, LungField, Map, layout, quantiles
 from likecase.chest.lungs import Mask, disc, hull, morph, resized
 
 _Y, _X = np.indices((HEIGHT, WIDTH))
@@ -24,7 +24,7 @@ _PERIPHERY = 14
 class _Zones:
     """The maps and regions that the blocks share."""
 
-    field: Field
+    field: LungField
     lung: Mask
     """The whole lung, less the pleural edge."""
     airy: Mask
@@ -39,12 +39,12 @@ class _Zones:
     edges: Map
 
 
-def appearance(field: Field) -> Map:
+def appearance(field: LungField) -> Map:
     zones = _zones(field)
     return np.concatenate([np.ravel(block(zones)) for block in _BLOCKS]).astype(np.float32)
 
 
-def _zones(field: Field) -> _Zones:
+def _zones(field: LungField) -> _Zones:
     lung, depth = _depth(field.whole) > 2.5, _depth(hull(field.whole))
     airy = morph(morph(field.aerated, cv2.MORPH_CLOSE, 3), cv2.MORPH_ERODE, 2)
     opened = cv2.morphologyEx(field.density, cv2.MORPH_OPEN, disc(2))
@@ -171,7 +171,7 @@ def _folded(image: Map) -> NDArray:
 
 
 def _histograms(codes: NDArray, bins: int, z: _Zones) -> NDArray:
-    """Of the periphery and of the centre. Square roots make a Euclidean distance Hellinger's."""
+    """Histograms of the periphery and the centre. Square roots make a Euclidean distance Hellinger's."""
     zones = z.peripheral, z.central
     return np.sqrt([np.bincount(codes[zone], minlength=bins) / max(zone.sum(), 1) for zone in zones])
 

@@ -12,7 +12,7 @@ from likecase.chest.appearance import appearance
 from likecase.chest.field import layout, lung_field
 from likecase.chest.lungs import resized, windowed
 from likecase.chest.pictures import picture
-from likecase.chest.sections import Section, lung_sections
+from likecase.chest.slices import LungSlice, lung_slices
 
 NAME = "lungs-4"
 PICTURES = 8
@@ -34,19 +34,19 @@ class Description:
 
 
 def describe(volume: Volume) -> Description:
-    """Raises UnusableError if the volume shows no lungs."""
-    sections = lung_sections(volume)
-    fields = [lung_field(section.grey, section.lungs) for section in sections]
-    areas = np.array([section.lungs.whole.sum() for section in sections])
+    """Describes an exam from its slices. Raises UnusableError if the volume shows no lungs."""
+    slices = lung_slices(volume)
+    fields = [lung_field(lung_slice.grey, lung_slice.lungs) for lung_slice in slices]
+    areas = np.array([lung_slice.lungs.whole.sum() for lung_slice in slices])
     layouts = np.array([layout(field).ravel() for field in fields])
     opacities = np.array([field.density[field.whole].mean() for field in fields]) * areas / areas.max()
-    bands = np.array_split(np.arange(len(sections)), min(PICTURES, len(sections)))
+    bands = np.array_split(np.arange(len(slices)), min(PICTURES, len(slices)))
     shown = [band[opacities[band].argmax()] for band in bands]
     return Description(
         features=np.average([appearance(field) for field in fields], axis=0, weights=areas).astype(np.float32),
         layout=np.average(layouts, axis=0, weights=areas).astype(np.float32),
-        vois=_vois(volume, sections),
-        pictures=np.array([picture(sections[index].grey, sections[index].lungs) for index in shown]),
+        vois=_vois(volume, slices),
+        pictures=np.array([picture(slices[index].grey, slices[index].lungs) for index in shown]),
         picture_layouts=layouts[shown].astype(np.float16),
         picture_opacities=opacities[shown].astype(np.float32),
     )
@@ -59,12 +59,12 @@ def best_pictures(query: Description, matches: Sequence[Description]) -> tuple[i
     return chosen, [int(np.linalg.norm(match.picture_layouts - wanted, axis=1).argmin()) for match in matches]
 
 
-def _vois(volume: Volume, sections: list[Section]) -> NDArray[np.float16]:
+def _vois(volume: Volume, slices: list[LungSlice]) -> NDArray[np.float16]:
     """Resamples to the paper's 128 voxels a side. Each slice takes the mask of the nearest segmented one."""
     side = texture.SIDE
-    known = np.array([section.index for section in sections])
+    known = np.array([lung_slice.index for lung_slice in slices])
     indices = np.linspace(known[0], known[-1], side if len(known) > 1 else 1).round().astype(int)
     greys = {index: resized(windowed(volume.voxels[index]), side, side) for index in set(indices)}
-    masks = np.array([resized(section.lungs.whole, side, side) for section in sections])
+    masks = np.array([resized(lung_slice.lungs.whole, side, side) for lung_slice in slices])
     nearest = np.abs(indices[:, None] - known).argmin(axis=1)
     return texture.voi_features(np.array([greys[index] for index in indices]), masks[nearest])

@@ -16,7 +16,7 @@ LAYOUT = (20, 14)
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class LungField:
     """The lungs' bounding box, with a margin that is wider behind, where effusions lie."""
 
     density: Map
@@ -29,7 +29,7 @@ class Field:
     aspect: float
 
 
-def lung_field(grey: Grey, lungs: Lungs) -> Field:
+def lung_field(grey: Grey, lungs: Lungs) -> LungField:
     x, y, width, height = bounds(lungs.whole)
     left, top, across, down = x - 0.06 * width, y - 0.06 * height, 1.12 * width, 1.18 * height
 
@@ -44,16 +44,16 @@ def lung_field(grey: Grey, lungs: Lungs) -> Field:
     (air,) = quantiles(pixels[hull(whole)], (0.01,))
     (tissue,) = quantiles(pixels[body & ~whole], (0.6,))
     density = (pixels - np.float32(air)) / np.float32(max(tissue - air, 25))
-    return Field(np.clip(density, -0.1, 1.1), aerated, whole, body, (air / 255, tissue / 255), height / width)
+    return LungField(np.clip(density, -0.1, 1.1), aerated, whole, body, (air / 255, tissue / 255), height / width)
 
 
-def layout(field: Field) -> Map:
+def layout(field: LungField) -> Map:
     """A thumbnail: the shape of the chest and where its opacities lie, untouched by noise or smoothing."""
     return resized(np.where(field.body, field.density, 1).astype(np.float32), *LAYOUT)
 
 
 def quantiles(values: NDArray, shares: tuple[float, ...]) -> NDArray:
-    """Zeros for an empty region."""
+    """The values' quantiles at `shares`, or zeros if there are no values."""
     if not values.size:
         return np.zeros(len(shares), np.float32)
     return np.sort(values)[(np.array(shares) * (values.size - 1)).astype(int)]

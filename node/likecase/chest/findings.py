@@ -16,21 +16,21 @@ from likecase.chest.appearance import BLOCK_SIZES
 from likecase.chest.description import Description
 from likecase.chest.field import LAYOUT
 from likecase.chest.ridge import fit_ridge, kernel
-from likecase.chest.supervision import FEWEST_REPORTS, Supervision, sample
+from likecase.chest.supervision import MIN_REPORTS, Supervision, sample
 
-LENGTH, MOST_TERMS, APPEARANCE_AXES = 256, 64, 48
-FEWEST_PATIENTS = 3
+LENGTH, MAX_TERMS, APPEARANCE_AXES = 256, 64, 48
+MIN_PATIENTS = 3
 """A term that fewer patients have cannot be learnt."""
-FEWEST_EXAMS = 4
+MIN_EXAMS = 4
 """With fewer, the features' scales are unknown and layout alone counts."""
-MOST_EXAMS, LANDMARKS = 50_000, 1024
+MAX_EXAMS, LANDMARKS = 50_000, 1024
 SUPERVISED_WEIGHTS, UNSUPERVISED_WEIGHTS = (0.46, 0.18, 0.36), (0, 0.6, 0.4)
 """Of findings, appearance and layout. Layout decides little: its cosine is near 0 except between scans of one chest."""
-NARROW, WIDE = 1.1, 5
+NARROW_KERNEL, WIDE_KERNEL = 1.1, 5
 """Widths of the Gaussian kernel on layouts. A thinned series moves by up to 0.5, and two chests lie 2 or more apart."""
-TRUST_IN_REPORT = 0.75
+REPORT_WEIGHT = 0.75
 """How much of a library exam's findings comes from its report. The rest is predicted from its images."""
-BOLDNESS = 2
+PREDICTION_GAIN = 2
 """Ridge regression shrinks towards the library's mix, which would give every query much the same list."""
 _NO_FINDING = ("",)
 """A normal report is learnt like a finding, so that normal exams find each other."""
@@ -58,9 +58,9 @@ class FindingsModel:
         for row, description in enumerate(descriptions):
             if row in places:
                 features[places[row]] = description.features
-        if len(rows) < FEWEST_EXAMS:
-            return cls(_frequencies(LENGTH, WIDE), *[_EMPTY] * 7)
-        model = cls(_frequencies(LENGTH - APPEARANCE_AXES, NARROW), *[_EMPTY] * 7)
+        if len(rows) < MIN_EXAMS:
+            return cls(_frequencies(LENGTH, WIDE_KERNEL), *[_EMPTY] * 7)
+        model = cls(_frequencies(LENGTH - APPEARANCE_AXES, NARROW_KERNEL), *[_EMPTY] * 7)
         model = replace(model, centre=features.mean(axis=0), scale=features.std(axis=0) + 1e-3)
         features = model.standardised(features)
         model = replace(model, axes=_appearance_axes(features))
@@ -70,14 +70,14 @@ class FindingsModel:
         numbers = {group: number for number, group in enumerate(dict.fromkeys(supervision.groups))}
         patients = np.array([numbers[supervision.groups[rows[place]]] for place in reported])
         terms = _learnable(findings, patients)
-        if len(reported) < FEWEST_REPORTS or not terms:
+        if len(reported) < MIN_REPORTS or not terms:
             return model
         shares = np.mean([[term in exam for term in terms] for exam in findings], axis=0)
         model = replace(
             model,
             terms=np.array(terms),
             shares=shares,
-            frequencies=_frequencies(LENGTH - APPEARANCE_AXES - len(terms), NARROW),
+            frequencies=_frequencies(LENGTH - APPEARANCE_AXES - len(terms), NARROW_KERNEL),
         )
         landmarks = features[sample(reported, LANDMARKS)]
         targets = np.array([model.present(exam) for exam in findings]) - shares
@@ -108,7 +108,7 @@ class FindingsModel:
         if self.supervised and findings is not None:
             # A term that most reports affirm, such as a broader one that others imply, hardly dilutes the rest.
             affirmed = _unit(self.present(findings or _NO_FINDING) * np.sqrt(1 - self.shares))
-            expected = TRUST_IN_REPORT * affirmed + (1 - TRUST_IN_REPORT) * expected
+            expected = REPORT_WEIGHT * affirmed + (1 - REPORT_WEIGHT) * expected
         return np.concatenate([expected, *looks])
 
     def similarity(self, dots: NDArray) -> NDArray:
@@ -124,15 +124,15 @@ class FindingsModel:
 
     def _expected(self, features: NDArray) -> NDArray:
         """Each finding's chance, weighted by its rarity: sharing a rare finding is worth more."""
-        chances = self.shares + BOLDNESS * kernel(features[None], self.landmarks)[0] @ self.coefficients
+        chances = self.shares + PREDICTION_GAIN * kernel(features[None], self.landmarks)[0] @ self.coefficients
         return _unit(np.clip(chances, 0, 1) * np.sqrt((1 - self.shares) / (self.shares + 0.02)))
 
 
 def _training_rows(supervision: Supervision) -> list[int]:
-    """Reported exams first, if the library is too large to take whole."""
-    reported = sample([row for row, exam in enumerate(supervision.findings) if exam is not None], MOST_EXAMS)
+    """The exams to fit on. Reported ones come first if the library is too large to take whole."""
+    reported = sample([row for row, exam in enumerate(supervision.findings) if exam is not None], MAX_EXAMS)
     others = [row for row, exam in enumerate(supervision.findings) if exam is None]
-    return reported + sample(others, MOST_EXAMS - len(reported))
+    return reported + sample(others, MAX_EXAMS - len(reported))
 
 
 def _learnable(findings: Sequence[tuple[str, ...]], patients: NDArray) -> list[str]:
@@ -140,8 +140,8 @@ def _learnable(findings: Sequence[tuple[str, ...]], patients: NDArray) -> list[s
     exams = Counter(term for exam in findings for term in set(exam))
     pairs = {(term, patient) for exam, patient in zip(findings, patients, strict=True) for term in exam}
     having = Counter(term for term, _ in pairs)
-    terms = [term for term in exams if having[term] >= FEWEST_PATIENTS and exams[term] < len(findings)]
-    return sorted(terms, key=lambda term: (-having[term], term))[:MOST_TERMS]
+    terms = [term for term in exams if having[term] >= MIN_PATIENTS and exams[term] < len(findings)]
+    return sorted(terms, key=lambda term: (-having[term], term))[:MAX_TERMS]
 
 
 def _appearance_axes(features: NDArray) -> NDArray:

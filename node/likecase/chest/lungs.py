@@ -128,7 +128,7 @@ def _split(smooth: NDArray, threshold: float) -> Lungs | None:
 
 
 def _is_outside(air: Mask) -> bool:
-    """A tight crop cuts the lungs too, so touching the border is not enough: the room's air hugs it."""
+    """Whether a piece of air lies outside the body. Touching the border is not enough: a tight crop cuts the lungs."""
     height, width = air.shape
     y, x = np.nonzero(air)
     radius = np.hypot(2 * y / height - 1, 2 * x / width - 1)
@@ -157,7 +157,7 @@ def _without_airways(air: list[Mask]) -> Mask:
 
 
 def _with_dense_disease(aerated: Mask, body: Mask, solid: Mask) -> Mask:
-    """Adds what a threshold loses. The ribs make the chest convex and nearly symmetric, so a dent is disease."""
+    """Adds dense disease to the aerated lung. The chest is convex and nearly symmetric, so a dent is disease."""
     left, top, width, height = bounds(aerated)
     body_left, _, body_width, _ = bounds(body)
     midline = left + width / 2

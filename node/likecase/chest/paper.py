@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from likecase.chest.description import Description
 from likecase.chest.ridge import squared_distances
-from likecase.chest.supervision import FEWEST_REPORTS, Supervision, sample
+from likecase.chest.supervision import MIN_REPORTS, Supervision, sample
 from likecase.chest.texture import FEATURES
 
 BINS = 10
 WORDS = 100
 DIMENSIONS = 10
 NEIGHBOURS = 10
-LONGEST = 254
+MAX_DIMENSIONS = 254
 LANDMARKS = 2000
 """The most exams that are mapped. Every other one is placed by its images, as a query is."""
 SAMPLED_VOIS = 30_000
@@ -52,8 +52,8 @@ class PaperModel:
         images = np.array([model.summarise(exam) for exam in exams], np.float32)
         if labelled:
             return replace(model, images=images, positions=sammon(_distances(supervision, method, rows)))
-        if images.shape[1] > LONGEST:
-            return replace(model, axes=np.linalg.svd(images, full_matrices=False)[2][:LONGEST])
+        if images.shape[1] > MAX_DIMENSIONS:
+            return replace(model, axes=np.linalg.svd(images, full_matrices=False)[2][:MAX_DIMENSIONS])
         return model
 
     @property
@@ -98,11 +98,11 @@ def _labelled(supervision: Supervision, method: str) -> list[int]:
         rows = [row for row, name in enumerate(supervision.classes) if name]
     elif method == "sammon" and supervision.reports is not None:
         rows = np.flatnonzero(abs(supervision.reports).sum(axis=1)).tolist()
-    return rows if len(rows) >= FEWEST_REPORTS else []
+    return rows if len(rows) >= MIN_REPORTS else []
 
 
 def _distances(supervision: Supervision, method: str, rows: list[int]) -> NDArray:
-    """D. The paper prints 1 within a class and 0 between classes, which must be a slip."""
+    """The distances D. The paper prints 1 within a class and 0 between classes, which must be a slip."""
     if method == "sammon" and supervision.reports is not None:
         reports = supervision.reports[rows]
         return np.maximum(1 - (reports @ reports.T).toarray(), 0)

@@ -23,7 +23,7 @@ class Space:
 
     @classmethod
     def fit(cls, descriptions: Iterable[Description], supervision: Supervision, method: str, summary: str) -> Self:
-        """Reads the descriptions once and keeps a bounded sample. With too few reports the space is unsupervised."""
+        """Fits the space on a bounded sample of the descriptions. With too few reports it is unsupervised."""
         if method == "findings" or len(supervision.findings) < 2:
             return cls(FindingsModel.fit(descriptions, supervision))
         return cls(PaperModel.fit(descriptions, supervision, method, summary))

@@ -11,13 +11,13 @@ import numpy as np
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-FEWEST_REPORTS = 20
+MIN_REPORTS = 20
 """With fewer, a space is unsupervised."""
 
 
 @dataclass(frozen=True, eq=False)
 class Supervision:
-    """Each field has one entry for each exam, in the order of the descriptions."""
+    """A library's labels. Each field has one entry for each exam, in the order of the descriptions."""
 
     findings: Sequence[tuple[str, ...] | None]
     """Affirmed findings and diagnoses, or None for an exam with no report."""

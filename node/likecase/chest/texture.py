@@ -9,7 +9,7 @@ from likecase.chest.lungs import Grey, Mask
 
 SIDE = 128
 VOI_SIDE = 16
-MOST_VOIS = 160
+MAX_VOIS = 160
 LEVELS = 16
 FEATURES = 128
 DIRECTIONS = [step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)]
@@ -24,7 +24,7 @@ def voi_features(grey: Grey, lungs: Mask) -> NDArray[np.float16]:
     across = SIDE // VOI_SIDE
     block = (z // VOI_SIDE * across + y // VOI_SIDE) * across + x // VOI_SIDE
     sizes = np.bincount(block)
-    fullest = np.argsort(-sizes, kind="stable")[:MOST_VOIS]
+    fullest = np.argsort(-sizes, kind="stable")[:MAX_VOIS]
     fullest = fullest[sizes[fullest] >= sizes.max() / 4]
     number = np.full(len(sizes), -1)
     number[fullest] = np.arange(len(fullest))

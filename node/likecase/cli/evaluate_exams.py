@@ -27,9 +27,9 @@ def evaluate_exams(
     """Measure search of chest CT exams, by image and by report, beside the paper's methods and trivial answers."""
     import msgspec
 
-    from likecase.evaluation.exams import Evaluation, Plan, evaluate
-    from likecase.evaluation.exams_input import read_subjects
-    from likecase.evaluation.exams_page import comparisons, score_table, truth_note, write_exams_page
+    from likecase.evaluation.exams.experiments import ExamEvaluation, Plan, evaluate
+    from likecase.evaluation.exams.report import comparisons, score_table, truth_note, write_exams_page
+    from likecase.evaluation.exams.subjects import read_subjects
     from likecase.text.reading import Reader
 
     if folds and leave_one_out:
@@ -44,7 +44,7 @@ def evaluate_exams(
         subjects, left_out = read_subjects(table, truth, classes, Reader(terminology or ()), advance)
         for line in left_out:
             warn(f"left out {line}")
-        result = Evaluation(plan, "table" if truth else "reports", *evaluate(subjects, plan, advance), left_out)
+        result = ExamEvaluation(plan, "table" if truth else "reports", *evaluate(subjects, plan, advance), left_out)
     page = write_exams_page(out, result)
     if as_json:
         typer.echo(msgspec.json.encode(result))

@@ -28,8 +28,8 @@ def evaluate_regions(
     out: Annotated[Path, typer.Option(help="The folder for regions.html and regions.json.")] = Path("evaluation"),
 ) -> None:
     """Measure search, vote and proposals on regions of mammograms, beside the paper's methods and chance."""
-    from likecase.evaluation import regions_page
-    from likecase.evaluation.regions import evaluate
+    from likecase.evaluation.regions import report
+    from likecase.evaluation.regions.experiments import evaluate
     from likecase.operations.labelled import held_out, read_labelled
 
     cases = read_labelled(library)
@@ -42,7 +42,7 @@ def evaluate_regions(
     # The passing libraries hold patients' data, so they stay in the folder that the user chose.
     with TemporaryDirectory(dir=out) as scratch:
         result = evaluate(cases, asked, set(Part) - set(skip or ()), Path(scratch), warn)
-    page = regions_page.write(result, out)
+    page = report.write(result, out)
     rows = []
     for name, run in result.methods.items():
         figures = run.scores.accuracy.total, run.scores.auc, run.scores.precision[5].total

@@ -25,7 +25,7 @@ def train_encoder(
 ) -> None:
     """Train the two mammography networks that ship with Likecase. For developers: a node never needs this."""
     try:
-        from likecase.training.recipe import train
+        from likecase.training.mammography import train
     except ModuleNotFoundError as error:
         raise LikecaseError(f"training needs {error.name}: install likecase with its `train` extra") from None
     from likecase.operations.labelled import held_out, read_labelled

@@ -15,7 +15,7 @@ Matches = Mapping[int, Sequence[int]]
 
 @dataclass(frozen=True)
 class FindingScores:
-    """Each is a mean over findings, so that a common finding counts no more than a rare one. NaN if undefined."""
+    """Retrieval scores, averaged over findings so that a common one counts no more. NaN if undefined."""
 
     ndcg: float
     vote_auc: float

@@ -13,13 +13,13 @@ from likecase.mammo.patches import Patch, view
 
 CLOSE_UP = 0.8
 """Every other view is this much closer, since people draw boxes too large more often than too small."""
-LEAST_TISSUE = 0.3
-FOREIGN_LOGIT = -2.0
+MIN_TISSUE = 0.3
+NON_BREAST_LOGIT = -2.0
 """Held-out breasts stay under -4, which leaves room for other scanners."""
-FOREIGN_IMAGE_LOGIT = -4.0
+NON_BREAST_IMAGE_LOGIT = -4.0
 """Whole mammograms stay well under this. An image above it adds the excess to the doubt about its regions."""
 MASS_WEIGHT = 0.15
-"""The share of two vectors' product that comes from how mass-like they are. The rest is their look."""
+"""The share of two vectors' product that comes from how mass-like they are. The rest is their embedding."""
 MASS_RANGE = 4.0
 """Logits well beyond this count as equally sure."""
 
@@ -39,34 +39,34 @@ class Encoding:
 def encode(patches: Sequence[Patch]) -> list[Encoding]:
     encodings = []
     for patch in patches:
-        look, mass, foreign = observe(patch)
-        encodings.append(Encoding(_vector(look, mass), _doubt(patch, foreign)))
+        embedding, mass, non_breast = predict(patch)
+        encodings.append(Encoding(_vector(embedding, mass), _doubt(patch, non_breast)))
     return encodings
 
 
-def observe(patch: Patch, turns: int = 4) -> tuple[Floats, float, float]:
-    """A patch's look, and the logits of its being a mass and being no breast tissue, averaged over turns."""
-    look, logits = networks.session("encoder").run(None, {"picture": pictures(patch, turns)})
-    mass, foreign = logits.mean(0).tolist()
-    return look.mean(0), mass, foreign + max(patch.foreign_image - FOREIGN_IMAGE_LOGIT, 0)
+def predict(patch: Patch, turns: int = 4) -> tuple[Floats, float, float]:
+    """A patch's embedding, and the logits of its being a mass and being no breast tissue, averaged over turns."""
+    embedding, logits = networks.session("encoder").run(None, {"picture": pictures(patch, turns)})
+    mass, non_breast = logits.mean(0).tolist()
+    return embedding.mean(0), mass, non_breast + max(patch.image_non_breast_logit - NON_BREAST_IMAGE_LOGIT, 0)
 
 
 def pictures(patch: Patch, turns: int) -> Floats:
-    """What the network is shown of a patch."""
+    """The network's inputs for a patch: up to four turned views, wide and close by turns."""
     wide, close = (networks.standardised(view(patch, zoom * ENCODER_CONTEXT, ENCODER_SIZE)) for zoom in (1, CLOSE_UP))
     return np.stack([wide, close[::-1, ::-1].T, wide.T[:, ::-1], close[::-1]][:turns])[:, None]
 
 
-def _vector(look: Floats, mass: float) -> Floats:
-    """Mass-likeness is an angle, so that the product of two vectors falls as they differ in it."""
+def _vector(embedding: Floats, mass: float) -> Floats:
+    """Joins the embedding and the mass logit. The logit becomes an angle, so that a product falls as two differ."""
     angle = math.pi / 2 * math.tanh(mass / MASS_RANGE)
     arc = math.sqrt(MASS_WEIGHT) * np.array([math.cos(angle), math.sin(angle)])
-    return np.concatenate([arc, math.sqrt(1 - MASS_WEIGHT) * look / np.linalg.norm(look)]).astype(np.float32)
+    return np.concatenate([arc, math.sqrt(1 - MASS_WEIGHT) * embedding / np.linalg.norm(embedding)]).astype(np.float32)
 
 
-def _doubt(patch: Patch, foreign: float) -> str:
-    if patch.tissue < LEAST_TISSUE:
+def _doubt(patch: Patch, non_breast: float) -> str:
+    if patch.tissue < MIN_TISSUE:
         return "the region lies mostly on background or lettering, not on the breast"
-    if foreign > FOREIGN_LOGIT or view(patch, 1, 32).std() < 0.3:
-        return "the region does not look like breast tissue on a mammogram"
+    if non_breast > NON_BREAST_LOGIT or view(patch, 1, 32).std() < 0.3:
+        return "the region does not embedding like breast tissue on a mammogram"
     return ""

@@ -1,4 +1,4 @@
-"""k-means on 8-bit descriptors. A tree runs it tens of thousands of times, mostly on a few dozen points."""
+"""k-means on 8-bit descriptors. A vocabulary tree runs it tens of thousands of times, mostly on a few dozen points."""
 
 import numpy as np
 from numba import njit

@@ -23,7 +23,7 @@ _BLANK = 2
 
 @cache
 def session(name: str) -> Any:
-    """A network on one thread: workers, not threads, are what the node scales by."""
+    """Loads a shipped network. It runs on one thread, since the node scales by processes."""
     # onnxruntime reports to its maker unless this is set before it loads.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -61,5 +61,5 @@ def _local_mean(values: Floats, tissue: Floats, sigma: float) -> Floats:
 
 
 def _squashed(scores: NDArray[Any]) -> Floats:
-    """Keeps clips, calcifications and the edge of the film from drowning the tissue."""
+    """Limits z-scores softly to 3, so that clips, calcifications and the film's edge do not dominate."""
     return np.asarray(3 * np.tanh(scores / 3), np.float32)

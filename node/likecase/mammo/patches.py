@@ -28,7 +28,7 @@ class Patch:
 
     pixels: Grey
     facts: tuple[float, ...]
-    """What the pixels cannot show, as the library stores it. The properties name each."""
+    """Measurements that the pixels cannot give, as the library stores them. The properties name each."""
 
     @property
     def tissue(self) -> float:
@@ -36,7 +36,7 @@ class Patch:
         return self.facts[0]
 
     @property
-    def foreign_image(self) -> float:
+    def image_non_breast_logit(self) -> float:
         """The encoder's logit that the whole image is not a mammogram."""
         return self.facts[1]
 
@@ -80,7 +80,7 @@ class Mammogram:
         pixels, tissue = self._cut(Box(x - side / 2, y - side / 2, side, side), SIZE, SIZE)
         across, down = (max(1, round(SIZE / 2 * length / side)) for length in (region.width, region.height))
         inside = tissue[SIZE // 2 - down : SIZE // 2 + down, SIZE // 2 - across : SIZE // 2 + across]
-        return Patch(pixels, (float(inside.mean()) / 255, self._foreign))
+        return Patch(pixels, (float(inside.mean()) / 255, self._non_breast_logit))
 
     def whole_breast(self, mm: float) -> tuple[Grey, tuple[float, float]]:
         """The breast alone at `mm` a pixel, and where its top left corner lies in millimetres."""
@@ -102,8 +102,8 @@ class Mammogram:
         return Box(left, top, right - left, min(self.extent.height, (box.y + box.height) / down) - top)
 
     @cached_property
-    def _foreign(self) -> float:
-        """A piece of lung can pass for fat with vessels, but a whole chest cannot pass for a breast."""
+    def _non_breast_logit(self) -> float:
+        """The logit that the whole image is no breast: a piece of lung can pass for fat, but a chest cannot."""
         left, top, columns, rows = cv2.boundingRect(self._mask)
         if not columns:
             return 0.0
@@ -119,11 +119,11 @@ class Mammogram:
         right = math.ceil((area.x + area.width + margin) / self._mm[0])
         bottom = math.ceil((area.y + area.height + margin) / self._mm[1])
         crop = self._pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
-        held = Box(left * self._mm[0], top * self._mm[1], crop.shape[1] * self._mm[0], crop.shape[0] * self._mm[1])
+        covered = Box(left * self._mm[0], top * self._mm[1], crop.shape[1] * self._mm[0], crop.shape[0] * self._mm[1])
         cover = lettering_cover(crop, min(self._mm))
-        pixels = _warped(painted_over(crop, cover), held, area, width, height)
+        pixels = _warped(painted_over(crop, cover), covered, area, width, height)
         mask = _warped(self._mask, Box(0, 0, *self._size_mm), area, width, height, cv2.BORDER_CONSTANT)
-        tissue = cv2.subtract(mask, _warped(cover, held, area, width, height)) if cover.any() else mask
+        tissue = cv2.subtract(mask, _warped(cover, covered, area, width, height)) if cover.any() else mask
         return np.asarray(cv2.multiply(pixels, mask, scale=1 / 255), np.uint8), np.asarray(tissue, np.uint8)
 
 
@@ -140,17 +140,17 @@ def resized(pixels: Grey, width: float, height: float) -> Grey:
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR), np.uint8)
 
 
-def _warped(pixels: Grey, held: Box, area: Box, width: int, height: int, border: int = cv2.BORDER_REPLICATE) -> Grey:
-    """`area` at width x height, out of pixels that cover `held`."""
-    wanted = held.width * width / area.width, held.height * height / area.height
+def _warped(pixels: Grey, covered: Box, area: Box, width: int, height: int, border: int = cv2.BORDER_REPLICATE) -> Grey:
+    """`area` at width x height, out of pixels that cover `covered`."""
+    wanted = covered.width * width / area.width, covered.height * height / area.height
     if wanted[0] < 0.7 * pixels.shape[1] or wanted[1] < 0.7 * pixels.shape[0]:  # interpolation alone would alias
         pixels = resized(pixels, min(wanted[0], pixels.shape[1]), min(wanted[1], pixels.shape[0]))
-    across, down = pixels.shape[1] / held.width, pixels.shape[0] / held.height
+    across, down = pixels.shape[1] / covered.width, pixels.shape[0] / covered.height
     step_x, step_y = area.width / width * across, area.height / height * down
     matrix = np.array(
         [
-            [step_x, 0, (area.x - held.x) * across + (step_x - 1) / 2],
-            [0, step_y, (area.y - held.y) * down + (step_y - 1) / 2],
+            [step_x, 0, (area.x - covered.x) * across + (step_x - 1) / 2],
+            [0, step_y, (area.y - covered.y) * down + (step_y - 1) / 2],
         ]
     )
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR

@@ -1,4 +1,4 @@
-"""Finds mass-like regions unasked: one network scans the breast, and the encoder looks again at its best spots."""
+"""Finds mass-like regions unasked: one network scans the breast, and the encoder looks again at its best candidates."""
 
 import math
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ from likecase.mammo.breast import Grey
 from likecase.mammo.networks import PROPOSER_MM, PROPOSER_STRIDE, Floats
 from likecase.mammo.patches import Mammogram
 
-STANDS_OUT = 0.45
+SCORE_THRESHOLD = 0.45
 """The score from which a region is worth showing: on held-out patients, about one false mark in two images."""
-SECOND_LOOKS = 8
+RESCORED_CANDIDATES = 8
 ENCODER_WEIGHT = 0.35
 _MARGIN = 16
 
@@ -30,10 +30,10 @@ def propose(mammogram: Mammogram, count: int = 5) -> list[Proposal]:
     """The `count` most mass-like regions however weak, best first. An image without a breast has none."""
     pixels, (left, top) = mammogram.whole_breast(PROPOSER_MM)
     proposals = []
-    for spot, scanned in spots(scan(pixels), pixels, max(count, SECOND_LOOKS)):
-        box = mammogram.in_pixels(Box(left + spot.x, top + spot.y, spot.width, spot.height))
-        _, mass, foreign = encoder.observe(mammogram.patch(box), turns=2)
-        logit = scanned + ENCODER_WEIGHT * mass - max(foreign - encoder.FOREIGN_LOGIT, 0)
+    for candidate, scanned in candidates(scan(pixels), pixels, max(count, RESCORED_CANDIDATES)):
+        box = mammogram.in_pixels(Box(left + candidate.x, top + candidate.y, candidate.width, candidate.height))
+        _, mass, non_breast = encoder.predict(mammogram.patch(box), turns=2)
+        logit = scanned + ENCODER_WEIGHT * mass - max(non_breast - encoder.NON_BREAST_LOGIT, 0)
         proposals.append(Proposal(box, (1 + math.tanh(logit / 2)) / 2))
     return sorted(proposals, key=lambda proposal: -proposal.score)[:count]
 
@@ -49,8 +49,8 @@ def padded(pixels: Grey) -> Floats:
     return np.pad(networks.flattened(pixels), margins)[None, None]
 
 
-def spots(maps: Floats, pixels: Grey, count: int) -> list[tuple[Box, float]]:
-    """The strongest separate spots on tissue: each one's box in millimetres, and its logit."""
+def candidates(maps: Floats, pixels: Grey, count: int) -> list[tuple[Box, float]]:
+    """The strongest separate candidates on tissue: each one's box in millimetres, and its logit."""
     logits = cv2.GaussianBlur(maps[0], (3, 3), 0.5)
     peaks = logits >= cv2.dilate(logits, np.ones((3, 3), np.uint8))
     found: list[tuple[Box, float]] = []

@@ -17,7 +17,7 @@ KEYPOINT_SIZE = 5.0
 
 
 def describe(patch: Patch, keypoints: str) -> Descriptors:
-    """One row for each keypoint. `keypoints` is "dense" or "dog"."""
+    """SIFT descriptors, one row for each keypoint. `keypoints` is "dense" or "dog"."""
     if keypoints == "dense":
         _, descriptors = _sift().compute(_stretched(patch, DENSE_CONTEXT, DENSE_SIZE), _radial_grid())
     else:
@@ -38,7 +38,7 @@ def _sift() -> cv2.SIFT:
 
 @cache
 def _radial_grid() -> list[cv2.KeyPoint]:
-    """Each keypoint faces away from the centre, so a margin gives the same words all the way round."""
+    """A grid of keypoints that face away from the centre, so that a margin gives the same words all round."""
     middle = (DENSE_SIZE - 1) / 2
     steps = np.linspace(-1, 1, GRID) * GRID_REACH * middle
     return [

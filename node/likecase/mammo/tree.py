@@ -20,13 +20,13 @@ Floats = NDArray[np.float32]
 
 
 def idf(regions: int, regions_through_node: NDArray[np.int64]) -> NDArray[np.float32]:
-    """Eq. 3. A node that no region passes through adds to no score, and gets the weight of the rarest."""
+    """Each node's weight (eq. 3). A node that no region passes through gets the weight of the rarest."""
     return np.log(max(regions, 1) / np.maximum(regions_through_node, 1)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class Words:
-    """A region as the tree sees it."""
+    """A region's visual words: the nodes and leaves that its descriptors reach, with their weights."""
 
     nodes: Nodes
     a: Floats
@@ -38,7 +38,7 @@ class Words:
 
 @dataclass(frozen=True, eq=False)
 class VocabularyTree:
-    """Node 0 is the root. The children of node v are `first_child[v]` up to `first_child[v + 1]`."""
+    """A hierarchical k-means tree with root 0. Node v's children are `first_child[v]` up to `first_child[v + 1]`."""
 
     centres: Descriptors
     first_child: NDArray[np.int64]

@@ -7,7 +7,7 @@ from typing import Literal
 from likecase.cases import Answer, Box, Patient
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
-from likecase.mammo.proposals import STANDS_OUT, propose
+from likecase.mammo.proposals import SCORE_THRESHOLD, propose
 from likecase.pipeline import holdings, identities
 from likecase.pipeline.holdings import Held
 from likecase.pipeline.home import Home
@@ -132,7 +132,7 @@ class Composer:
                 self.note(f"An image was not searched: {error}.")
                 continue
             searched = True
-            standing_out += [(p, image, mammogram) for p in proposals if p.score >= STANDS_OUT]
+            standing_out += [(p, image, mammogram) for p in proposals if p.score >= SCORE_THRESHOLD]
         for proposal, image, mammogram in sorted(standing_out, key=lambda found: -found[0].score)[:MOST_PROPOSED]:
             self._search_region(image, mammogram, proposal.box, proposed=True)
         if searched and not standing_out:

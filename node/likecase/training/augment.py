@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from likecase.mammo.breast import Grey
 from likecase.mammo.networks import Floats
-from likecase.training import films
+from likecase.training import images
 
 
 def pose(rng: Generator, mm: float) -> NDArray[np.float64]:
-    """A turn, flip and slight squeeze, as the 2 x 2 matrix from a picture's pixels to the film's millimetres."""
+    """A turn, flip and slight squeeze, as the 2 x 2 matrix from a picture's pixels to the image's millimetres."""
     angle, squeeze = rng.uniform(0, 2 * math.pi), math.exp(rng.normal(0, 0.06))
     cos, sin = math.cos(angle), math.sin(angle)
     return mm * np.array([[cos, -sin], [sin, cos]]) @ np.diag([squeeze * rng.choice([-1, 1]), 1 / squeeze])
@@ -22,8 +22,8 @@ def pose(rng: Generator, mm: float) -> NDArray[np.float64]:
 def cut(pixels: Grey, centre: NDArray[np.float64], matrix: NDArray[np.float64], size: int) -> Floats:
     """The picture around `centre` in a pose, sampled finely and then averaged so as not to alias."""
     fine = min(3, math.ceil(math.sqrt(abs(np.linalg.det(matrix))) / 0.3))
-    linear = matrix / (films.MM * fine)
-    shift = centre / films.MM - 0.5 - linear @ np.full(2, (size * fine - 1) / 2)
+    linear = matrix / (images.MM * fine)
+    shift = centre / images.MM - 0.5 - linear @ np.full(2, (size * fine - 1) / 2)
     flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
     large = cv2.warpAffine(pixels, np.column_stack([linear, shift]), (size * fine, size * fine), flags=flags)
     return np.asarray(cv2.resize(large.astype(np.float32), (size, size), interpolation=cv2.INTER_AREA), np.float32)

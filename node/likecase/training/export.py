@@ -15,8 +15,8 @@ from likecase.training.models import Encoder, Proposer
 COMPONENTS = 48
 
 
-class Described(nn.Module):
-    """The encoder as it ships: its features projected to a look, and the logits of mass and foreign.
+class ProjectedEncoder(nn.Module):
+    """The encoder as it ships: its features projected to a look, and the logits of mass and non_breast.
 
     A look is the predicted shape and margin, with the main components of whatever else the features hold.
     """
@@ -40,8 +40,8 @@ class Described(nn.Module):
         return torch.cat([traits, (features - self.features_mean) @ self.axes], 1), logits[:, :2]
 
 
-def export(model: Described | Proposer, path: Path) -> None:
-    free = {0: "count"} if isinstance(model, Described) else {2: "height", 3: "width"}
+def export(model: ProjectedEncoder | Proposer, path: Path) -> None:
+    free = {0: "count"} if isinstance(model, ProjectedEncoder) else {2: "height", 3: "width"}
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
             model.eval(),
@@ -52,10 +52,10 @@ def export(model: Described | Proposer, path: Path) -> None:
             opset_version=17,
             dynamo=False,  # the newer exporter writes the paths of source files into the model
         )
-    onnx.save(_halved(onnx.load(path)), path)
+    onnx.save(_with_float16_weights(onnx.load(path)), path)
 
 
-def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+def _with_float16_weights(model: onnx.ModelProto) -> onnx.ModelProto:
     """Stores large weights as float16. The runtime widens them once, as it loads the file."""
     for weights in model.graph.initializer:
         values = numpy_helper.to_array(weights)

@@ -19,11 +19,11 @@ def fit(model: Encoder | Proposer, draw: Callable[[], Batch], steps: int) -> Ite
         optimiser, lambda step: min(1, (step + 1) / 60) * (1 + math.cos(math.pi * step / steps)) / 2
     )
     # bfloat16 is several times quicker where the processor has it, and many times slower where not.
-    halved = torch.cpu._is_avx512_bf16_supported()
+    use_bfloat16 = torch.cpu._is_avx512_bf16_supported()
     for _ in range(steps):
         model.train()
         batch = {name: torch.from_numpy(values) for name, values in draw().items()}
-        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+        with torch.autocast("cpu", torch.bfloat16, enabled=use_bfloat16):
             loss = model.loss(batch)
         optimiser.zero_grad()
         loss.backward()

@@ -71,19 +71,19 @@ class Encoder(nn.Module):
         self.box = nn.Sequential(nn.Conv2d(256, 8, 1), nn.Flatten(), nn.Linear(8 * (ENCODER_SIZE // 16) ** 2, 3))
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Pooled features; the logits of mass, foreign and TRAITS; and the mass's place in the box."""
+        """Pooled features; the logits of mass, non_breast and TRAITS; and the mass's place in the box."""
         maps = self.neck(self.trunk(picture)[1]).relu()
         features = torch.cat([maps[:, :, 2:-2, 2:-2].mean((2, 3)), maps.mean((2, 3))], 1)
         return features, self.heads(features), 0.2 * self.box(maps)
 
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
         _, logits, box = (output.float() for output in self(batch["picture"]))
-        mass, foreign, shape, margin, malignant = logits.split([1, 1, len(SHAPES), len(MARGINS), 1], 1)
+        mass, non_breast, shape, margin, malignant = logits.split([1, 1, len(SHAPES), len(MARGINS), 1], 1)
         true_shape, true_margin, true_malignant = batch["traits"].split([len(SHAPES), len(MARGINS), 1], 1)
         # Smoothed labels: some masses cannot be seen in their view, and some normals are unmarked masses.
         return (
             _binary(mass[:, 0], 0.02 + 0.96 * batch["mass"])
-            + 0.5 * _binary(foreign[:, 0], batch["foreign"])
+            + 0.5 * _binary(non_breast[:, 0], batch["non_breast"])
             + 0.15 * (_choice(shape, true_shape) + _choice(margin, true_margin) + _binary(malignant, true_malignant))
             + 2 * _distance(box, batch["box"])
         )

@@ -18,10 +18,10 @@ from likecase.mammo.networks import (
     flattened,
     standardised,
 )
-from likecase.training import films as film_scale
+from likecase.training import images as image_scale
 from likecase.training.augment import cut, overlaid, pose, rescanned
-from likecase.training.films import Film
-from likecase.training.foreign import foreign_picture
+from likecase.training.images import TrainingImage
+from likecase.training.non_breast import non_breast_picture
 
 SHAPES = ("round", "oval", "lobulated", "irregular", "architectural_distortion")
 MARGINS = ("circumscribed", "obscured", "microlobulated", "ill_defined", "spiculated")
@@ -30,42 +30,46 @@ PROPOSER_CROP = 128
 
 T = TypeVar("T")
 Batch = dict[str, Floats]
-Spot = tuple[Film, Box]
+Location = tuple[TrainingImage, Box]
 
 
-class Samples:
-    """Draws from a set of films. A target that is NaN is unknown, and costs nothing."""
+class Sampler:
+    """Draws from a set of images. A target that is NaN is unknown, and costs nothing."""
 
-    def __init__(self, films: Sequence[Film], rng: Generator, false_marks: Sequence[Spot] = ()) -> None:
-        self._films, self._rng = films, rng
-        self._masses = [(film, mass) for film in films for mass in film.masses]
-        self._normals = [(film, region.box) for film in films for region in film.regions if region.label == "normal"]
+    def __init__(self, images: Sequence[TrainingImage], rng: Generator, false_marks: Sequence[Location] = ()) -> None:
+        self._images, self._rng = images, rng
+        self._masses = [(image, mass) for image in images for mass in image.masses]
+        self._normals = [
+            (image, region.box) for image in images for region in image.regions if region.label == "normal"
+        ]
         self._false_marks = false_marks or self._normals
 
     def for_encoder(self) -> Batch:
         masses = [self._mass() for _ in range(13)]
         normals = [self._normal(*self._pick(self._normals)) for _ in range(9)]
         marks = [self._normal(*self._pick(self._false_marks)) for _ in range(7)]
-        return _stacked([*masses, *normals, *marks, self._normal(*self._anywhere()), self._foreign(), self._foreign()])
+        return _stacked(
+            [*masses, *normals, *marks, self._normal(*self._random_location()), self._non_breast(), self._non_breast()]
+        )
 
     def for_proposer(self) -> Batch:
-        masses = [(film, mass.box) for film, mass in (self._pick(self._masses) for _ in range(12))]
-        return _stacked([self._crop(*spot) for spot in (*masses, *(self._anywhere() for _ in range(4)))])
+        masses = [(image, mass.box) for image, mass in (self._pick(self._masses) for _ in range(12))]
+        return _stacked([self._crop(*spot) for spot in (*masses, *(self._random_location() for _ in range(4)))])
 
     def _mass(self) -> Batch:
-        film, mass = self._pick(self._masses)
-        picture, box = self._drawn(film, mass.box.centre, max(mass.box.width, mass.box.height))
+        image, mass = self._pick(self._masses)
+        picture, box = self._jittered(image, mass.box.centre, max(mass.box.width, mass.box.height))
         return _targets(picture, mass=1, box=box, traits=_traits(mass))
 
-    def _normal(self, film: Film, box: Box) -> Batch:
+    def _normal(self, image: TrainingImage, box: Box) -> Batch:
         # Sizes borrowed from masses keep size from telling the classes apart.
         like = box if self._rng.random() < 0.5 else self._pick(self._masses)[1].box
-        return _targets(self._drawn(film, box.centre, max(like.width, like.height))[0], mass=0)
+        return _targets(self._jittered(image, box.centre, max(like.width, like.height))[0], mass=0)
 
-    def _foreign(self) -> Batch:
-        return _targets(foreign_picture(self._rng, ENCODER_SIZE), foreign=1)
+    def _non_breast(self) -> Batch:
+        return _targets(non_breast_picture(self._rng, ENCODER_SIZE), non_breast=1)
 
-    def _drawn(self, film: Film, centre: tuple[float, float], side: float) -> tuple[Floats, list[float]]:
+    def _jittered(self, image: TrainingImage, centre: tuple[float, float], side: float) -> tuple[Floats, list[float]]:
         """A region as someone might box it, and where it truly lies: x, y and log size, in units of that box."""
         rng = self._rng
         loose = rng.random() < 0.45
@@ -74,9 +78,9 @@ class Samples:
         mm = side * scale * ENCODER_CONTEXT / ENCODER_SIZE
         matrix = pose(rng, mm)
         middle = centre - matrix @ offset * ENCODER_SIZE / ENCODER_CONTEXT
-        return self._picture(film, middle, matrix, mm, ENCODER_SIZE), [*offset, -math.log(scale)]
+        return self._picture(image, middle, matrix, mm, ENCODER_SIZE), [*offset, -math.log(scale)]
 
-    def _crop(self, film: Film, box: Box) -> Batch:
+    def _crop(self, image: TrainingImage, box: Box) -> Batch:
         """A piece of breast that holds a box, with maps of how central each cell is to a mass, and of that mass."""
         mm = PROPOSER_MM * math.exp(self._rng.normal(0, 0.17))
         matrix = pose(self._rng, mm)
@@ -84,7 +88,7 @@ class Samples:
         cells = np.arange(0, PROPOSER_CROP, PROPOSER_STRIDE) + (PROPOSER_STRIDE - PROPOSER_CROP) / 2
         heat = np.zeros((len(cells), len(cells)), np.float32)
         boxes = np.full((3, *heat.shape), np.nan, np.float32)
-        for mass in film.masses:
+        for mass in image.masses:
             x, y = np.linalg.solve(matrix, mass.box.centre - middle)
             side = max(mass.box.width, mass.box.height) / mm
             across, down = np.meshgrid(x - cells, y - cells)
@@ -94,26 +98,26 @@ class Samples:
             heat = np.maximum(heat, np.where(core, 1, bell))
             near = bell > 0.4
             boxes[:, near] = np.stack([across / 16, down / 16, np.full_like(down, math.log(side / 32))])[:, near]
-        picture = flattened(self._picture(film, middle, matrix, mm, PROPOSER_CROP))
+        picture = flattened(self._picture(image, middle, matrix, mm, PROPOSER_CROP))
         return {"picture": picture[None], "heat": heat, "box": boxes}
 
     def _picture(
-        self, film: Film, middle: NDArray[np.float64], matrix: NDArray[np.float64], mm: float, size: int
+        self, image: TrainingImage, middle: NDArray[np.float64], matrix: NDArray[np.float64], mm: float, size: int
     ) -> Floats:
-        picture = cut(film.pixels, middle, matrix, size)
+        picture = cut(image.pixels, middle, matrix, size)
         if self._rng.random() < 0.35:
-            other, box = self._anywhere()
+            other, box = self._random_location()
             picture = overlaid(self._rng, picture, cut(other.pixels, np.array(box.centre), pose(self._rng, mm), size))
         return rescanned(self._rng, picture, mm)
 
-    def _anywhere(self) -> Spot:
+    def _random_location(self) -> Location:
         """A box on tissue without a mass."""
         for _ in range(20):
-            film = self._pick(self._films)
-            row, column = self._rng.integers(film.pixels.shape)
-            x, y = column * film_scale.MM, row * film_scale.MM
-            if film.pixels[row, column] > 10 and film.clear_at((x, y)):
-                return film, Box(x - 8, y - 8, 16, 16)
+            image = self._pick(self._images)
+            row, column = self._rng.integers(image.pixels.shape)
+            x, y = column * image_scale.MM, row * image_scale.MM
+            if image.pixels[row, column] > 10 and image.is_far_from_masses((x, y)):
+                return image, Box(x - 8, y - 8, 16, 16)
         return self._pick(self._normals)
 
     def _pick(self, items: Sequence[T]) -> T:
@@ -132,11 +136,17 @@ def _traits(mass: Region) -> list[float]:
 def _targets(
     picture: Floats,
     mass: float = math.nan,
-    foreign: float = 0,
+    non_breast: float = 0,
     box: Sequence[float] = (math.nan,) * 3,
     traits: Sequence[float] = (math.nan,) * len(TRAITS),
 ) -> Batch:
-    named = {"picture": standardised(picture)[None], "mass": mass, "foreign": foreign, "box": box, "traits": traits}
+    named = {
+        "picture": standardised(picture)[None],
+        "mass": mass,
+        "non_breast": non_breast,
+        "box": box,
+        "traits": traits,
+    }
     return {name: np.asarray(value, np.float32) for name, value in named.items()}
 
 

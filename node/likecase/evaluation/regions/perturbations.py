@@ -10,7 +10,7 @@ from numpy.random import Generator
 from likecase.cases import Box, Image
 from likecase.mammo.patches import resized
 
-Change = Callable[[Generator, Image, list[Box]], tuple[Image, list[Box]]]
+Perturbation = Callable[[Generator, Image, list[Box]], tuple[Image, list[Box]]]
 
 
 def _loose(rng: Generator, image: Image, boxes: list[Box]) -> tuple[Image, list[Box]]:
@@ -41,12 +41,12 @@ def _resolution(rng: Generator, image: Image, boxes: list[Box]) -> tuple[Image, 
 
 
 def _enhanced(_: Generator, image: Image, boxes: list[Box]) -> tuple[Image, list[Box]]:
-    """Local histogram equalisation, which training never shows the encoder, stands in for a vendor's processing."""
+    """Applies local histogram equalisation, unseen in training, in place of a vendor's processing."""
     equalised = cv2.createCLAHE(3.0, (8, 8)).apply(image.pixels)
     return replace(image, pixels=np.where(image.pixels > 2, equalised, 0).astype(np.uint8)), boxes
 
 
-CHANGES: dict[str, Change] = {
+PERTURBATIONS: dict[str, Perturbation] = {
     "Boxes 0.9-1.6 times the size, up to 15% off centre": _loose,
     "Gamma 0.6 or 1.6": _gamma,
     "Noise of 5 grey levels": _noise,

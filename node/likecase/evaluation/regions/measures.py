@@ -18,7 +18,7 @@ BINS = 10
 
 
 @dataclass(frozen=True)
-class Reply:
+class QueryResult:
     """What a method said of one query."""
 
     query: Region
@@ -40,48 +40,48 @@ class ByClass:
 
 
 @dataclass(frozen=True)
-class Scores:
+class RegionScores:
     precision: dict[int, ByClass]
-    """By K, as in the paper's Table I."""
+    """Precision by K, as in the paper's Table I."""
     accuracy_at: dict[int, ByClass]
-    """By K, as in the paper's Table II."""
+    """Accuracy by K, as in the paper's Table II."""
     accuracy: ByClass
-    """Of the node's own vote. Its figures for mass and normal are sensitivity and specificity."""
+    """Accuracy of the node's own vote. Its figures for mass and normal are sensitivity and specificity."""
     auc: Interval
     calibration_error: Interval
     abstentions: float
     seconds: float
 
 
-class Run:
-    """One method's replies to all the queries, from a library of which `mass_share` is masses."""
+class MethodRun:
+    """One method's results to all the queries, from a library of which `mass_share` is masses."""
 
-    def __init__(self, replies: Sequence[Reply], mass_share: float) -> None:
-        self.replies, self._mass_share = replies, mass_share
-        self.is_mass = np.array([reply.query.label == "mass" for reply in replies])
-        self.votes = np.array([reply.mass_vote for reply in replies])
+    def __init__(self, results: Sequence[QueryResult], mass_share: float) -> None:
+        self.results, self._mass_share = results, mass_share
+        self.is_mass = np.array([outcome.query.label == "mass" for outcome in results])
+        self.votes = np.array([outcome.mass_vote for outcome in results])
         self.right = np.where(self.is_mass, self.votes > 0.5, self.votes <= 0.5)  # an abstention is wrong
 
     @cached_property
-    def scores(self) -> Scores:
+    def scores(self) -> RegionScores:
         depths = (1, 5, DEPTH)
-        return Scores(
-            precision={k: self._by_class([_precision(reply, k) for reply in self.replies]) for k in depths},
-            accuracy_at={k: self._by_class([self._right_at(reply, k) for reply in self.replies]) for k in depths},
+        return RegionScores(
+            precision={k: self._by_class([_precision(outcome, k) for outcome in self.results]) for k in depths},
+            accuracy_at={k: self._by_class([self._right_at(outcome, k) for outcome in self.results]) for k in depths},
             accuracy=self._by_class(self.right.tolist()),
             auc=self._interval(lambda rows: auc(self.is_mass[rows], self.votes[rows])),
             calibration_error=self._interval(lambda rows: calibration_error(self.is_mass[rows], self.votes[rows])),
             abstentions=float(np.isnan(self.votes).mean()),
-            seconds=float(np.mean([reply.seconds for reply in self.replies])),
+            seconds=float(np.mean([outcome.seconds for outcome in self.results])),
         )
 
-    def _right_at(self, reply: Reply, k: int) -> bool:
+    def _right_at(self, outcome: QueryResult, k: int) -> bool:
         """Eq. 6 over the first k, with each class's sum divided by its share of the library."""
         lean = sum(
             score / self._mass_share if match.label == "mass" else -score / (1 - self._mass_share)
-            for match, score in zip(reply.matches[:k], reply.scores, strict=False)
+            for match, score in zip(outcome.matches[:k], outcome.scores, strict=False)
         )
-        return lean > 0 if reply.query.label == "mass" else lean < 0
+        return lean > 0 if outcome.query.label == "mass" else lean < 0
 
     def _by_class(self, by_query: Sequence[float]) -> ByClass:
         values, is_mass = np.array(by_query, float), self.is_mass
@@ -91,19 +91,19 @@ class Run:
         return ByClass(mean(values[is_mass]), mean(values[~is_mass]), total)
 
     def _interval(self, measure: Callable[[Rows], float]) -> Interval:
-        return bootstrap(measure, [reply.query.patient.id for reply in self.replies])
+        return bootstrap(measure, [outcome.query.patient.id for outcome in self.results])
 
 
 def mean(values: Values) -> float:
     return float(values.mean()) if values.size else np.nan
 
 
-def _precision(reply: Reply, k: int) -> float:
-    return sum(match.label == reply.query.label for match in reply.matches[:k]) / k
+def _precision(outcome: QueryResult, k: int) -> float:
+    return sum(match.label == outcome.query.label for match in outcome.matches[:k]) / k
 
 
 def auc(is_mass: NDArray[np.bool_], votes: Values) -> float:
-    """By the Mann-Whitney statistic. An abstention counts as a vote of 0.5."""
+    """The area under the ROC curve, by the Mann-Whitney statistic. An abstention counts as a vote of 0.5."""
     ranks = rankdata(np.nan_to_num(votes, nan=0.5))
     return (mean(ranks[is_mass]) - mean(ranks[~is_mass])) / len(ranks) + 0.5
 
@@ -124,15 +124,15 @@ def calibration_error(is_mass: NDArray[np.bool_], votes: Values) -> float:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class TraitAgreement:
     """How often the masses among a mass's first five matches share a trait with it, and how often any mass does."""
 
     retrieved: Interval
     random: float
 
 
-def likeness(replies: Sequence[Reply], library: Sequence[Region], trait: str) -> Likeness:
-    """`trait` is a field of Region. Where a radiologist named several terms, one in common is enough."""
+def likeness(results: Sequence[QueryResult], library: Sequence[Region], trait: str) -> TraitAgreement:
+    """Measures agreement on `trait`, a field of Region. Where several terms are named, one in common is enough."""
 
     def terms(regions: Sequence[Region]) -> list[set[str]]:
         named = (getattr(region, trait) for region in regions if region.label == "mass")
@@ -140,11 +140,11 @@ def likeness(replies: Sequence[Reply], library: Sequence[Region], trait: str) ->
 
     patients, retrieved, random = [], [], []
     all_masses = terms(library)
-    for reply in replies:
-        own, matches = terms([reply.query]), terms(reply.matches[:5])
+    for outcome in results:
+        own, matches = terms([outcome.query]), terms(outcome.matches[:5])
         if own and matches:
-            patients.append(reply.query.patient.id)
+            patients.append(outcome.query.patient.id)
             retrieved.append(np.mean([bool(own[0] & other) for other in matches]))
             random.append(np.mean([bool(own[0] & other) for other in all_masses]))
     shares = np.array(retrieved)
-    return Likeness(bootstrap(lambda rows: mean(shares[rows]), patients), mean(np.array(random)))
+    return TraitAgreement(bootstrap(lambda rows: mean(shares[rows]), patients), mean(np.array(random)))

@@ -9,16 +9,16 @@ from likecase.cases import Volume
 from likecase.chest.lungs import Grey, Lungs, bounds, find_lungs, hull, morph, resized, windowed
 from likecase.errors import UnusableError
 
-SURVEYED = 24
+SLICES_SURVEYED = 24
 """How many slices are searched for the lungs' extent."""
-DESCRIBED = 40
+SLICES_DESCRIBED = 40
 SMALLEST_SIDE, LARGEST_SIDE = 32, 512
 GAS_HU = -980
 """Even emphysema leaves the median of a lung above this."""
 
 
 @dataclass(frozen=True, eq=False)
-class Section:
+class LungSlice:
     """A slice that shows lung."""
 
     index: int
@@ -30,26 +30,26 @@ class Section:
         return int(self.lungs.aerated.sum())
 
 
-def lung_sections(volume: Volume) -> list[Section]:
+def lung_slices(volume: Volume) -> list[LungSlice]:
     """Slices spread evenly over the lungs, with their masks."""
     count = len(volume.voxels)
     if not count or min(volume.voxels.shape[1:]) < SMALLEST_SIDE:
         raise UnusableError(f"no lungs were found: the images are under {SMALLEST_SIDE} pixels a side")
-    survey = {index: _section(volume, index) for index in _spread(0, count - 1, SURVEYED)}
+    survey = {index: _lung_slice(volume, index) for index in _spread(0, count - 1, SLICES_SURVEYED)}
     seen = _main_run(list(survey.values()))
     _require_chest(seen, count)
-    margin = count // (SURVEYED - 1)
-    wanted = _spread(max(seen[0].index - margin, 0), min(seen[-1].index + margin, count - 1), DESCRIBED)
-    sections = [survey[index] if index in survey else _section(volume, index) for index in wanted]
-    largest = max(section.area for section in seen)
-    return [section for section in sections if section and section.area >= largest / 6] or seen
+    margin = count // (SLICES_SURVEYED - 1)
+    wanted = _spread(max(seen[0].index - margin, 0), min(seen[-1].index + margin, count - 1), SLICES_DESCRIBED)
+    slices = [survey[index] if index in survey else _lung_slice(volume, index) for index in wanted]
+    largest = max(lung_slice.area for lung_slice in seen)
+    return [lung_slice for lung_slice in slices if lung_slice and lung_slice.area >= largest / 6] or seen
 
 
 def _spread(first: int, last: int, most: int) -> list[int]:
     return np.unique(np.linspace(first, last, most).round().astype(int)).tolist()
 
 
-def _section(volume: Volume, index: int) -> Section | None:
+def _lung_slice(volume: Volume, index: int) -> LungSlice | None:
     pixels = volume.voxels[index]
     height, width = pixels.shape[0] * (volume.spacing[1] / volume.spacing[2] if volume.spacing else 1), pixels.shape[1]
     scale = min(LARGEST_SIDE / max(height, width), 1)
@@ -61,37 +61,37 @@ def _section(volume: Volume, index: int) -> Section | None:
         core = morph(lungs.aerated, cv2.MORPH_ERODE, 2)
         if not core.any() or not GAS_HU < np.median(resized(pixels, *core.shape[::-1])[core]) < -250:
             return None
-    return Section(index, grey, lungs)
+    return LungSlice(index, grey, lungs)
 
 
 def _is_noise(grey: Grey) -> bool:
-    """Anatomy survives shrinking to a thumbnail, and noise does not."""
+    """Whether a slice is noise, which unlike anatomy loses its contrast in a thumbnail."""
     return bool(resized(grey, 12, 12).std() <= 0.4 * grey.std())
 
 
 def _is_one_blob(lungs: Lungs) -> bool:
-    """A dark oval in the middle of the body, with no mediastinum, is a brain or a phantom."""
+    """Whether the air is one central oval with no mediastinum, as in a brain or a phantom."""
     left, _, width, _ = bounds(lungs.aerated)
     body_left, _, body_width, _ = bounds(lungs.body)
     central = abs(left + width / 2 - body_left - body_width / 2) < 0.1 * body_width
     return bool(central and lungs.aerated.sum() > 0.93 * hull(lungs.aerated).sum())
 
 
-def _main_run(survey: list[Section | None]) -> list[Section]:
+def _main_run(survey: list[LungSlice | None]) -> list[LungSlice]:
     """The run of slices that holds the most lung, across gaps of one. Bowel and sinuses lie apart from it."""
-    largest = max((section.area for section in survey if section), default=0)
-    places = np.flatnonzero([bool(section and section.area >= largest / 6) for section in survey])
+    largest = max((lung_slice.area for lung_slice in survey if lung_slice), default=0)
+    places = np.flatnonzero([bool(lung_slice and lung_slice.area >= largest / 6) for lung_slice in survey])
     runs = np.split(places, np.flatnonzero(np.diff(places) > 2) + 1)
-    found = [[section for place in run if (section := survey[place])] for run in runs]
-    return max(found, key=lambda run: sum(section.area for section in run))
+    found = [[lung_slice for place in run if (lung_slice := survey[place])] for run in runs]
+    return max(found, key=lambda run: sum(lung_slice.area for lung_slice in run))
 
 
-def _require_chest(run: list[Section], count: int) -> None:
+def _require_chest(run: list[LungSlice], count: int) -> None:
     if not run:
         raise UnusableError("no lungs were found in the images")
     if count < 10:
         return
-    largest = max(run, key=lambda section: section.area)
+    largest = max(run, key=lambda lung_slice: lung_slice.area)
     if largest.lungs.share < 0.1:
         raise UnusableError("no lungs were found: air fills under a tenth of the body on every slice")
     cut_off = any(end.index in (0, count - 1) and end.area > 0.6 * largest.area for end in (run[0], run[-1]))

@@ -4,25 +4,25 @@ import pytest
 
 from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, PROPOSER_STRIDE, session
 from likecase.operations.labelled import by_image, read_labelled
-from likecase.training.films import Film
-from likecase.training.samples import Samples
+from likecase.training.images import TrainingImage
+from likecase.training.samples import Sampler
 from tests.support.mammograms import regions_table
 from tests.support.node import likecase
 
 
 @pytest.fixture
-def films(tmp_path):
-    return [Film.of(*pair) for pair in by_image(read_labelled(regions_table(tmp_path, range(3))))]
+def images(tmp_path):
+    return [TrainingImage.of(*pair) for pair in by_image(read_labelled(regions_table(tmp_path, range(3))))]
 
 
-def test_a_seed_fixes_the_samples(films):
-    first, again, other = (Samples(films, np.random.default_rng(seed)).for_encoder()["picture"] for seed in (1, 1, 2))
+def test_a_seed_fixes_the_samples(images):
+    first, again, other = (Sampler(images, np.random.default_rng(seed)).for_encoder()["picture"] for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
 
 
-def test_targets_follow_the_mass_through_turns_and_shifts(films):
-    samples = Samples(films, np.random.default_rng(0))
+def test_targets_follow_the_mass_through_turns_and_shifts(images):
+    samples = Sampler(images, np.random.default_rng(0))
     batch = samples.for_proposer()
     cells = batch["picture"][:, 0, PROPOSER_STRIDE // 2 :: PROPOSER_STRIDE, PROPOSER_STRIDE // 2 :: PROPOSER_STRIDE]
     assert cells[batch["heat"] == 1].mean() > 1.2

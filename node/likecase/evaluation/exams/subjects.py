@@ -15,8 +15,8 @@ from likecase.text.reading import Reader, Reading, affirmed
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
-    """An exam under evaluation."""
+class EvaluatedExam:
+    """An exam with its description, its reading and its true findings."""
 
     patient: str
     description: Description | None
@@ -29,7 +29,7 @@ class Subject:
 
 def read_subjects(
     table: Path, truth: Path | None, class_column: str, reader: Reader, progress: Callable[[int, int], None]
-) -> tuple[list[Subject], list[str]]:
+) -> tuple[list[EvaluatedExam], list[str]]:
     """The exams that can be scored, and a line for each one that cannot, with the cause."""
     if class_column and not truth:
         raise UnusableError("--classes names a column of the truth table: give --truth as well")
@@ -56,7 +56,7 @@ def _read_truth(path: Path, class_column: str) -> dict[str, Cells]:
     return known
 
 
-def _subject(row: ExamRow, known: dict[str, Cells] | None, class_column: str, reader: Reader) -> Subject:
+def _subject(row: ExamRow, known: dict[str, Cells] | None, class_column: str, reader: Reader) -> EvaluatedExam:
     report, stated = reader.read(row.report), reader.read(row.diagnosis)
     findings, diagnoses = affirmed(report, stated)
     terms = findings + diagnoses if row.report or findings or diagnoses else None
@@ -73,4 +73,6 @@ def _subject(row: ExamRow, known: dict[str, Cells] | None, class_column: str, re
         raise UnusableError("the truth table has no row with this id")
     # Nothing is shown here, and pictures are most of a description's size.
     description = replace(described(row), pictures=np.empty(0, np.uint8)) if row.image else None
-    return Subject(row.patient.id, description, report if row.report else None, terms, truth, class_name.casefold())
+    return EvaluatedExam(
+        row.patient.id, description, report if row.report else None, terms, truth, class_name.casefold()
+    )

@@ -11,8 +11,8 @@ from tempfile import mkdtemp
 import numpy as np
 
 from likecase.cases import Region
-from likecase.evaluation.regions_baselines import Similarity
-from likecase.evaluation.regions_measures import DEPTH, Reply, Run
+from likecase.evaluation.regions.baselines import Similarity
+from likecase.evaluation.regions.measures import DEPTH, MethodRun, QueryResult
 from likecase.library.shelf import Record
 from likecase.mammo.encoder import Encoding, encode
 from likecase.mammo.patches import Patch
@@ -27,8 +27,8 @@ Library = Sequence[Draft[Region]]
 
 
 @dataclass(frozen=True)
-class Query:
-    """Encoded once for all methods. The time that took is added to each of the node's replies."""
+class EncodedQuery:
+    """A query region, encoded once for all methods. `seconds` is how long that took."""
 
     region: Region
     patch: Patch
@@ -36,12 +36,12 @@ class Query:
     seconds: float
 
     @classmethod
-    def of(cls, region: Region, patch: Patch) -> "Query":
+    def of(cls, region: Region, patch: Patch) -> "EncodedQuery":
         start = time.process_time()
         return cls(region, patch, encode([patch])[0], time.process_time() - start)
 
 
-class Node:
+class TrainedLibrary:
     """A trained library in a new folder under `scratch`."""
 
     def __init__(self, library: Library, scratch: Path, settings: MammographySettings) -> None:
@@ -51,8 +51,8 @@ class Node:
         self._by_id = {draft.case.id: draft.case for draft in library}
         self._mass_share = _mass_share(library)
 
-    def run(self, queries: Sequence[Query], method: RegionMethod) -> Run:
-        replies = []
+    def run(self, queries: Sequence[EncodedQuery], method: RegionMethod) -> MethodRun:
+        results = []
         for query in queries:
             start = time.process_time()
             asker = [query.region.patient]
@@ -62,18 +62,20 @@ class Node:
             seconds = time.process_time() - start + query.seconds
             matches = [self._by_id[case_id] for case_id in found.case_ids]
             scores = [match.score for match in found.result.matches]
-            replies.append(Reply(query.region, matches, scores, found.result.vote, seconds))
-        return Run(replies, self._mass_share)
+            results.append(QueryResult(query.region, matches, scores, found.result.vote, seconds))
+        return MethodRun(results, self._mass_share)
 
 
-def run_baseline(fit: Callable[[Sequence[Patch]], Similarity], library: Library, queries: Sequence[Query]) -> Run:
-    """A baseline's ranking, under the node's rules for who votes and how."""
+def run_baseline(
+    fit: Callable[[Sequence[Patch]], Similarity], library: Library, queries: Sequence[EncodedQuery]
+) -> MethodRun:
+    """Runs a baseline's ranking under the node's rules for who votes and how."""
     similarity = fit([unpack_patch(draft.material) for draft in library])
     records = [Record(draft.case) for draft in library]
     cases = Counter(draft.case.label for draft in library)
     patients = Counter(label for label, _ in {(draft.case.label, draft.case.patient) for draft in library})
     mix = voting.Mix(cases["mass"], cases["normal"], patients["mass"], patients["normal"])
-    replies = []
+    results = []
     for query in queries:
         start = time.process_time()
         scores = similarity(query.patch)
@@ -81,8 +83,8 @@ def run_baseline(fit: Callable[[Sequence[Patch]], Similarity], library: Library,
         best = list(islice(one_for_each_patient(ranked, [query.region.patient]), mix.voters + voting.ONLOOKERS))
         vote = voting.vote_on_region(best, mix)
         matches, similarities = [n.record.case for n in best[:DEPTH]], [n.score for n in best[:DEPTH]]
-        replies.append(Reply(query.region, matches, similarities, vote, time.process_time() - start))
-    return Run(replies, _mass_share(library))
+        results.append(QueryResult(query.region, matches, similarities, vote, time.process_time() - start))
+    return MethodRun(results, _mass_share(library))
 
 
 def _mass_share(library: Library) -> float:

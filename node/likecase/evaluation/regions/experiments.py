@@ -8,13 +8,13 @@ import numpy as np
 
 from likecase.cases import Region
 from likecase.errors import UnusableError
-from likecase.evaluation import regions_baselines as baselines
-from likecase.evaluation.regions_changes import CHANGES, Change
-from likecase.evaluation.regions_froc import Froc, Marked, froc
-from likecase.evaluation.regions_measures import Likeness, Run, likeness
-from likecase.evaluation.regions_methods import Library, Node, Query, run_baseline
+from likecase.evaluation.regions import baselines
+from likecase.evaluation.regions.froc import Froc, JudgedImage, froc
+from likecase.evaluation.regions.measures import MethodRun, TraitAgreement, likeness
+from likecase.evaluation.regions.methods import EncodedQuery, Library, TrainedLibrary, run_baseline
+from likecase.evaluation.regions.perturbations import PERTURBATIONS, Perturbation
 from likecase.mammo.patches import Mammogram
-from likecase.mammo.proposals import SECOND_LOOKS, propose
+from likecase.mammo.proposals import RESCORED_CANDIDATES, propose
 from likecase.operations.labelled import by_image
 from likecase.search.region_drafts import draft_region
 from likecase.search.voting import MIN_CASES_OF_A_CLASS
@@ -27,15 +27,15 @@ NORMALS_PER_MASS = (1, 100)
 
 
 @dataclass
-class Evaluation:
+class RegionEvaluation:
     library: Library
-    queries: Sequence[Query]
-    methods: dict[str, Run] = field(default_factory=dict)
-    likeness: dict[str, Likeness] = field(default_factory=dict)
-    changes: dict[str, Run] = field(default_factory=dict)
-    mixes: dict[str, Run] = field(default_factory=dict)
-    sizes: dict[int, dict[str, Run]] = field(default_factory=dict)
-    depths: dict[int, Run] = field(default_factory=dict)
+    queries: Sequence[EncodedQuery]
+    methods: dict[str, MethodRun] = field(default_factory=dict)
+    likeness: dict[str, TraitAgreement] = field(default_factory=dict)
+    changes: dict[str, MethodRun] = field(default_factory=dict)
+    mixes: dict[str, MethodRun] = field(default_factory=dict)
+    sizes: dict[int, dict[str, MethodRun]] = field(default_factory=dict)
+    depths: dict[int, MethodRun] = field(default_factory=dict)
     proposals: Froc | None = None
 
 
@@ -45,18 +45,18 @@ def evaluate(
     parts: Collection[str],
     scratch: Path,
     announce: Callable[[str], None],
-) -> Evaluation:
-    """The node's three methods, and those of "robustness", "proposals" and "paper" that are in `parts`."""
+) -> RegionEvaluation:
+    """Scores the node's three methods, and those of "robustness", "proposals" and "paper" that are in `parts`."""
     _check(library_rows, query_rows)
     announce("Describing the regions")
     library = []
     for mammogram, regions in by_image(library_rows):
         library += [draft_region(region, "", mammogram.patch(region.box)) for region in regions]
     queries = [query for mammogram, regions in by_image(query_rows) for query in _queries(mammogram, regions)]
-    result = Evaluation(library, queries)
+    result = RegionEvaluation(library, queries)
 
     announce("Searching")
-    node = Node(library, scratch, MammographySettings())
+    node = TrainedLibrary(library, scratch, MammographySettings())
     result.methods["Chance"] = run_baseline(baselines.chance, library, queries)
     if "paper" in parts:
         announce("Running the paper's experiments")
@@ -65,19 +65,19 @@ def evaluate(
         result.methods["VocTree+AdaptWeight"] = node.run(queries, "tree")
     result.methods |= {"Encoder": node.run(queries, "encoder"), DEFAULT: node.run(queries, "fused")}
     for trait in ("shape", "margins", "pathology"):
-        result.likeness[trait] = likeness(result.methods[DEFAULT].replies, [draft.case for draft in library], trait)
+        result.likeness[trait] = likeness(result.methods[DEFAULT].results, [draft.case for draft in library], trait)
 
     if "robustness" in parts:
         announce("Changing the queries and the library's mix")
-        for name, change in CHANGES.items():
+        for name, change in PERTURBATIONS.items():
             result.changes[name] = node.run(list(_changed(query_rows, change)), "fused")
         for ratio in NORMALS_PER_MASS:
             if mixed := _mixed(library, ratio):
-                result.mixes[f"1:{ratio}"] = Node(mixed, scratch, MammographySettings()).run(queries, "fused")
+                result.mixes[f"1:{ratio}"] = TrainedLibrary(mixed, scratch, MammographySettings()).run(queries, "fused")
     if "proposals" in parts:
         announce("Proposing regions")
         images = by_image(query_rows)
-        result.proposals = froc([Marked.of(known, propose(image, SECOND_LOOKS)) for image, known in images])
+        result.proposals = froc([JudgedImage.of(known, propose(image, RESCORED_CANDIDATES)) for image, known in images])
     return result
 
 
@@ -88,16 +88,16 @@ def _check(library: Sequence[RegionRow], queries: Sequence[RegionRow]) -> None:
             raise UnusableError(
                 f"{masses} masses and {len(rows) - masses} normals are too few for the {name}: it takes {least} of each"
             )
-    held = {row.patient.id for row in library}
-    if shared := next((row for row in queries if row.patient.id in held), None):
+    patients = {row.patient.id for row in library}
+    if shared := next((row for row in queries if row.patient.id in patients), None):
         raise UnusableError(f"line {shared.line} of the queries: that patient is in the library too")
 
 
-def _queries(mammogram: Mammogram, regions: Sequence[Region]) -> list[Query]:
-    return [Query.of(region, mammogram.patch(region.box)) for region in regions]
+def _queries(mammogram: Mammogram, regions: Sequence[Region]) -> list[EncodedQuery]:
+    return [EncodedQuery.of(region, mammogram.patch(region.box)) for region in regions]
 
 
-def _changed(rows: Sequence[RegionRow], change: Change) -> Iterator[Query]:
+def _changed(rows: Sequence[RegionRow], change: Perturbation) -> Iterator[EncodedQuery]:
     rng = np.random.default_rng(0)
     for mammogram, regions in by_image(rows):
         image, boxes = change(rng, mammogram.image, [region.box for region in regions])
@@ -108,14 +108,14 @@ def _changed(rows: Sequence[RegionRow], change: Change) -> Iterator[Query]:
         yield from _queries(changed, moved)
 
 
-def _paper(result: Evaluation, node: Node, scratch: Path) -> None:
-    """Tables I to IV."""
+def _paper(result: RegionEvaluation, node: TrainedLibrary, scratch: Path) -> None:
+    """Adds the paper's Tables I to IV to the result."""
     library, queries = result.library, result.queries
 
-    def tree(cases: Library, **settings: object) -> Run:
-        return Node(cases, scratch, MammographySettings.model_validate(settings)).run(queries, "tree")
+    def tree(cases: Library, **settings: object) -> MethodRun:
+        return TrainedLibrary(cases, scratch, MammographySettings.model_validate(settings)).run(queries, "tree")
 
-    def compared(cases: Library, default: Node) -> dict[str, Run]:
+    def compared(cases: Library, default: TrainedLibrary) -> dict[str, MethodRun]:
         return {
             "NMI": run_baseline(baselines.mutual_information, cases, queries),
             "BoW": run_baseline(baselines.bag_of_words, cases, queries),
@@ -127,7 +127,7 @@ def _paper(result: Evaluation, node: Node, scratch: Path) -> None:
     for divisor in (4, 2):
         part = _shuffled(library)[: len(library) // divisor]
         if len({draft.case.label for draft in part}) == 2:
-            result.sizes[len(part)] = compared(part, Node(part, scratch, MammographySettings()))
+            result.sizes[len(part)] = compared(part, TrainedLibrary(part, scratch, MammographySettings()))
     whole = result.sizes[len(library)] = compared(library, node)
     result.methods["VocTree+AdaptWeight, DoG keypoints"] = tree(library, keypoints="dog")
     result.methods |= {name: run for name, run in whole.items() if name != DEFAULT}

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.chest.space import Space, Supervision
-from likecase.evaluation.exams_input import Subject
+from likecase.evaluation.exams.subjects import EvaluatedExam
 from likecase.text.reading import joined, joined_within
 from likecase.text.weighting import TextModel, matrix
 
@@ -21,7 +21,7 @@ SUMMARIES = ("mean", "hist", "unsup")
 
 @dataclass(frozen=True)
 class System:
-    """With no method, a search by report."""
+    """A way of searching: by image with `method`, or by report where `method` is empty."""
 
     name: str
     method: str = ""
@@ -54,7 +54,7 @@ def report_systems() -> list[System]:
 class Fold:
     """A library, and queries from other patients. No model sees a query while it is fitted."""
 
-    def __init__(self, library: Sequence[Subject], queries: Sequence[Subject], join_reports: bool) -> None:
+    def __init__(self, library: Sequence[EvaluatedExam], queries: Sequence[EvaluatedExam], join_reports: bool) -> None:
         self.library, self.queries = library, queries
         exams = [*library, *queries]
         readings = [exam.reading for exam in exams]

@@ -13,15 +13,15 @@ from likecase.mammo.networks import PROPOSER_MM
 from likecase.mammo.patches import resized
 from likecase.operations.labelled import by_image
 from likecase.tables.rows import RegionRow
-from likecase.training import films as film_scale
-from likecase.training.export import Described, export
-from likecase.training.films import Film
+from likecase.training import images as image_scale
+from likecase.training.export import ProjectedEncoder, export
 from likecase.training.fitting import fit
+from likecase.training.images import TrainingImage
 from likecase.training.models import Encoder, Proposer
-from likecase.training.samples import Samples, Spot
+from likecase.training.samples import Location, Sampler
 
 PRETRAINED = "timm/convnext_pico.d1_in1k"
-SPOTS_MINED = 14
+CANDIDATES_MINED = 14
 BATCHES_FOR_COMPONENTS = 60
 
 
@@ -37,21 +37,25 @@ def train(
     pretrained = pretrained or Path(hf_hub_download(PRETRAINED, "model.safetensors"))
     proposer.trunk.start_from(pretrained)
     encoder.trunk.start_from(pretrained)
-    films = [Film.of(mammogram, regions) for mammogram, regions in by_image(rows)]
+    images = [TrainingImage.of(mammogram, regions) for mammogram, regions in by_image(rows)]
 
-    yield from fit(proposer, Samples(films, rng).for_proposer, proposer_steps)
+    yield from fit(proposer, Sampler(images, rng).for_proposer, proposer_steps)
     export(proposer, out / "proposer.onnx")
 
-    samples = Samples(films, rng, [spot for film in films for spot in _false_marks(proposer, film)])
+    samples = Sampler(images, rng, [spot for image in images for spot in _false_marks(proposer, image)])
     yield from fit(encoder, samples.for_encoder, encoder_steps)
     batches = (samples.for_encoder() for _ in range(min(encoder_steps, BATCHES_FOR_COMPONENTS)))
-    tissue = np.concatenate([batch["picture"][batch["foreign"] == 0] for batch in batches])
-    export(Described(encoder, tissue), out / "encoder.onnx")
+    tissue = np.concatenate([batch["picture"][batch["non_breast"] == 0] for batch in batches])
+    export(ProjectedEncoder(encoder, tissue), out / "encoder.onnx")
 
 
-def _false_marks(proposer: Proposer, film: Film) -> list[Spot]:
-    height, width = np.array(film.pixels.shape) * film_scale.MM / PROPOSER_MM
-    pixels = resized(film.pixels, width, height)
+def _false_marks(proposer: Proposer, image: TrainingImage) -> list[Location]:
+    height, width = np.array(image.pixels.shape) * image_scale.MM / PROPOSER_MM
+    pixels = resized(image.pixels, width, height)
     with torch.no_grad():
         maps = proposer(torch.from_numpy(proposals.padded(pixels)))[0].contiguous().numpy()
-    return [(film, box) for box, _ in proposals.spots(maps, pixels, SPOTS_MINED) if film.clear_at(box.centre)]
+    return [
+        (image, box)
+        for box, _ in proposals.candidates(maps, pixels, CANDIDATES_MINED)
+        if image.is_far_from_masses(box.centre)
+    ]

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.metrics import roc_curve
 
 from likecase.evaluation.page import Picture, Section, Table, picture, plot, write_page
-from likecase.evaluation.regions import DEFAULT, Evaluation
-from likecase.evaluation.regions_froc import Froc
-from likecase.evaluation.regions_measures import DEPTH, Run, reliability
+from likecase.evaluation.regions.experiments import DEFAULT, RegionEvaluation
+from likecase.evaluation.regions.froc import Froc
+from likecase.evaluation.regions.measures import DEPTH, MethodRun, reliability
 from likecase.mammo import encoder
 from likecase.mammo.patches import Patch, view
 from likecase.search.region_drafts import unpack_patch
@@ -18,8 +18,8 @@ GALLERY_ROWS = 3
 _AT_DEPTH = (f"Precision@{DEPTH}", f"Accuracy@{DEPTH}", "ms a query")
 
 
-def write(result: Evaluation, folder: Path) -> Path:
-    def scores(runs: Mapping[str, Run] | Mapping[int, Run]) -> dict[str, object]:
+def write(result: RegionEvaluation, folder: Path) -> Path:
+    def scores(runs: Mapping[str, MethodRun] | Mapping[int, MethodRun]) -> dict[str, object]:
         return {str(name): run.scores for name, run in runs.items()}
 
     figures = {
@@ -37,7 +37,7 @@ def write(result: Evaluation, folder: Path) -> Path:
     return write_page(folder, "regions", "Likecase: regions of mammograms", list(_sections(result)), figures)
 
 
-def _votes_table(title: str, runs: Mapping[str, Run]) -> Table:
+def _votes_table(title: str, runs: Mapping[str, MethodRun]) -> Table:
     header = [title, "Accuracy", "Sensitivity", "Specificity", "AUC", "Precision@5", "Calibration error", "Abstentions"]
     rows = []
     for name, run in runs.items():
@@ -47,7 +47,7 @@ def _votes_table(title: str, runs: Mapping[str, Run]) -> Table:
     return Table(header, rows)
 
 
-def _sections(result: Evaluation) -> Iterator[Section]:
+def _sections(result: RegionEvaluation) -> Iterator[Section]:
     yield Section(
         "The vote",
         f"{len(result.queries):,} queries against {len(result.library):,} regions of other patients. Both classes "
@@ -82,7 +82,7 @@ def _sections(result: Evaluation) -> Iterator[Section]:
         yield Section(title, "Queries drawn at random, each with its first matches.", (), list(_gallery(result, right)))
 
 
-def _plots(methods: Mapping[str, Run]) -> list[Picture]:
+def _plots(methods: Mapping[str, MethodRun]) -> list[Picture]:
     roc = {name: roc_curve(run.is_mass, np.nan_to_num(run.votes, nan=0.5))[:2] for name, run in methods.items()}
     _, votes, masses = reliability(methods[DEFAULT].is_mass, methods[DEFAULT].votes)
     return [
@@ -102,7 +102,7 @@ def _proposals(froc: Froc) -> Section:
     )
 
 
-def _by_k(methods: Mapping[str, Run], measure: str) -> Table:
+def _by_k(methods: Mapping[str, MethodRun], measure: str) -> Table:
     rows = [
         [k, name, figure.mass, figure.normal, figure.total]
         for name, run in methods.items()
@@ -111,11 +111,11 @@ def _by_k(methods: Mapping[str, Run], measure: str) -> Table:
     return Table(["K", "Method", "Mass", "Normal", "Total"], sorted(rows, key=lambda row: row[0]))
 
 
-def _at_depth(run: Run) -> list[object]:
+def _at_depth(run: MethodRun) -> list[object]:
     return [run.scores.precision[DEPTH].total, run.scores.accuracy_at[DEPTH].total, f"{1000 * run.scores.seconds:.1f}"]
 
 
-def _gallery(result: Evaluation, right: bool) -> Iterator[list[Picture]]:
+def _gallery(result: RegionEvaluation, right: bool) -> Iterator[list[Picture]]:
     def shown(patch: Patch, *caption: str) -> Picture:
         return picture(view(patch, 2, 150), ", ".join(filter(None, caption)).replace("_", " "))
 
@@ -123,9 +123,9 @@ def _gallery(result: Evaluation, right: bool) -> Iterator[list[Picture]]:
     materials = {draft.case.id: draft.material for draft in result.library}
     for is_mass in (True, False):
         for row in rng.permutation(np.flatnonzero((run.right == right) & (run.is_mass == is_mass)))[:GALLERY_ROWS]:
-            reply, query = run.replies[row], result.queries[row].region
-            vote = f"mass vote {reply.mass_vote:.0%}" if reply.vote.tallies else "no vote"
+            outcome, query = run.results[row], result.queries[row].region
+            vote = f"mass vote {outcome.mass_vote:.0%}" if outcome.vote.tallies else "no vote"
             yield [
                 shown(result.queries[row].patch, f"Query {query.id}: {query.label}", query.shape, query.margins, vote),
-                *(shown(unpack_patch(materials[m.id]), m.label, m.shape, m.margins) for m in reply.matches[:6]),
+                *(shown(unpack_patch(materials[m.id]), m.label, m.shape, m.margins) for m in outcome.matches[:6]),
             ]

@@ -11,14 +11,14 @@ MM = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Film:
+class TrainingImage:
     """One breast at MM a pixel. Its regions' boxes are in millimetres from its top left corner."""
 
     pixels: Grey
     regions: tuple[Region, ...]
 
     @classmethod
-    def of(cls, mammogram: Mammogram, regions: Sequence[Region]) -> "Film":
+    def of(cls, mammogram: Mammogram, regions: Sequence[Region]) -> "TrainingImage":
         pixels, (left, top) = mammogram.whole_breast(MM)
         boxes = [mammogram.in_mm(region.box) for region in regions]
         moved = [Box(box.x - left, box.y - top, box.width, box.height) for box in boxes]
@@ -28,7 +28,7 @@ class Film:
     def masses(self) -> list[Region]:
         return [region for region in self.regions if region.label == "mass"]
 
-    def clear_at(self, point: tuple[float, float]) -> bool:
+    def is_far_from_masses(self, point: tuple[float, float]) -> bool:
         """Whether a point is well away from every mass."""
         return all(
             max(abs(point[0] - mass.box.centre[0]), abs(point[1] - mass.box.centre[1]))

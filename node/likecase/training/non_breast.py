@@ -10,7 +10,7 @@ from likecase.lettering.tissue import lettering_cover, painted_over
 from likecase.mammo.networks import Floats
 
 
-def foreign_picture(rng: Generator, size: int) -> Floats:
+def non_breast_picture(rng: Generator, size: int) -> Floats:
     draw = (_noise, _text, _pattern, _organs, _organs, _section, _section, _section)[rng.integers(8)]
     drawn = cv2.GaussianBlur(draw(rng, size), (0, 0), rng.uniform(0.3, 2))
     picture = (drawn + rng.normal(0, rng.uniform(0, 2), drawn.shape)).clip(0, 255).astype(np.uint8)
@@ -19,7 +19,7 @@ def foreign_picture(rng: Generator, size: int) -> Floats:
     return picture.astype(np.float32)
 
 
-def _clouds(rng: Generator, size: int, slope: float) -> Floats:
+def _fractal_noise(rng: Generator, size: int, slope: float) -> Floats:
     """Noise of unit variance whose amplitude falls as frequency to the power of `slope`."""
     frequency = np.hypot(np.fft.fftfreq(size)[:, None], np.fft.rfftfreq(size))
     frequency[0, 0] = np.inf
@@ -55,11 +55,11 @@ def _organs(rng: Generator, size: int) -> Floats:
     """Even areas that hide one another behind sharp edges, as in sections and photographs but never in projections."""
     picture = np.full((size, size), rng.uniform(0, 255), np.float32)
     for _ in range(rng.integers(2, 6)):
-        picture[_clouds(rng, size, rng.uniform(1.8, 3.2)) > rng.uniform(-0.3, 1.2)] = rng.uniform(0, 255)
+        picture[_fractal_noise(rng, size, rng.uniform(1.8, 3.2)) > rng.uniform(-0.3, 1.2)] = rng.uniform(0, 255)
     for _ in range(rng.integers(0, 25)):
         centre, axes = rng.integers(0, size, 2).tolist(), np.exp(rng.uniform(0, 3, 2)).astype(int).tolist()
         cv2.ellipse(picture, centre, axes, rng.uniform(0, 180), 0, 360, (rng.uniform(0, 255),), cv2.FILLED)
-    return picture + rng.uniform(0, 12) * _clouds(rng, size, rng.uniform(0.1, 1.3))
+    return picture + rng.uniform(0, 12) * _fractal_noise(rng, size, rng.uniform(0.1, 1.3))
 
 
 def _section(rng: Generator, size: int) -> Floats:
@@ -70,9 +70,9 @@ def _section(rng: Generator, size: int) -> Floats:
         start = rng.integers(0, size, 2)
         end = (start + rng.normal(0, np.exp(rng.uniform(0, 2.6)), 2)).astype(int)
         cv2.line(vessels, start.tolist(), end.tolist(), (rng.uniform(0.1, 1),), int(np.exp(rng.uniform(0, 1.8))))
-    haze = rng.uniform(0, 0.5) * (_clouds(rng, size, 1.8) - rng.uniform(0, 1.5)).clip(0, 1.5)
+    haze = rng.uniform(0, 0.5) * (_fractal_noise(rng, size, 1.8) - rng.uniform(0, 1.5)).clip(0, 1.5)
     picture = air + (solid - air) * (vessels + haze).clip(0, 1)
-    depth = _clouds(rng, size, rng.uniform(2.6, 4)) - rng.uniform(-0.8, 2)
-    wall = solid + rng.uniform(0, 35) * np.sign(_clouds(rng, size, 2.2) - 0.5)
-    grain = rng.uniform(1, 12) * _clouds(rng, size, rng.uniform(0.2, 1))
+    depth = _fractal_noise(rng, size, rng.uniform(2.6, 4)) - rng.uniform(-0.8, 2)
+    wall = solid + rng.uniform(0, 35) * np.sign(_fractal_noise(rng, size, 2.2) - 0.5)
+    grain = rng.uniform(1, 12) * _fractal_noise(rng, size, rng.uniform(0.2, 1))
     return np.asarray(np.where(depth > 0, wall, picture) + grain, np.float32)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.errors import UnusableError
-from likecase.evaluation.exams_input import Subject
-from likecase.evaluation.exams_systems import Fold, System, image_systems, report_systems
+from likecase.evaluation.exams.subjects import EvaluatedExam
+from likecase.evaluation.exams.systems import Fold, System, image_systems, report_systems
 from likecase.evaluation.findings import DEPTH, Matches, Truth
 
 RECALLS = np.linspace(0, 1, 11)
@@ -24,8 +24,8 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Scores:
-    """A figure is NaN where the exams cannot give it: the last two need classes."""
+class ExamScores:
+    """One system's figures. Each is NaN where the exams cannot give it: the last two need classes."""
 
     ndcg: float
     vote_auc: float
@@ -39,11 +39,11 @@ class Comparison:
     exams: int
     patients: int
     folds: int
-    scores: dict[str, Scores]
+    scores: dict[str, ExamScores]
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class ExamEvaluation:
     plan: Plan
     truth: str
     """Where the findings come from: "table" or "reports"."""
@@ -53,9 +53,9 @@ class Evaluation:
 
 
 def evaluate(
-    subjects: Sequence[Subject], plan: Plan, progress: Callable[[int, int], None]
+    subjects: Sequence[EvaluatedExam], plan: Plan, progress: Callable[[int, int], None]
 ) -> tuple[Comparison | None, Comparison | None]:
-    """Search by image and search by report, each where at least two patients allow it."""
+    """Scores search by image and search by report, each where at least two patients allow it."""
     imaged = [exam for exam in subjects if exam.description]
     reported = [exam for exam in subjects if exam.reading]
     with_classes = any(exam.class_name for exam in imaged)
@@ -72,7 +72,7 @@ def assign_folds(patients: Sequence[str], plan: Plan) -> NDArray[np.intp]:
 
 
 def precision_and_recall(relevant: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Of one ranking with a relevant exam in it: its average precision, then its precision at each of RECALLS."""
+    """A ranking's average precision, then its precision at each of RECALLS. It must hold a relevant exam."""
     ranks = np.flatnonzero(relevant) + 1
     precisions = np.arange(1, len(ranks) + 1) / ranks
     best_from_here = np.maximum.accumulate(precisions[::-1])[::-1]
@@ -81,14 +81,14 @@ def precision_and_recall(relevant: NDArray[np.bool_]) -> NDArray[np.float64]:
 
 
 def first_of_each_patient(ranking: NDArray[np.intp], patients: NDArray) -> list[int]:
-    """The node's list: a patient fills one place at most."""
+    """The first ten of a ranking, with one exam a patient, as the node lists them."""
     return ranking[np.sort(np.unique(patients[ranking], return_index=True)[1])[:DEPTH]].tolist()
 
 
 class _Rankings:
     """What one system retrieved for each query."""
 
-    def __init__(self, exams: Sequence[Subject]) -> None:
+    def __init__(self, exams: Sequence[EvaluatedExam]) -> None:
         self._patients = np.unique([exam.patient for exam in exams], return_inverse=True)[1]
         self._classes = np.array([exam.class_name for exam in exams])
         self._curves: list[NDArray[np.float64]] = []
@@ -102,18 +102,18 @@ class _Rankings:
         if relevant.any():
             self._curves.append(precision_and_recall(relevant))
 
-    def scores(self, truth: Truth) -> Scores:
+    def scores(self, truth: Truth) -> ExamScores:
         return _scores(truth, self._matches, self._curves)
 
 
-def _scores(truth: Truth, matches: Matches, curves: Sequence[NDArray[np.float64]]) -> Scores:
+def _scores(truth: Truth, matches: Matches, curves: Sequence[NDArray[np.float64]]) -> ExamScores:
     found = truth.score(matches)
     average, *precisions = np.mean(curves, axis=0).tolist() if curves else [float("nan")]
-    return Scores(found.ndcg, found.vote_auc, average, precisions)
+    return ExamScores(found.ndcg, found.vote_auc, average, precisions)
 
 
 def _compare(
-    exams: Sequence[Subject], systems: Sequence[System], plan: Plan, progress: Callable[[int, int], None]
+    exams: Sequence[EvaluatedExam], systems: Sequence[System], plan: Plan, progress: Callable[[int, int], None]
 ) -> Comparison | None:
     patients = [exam.patient for exam in exams]
     if len(set(patients)) < 2:

@@ -13,8 +13,14 @@ from likecase.chest.space import Space
 from likecase.cli.app import app
 from likecase.demo.phantoms import chest
 from likecase.errors import UnusableError
-from likecase.evaluation.exams import Plan, assign_folds, evaluate, first_of_each_patient, precision_and_recall
-from likecase.evaluation.exams_input import read_subjects
+from likecase.evaluation.exams.experiments import (
+    Plan,
+    assign_folds,
+    evaluate,
+    first_of_each_patient,
+    precision_and_recall,
+)
+from likecase.evaluation.exams.subjects import read_subjects
 from likecase.text.reading import Reader
 
 KINDS = ("normal", "ground glass", "emphysema")

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from likecase.evaluation.exams import RECALLS, Comparison, Evaluation
-from likecase.evaluation.exams_systems import PAPER_VARIANTS, SUMMARIES, paper_system
+from likecase.evaluation.exams.experiments import RECALLS, Comparison, ExamEvaluation
+from likecase.evaluation.exams.systems import PAPER_VARIANTS, SUMMARIES, paper_system
 from likecase.evaluation.page import Section, Table, plot, write_page
 
 _MEASURES = (
@@ -21,7 +21,7 @@ _TRUTH = {
 _PLOTTED = ("default", *(paper_system(text, "unsup").name for text in ("", "text3", "text6")), "random")
 
 
-def comparisons(result: Evaluation) -> dict[str, Comparison]:
+def comparisons(result: ExamEvaluation) -> dict[str, Comparison]:
     named = {"Search by image alone": result.by_image, "Search by report": result.by_report}
     return {title: comparison for title, comparison in named.items() if comparison}
 
@@ -32,11 +32,11 @@ def score_table(comparison: Comparison) -> Table:
     return Table(["System", "Finding nDCG@10", "Vote AUC", "MAP"][:width], [row[:width] for row in rows])
 
 
-def truth_note(result: Evaluation) -> str:
+def truth_note(result: ExamEvaluation) -> str:
     return _TRUTH[result.truth]
 
 
-def write_exams_page(folder: Path, result: Evaluation) -> Path:
+def write_exams_page(folder: Path, result: ExamEvaluation) -> Path:
     joining = " A patient's reports are joined into one text." if result.plan.join_reports else ""
     sections = [Section("Measures", f"{truth_note(result)} {_MEASURES}{joining}")]
     for title, comparison in comparisons(result).items():
@@ -48,7 +48,7 @@ def write_exams_page(folder: Path, result: Evaluation) -> Path:
     return write_page(folder, "exams", "Likecase: search of chest CT exams", sections, result)
 
 
-def _table_one(result: Evaluation) -> list[Section]:
+def _table_one(result: ExamEvaluation) -> list[Section]:
     if not (result.plan.whole_table and result.by_image and result.by_image.scores["random"].precisions):
         return []
     images, supervisors = result.by_image.scores, ["", *PAPER_VARIANTS, "class"]
@@ -63,7 +63,7 @@ def _table_one(result: Evaluation) -> list[Section]:
     return [Section("Table 1 of Ramos et al.", text, [Table(["Query", "unsupervised", *supervisors[1:]], rows)])]
 
 
-def _curves(result: Evaluation) -> list[Section]:
+def _curves(result: ExamEvaluation) -> list[Section]:
     pictures = []
     for title, comparison in comparisons(result).items():
         curves = {
