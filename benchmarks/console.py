@@ -18,7 +18,7 @@ from likecase.cases import Box, Exam, Instance, Patient, Region
 from likecase.console.accounts import Accounts
 from likecase.console.process import attending
 from likecase.demo import phantoms
-from likecase.demo.stage import free_ports
+from likecase.demo.hospital import free_ports
 from likecase.mammo import encoder
 from likecase.mammo.patches import Patch
 from likecase.pipeline.home import Home

@@ -213,6 +213,8 @@ class Instance:
     """YYYYMMDDHHMMSS, or as much of it as is known."""
     reason: str = ""
     """Why an unused object is of no use, in words fit for the asker."""
+    unused_as: Literal["", "unstated", "unsupported"] = ""
+    """An unstated image counts as a mammogram once it is drawn on. The asker is always told of an unsupported one."""
     laterality: Side = ""
     view: str = ""
     for_processing: bool = False

@@ -23,41 +23,41 @@ def demo(
     keep: Annotated[bool, typer.Option("--keep", help="Then keep the node and its console running.")] = False,
 ) -> None:
     """Teach and ask a real node, with a stand-in PACS."""
-    from likecase.demo import script
-    from likecase.demo.stage import staged
+    from likecase.demo import scenario
+    from likecase.demo.hospital import running_hospital
     from likecase.operations.importing import import_regions
     from likecase.tables.rows import read_regions
 
     rows = read_regions(regions, labelled=True) if regions else []
     out.mkdir(parents=True, exist_ok=True)
-    with staged() as stage:
+    with running_hospital() as hospital:
         if regions:
             with counting("Importing", len(rows)) as advance:
-                outcome = import_regions(stage.home, rows, advance)
+                outcome = import_regions(hospital.home, rows, advance)
             for bad in outcome.bad:
                 warn(f"{regions}, {bad}")
             if not outcome.added:
                 raise LikecaseError(f"{regions} has no usable row")
             say(f"Imported {outcome.added} regions. Asking about one of them; its own patient's cases are left out.")
-            questions = {"mammogram": script.question_from(rows, outcome.bad)}
+            questions = {"mammogram": scenario.question_from(rows, outcome.bad)}
         else:
             say("These images are synthetic phantoms. They show how Likecase works, and nothing about its accuracy.")
             say("Teaching the node by C-STORE, which takes about a minute.")
-            with counting("Sending phantom studies to LIKECASE", script.STUDIES) as advance:
-                for study in script.phantom_studies():
-                    stage.teach(study)
+            with counting("Sending phantom studies to LIKECASE", scenario.STUDIES) as advance:
+                for study in scenario.phantom_studies():
+                    hospital.teach(study)
                     advance(1)
-            questions = script.phantom_questions()
+            questions = scenario.phantom_questions()
         with counting("Learning", None):
-            cases = stage.await_learning()
+            cases = hospital.await_learning()
         say(f"The node has learnt {cases} cases.")
         for name, objects in questions.items():
             say(f"\nSent a {name} to LIKECASE_ASK. The answer:\n", "bold")
-            for line in script.save_answer(stage.ask(objects), out, name):
+            for line in scenario.save_answer(hospital.ask(objects), out, name):
                 say(f"  {line}")
         say(f"\nThe returned DICOM objects and pictures of the montages are in {out}")
         if keep:
-            _keep_running(stage.home)
+            _keep_running(hospital.home)
 
 
 def _keep_running(home: "Home") -> None:

@@ -10,7 +10,7 @@ from likecase.cases import Patient
 from likecase.console.lightbox import Film
 from likecase.dicom.attributes import text
 from likecase.dicom.pixels import read_picture
-from likecase.dicom.reading.files import is_dicom, read_file, refusing_damage
+from likecase.dicom.reading.files import is_dicom, read_file
 from likecase.dicom.reading.instances import read_damaged
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram, resized
@@ -29,9 +29,8 @@ def held_film(held: Held) -> Film:
 def uploaded_film(path: Path) -> Film:
     patient = None
     if is_dicom(path):
-        with refusing_damage():
-            if text(read_file(path).header, "Modality") in ("CT", "MR", "PT", "US"):
-                raise UnusableError("regions are searched on mammograms only")
+        if text(read_file(path).header, "Modality") in ("CT", "MR", "PT", "US"):
+            raise UnusableError("regions are searched on mammograms only")
         with suppress(UnusableError):
             patient = read_damaged(path).patient
     return _film(Mammogram(read_picture(path)), patient)

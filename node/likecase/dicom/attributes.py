@@ -7,8 +7,12 @@ from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from pydicom import Dataset, Sequence
+from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
+
+from likecase.dicom.damage import refusing_damage, without_validation
+from likecase.errors import UnusableError
 
 _tag = cache(Tag)
 _Target = TypeVar("_Target", bound=Dataset)
@@ -27,8 +31,13 @@ def assign(dataset: _Target, **attributes: Any) -> _Target:
 
 
 def value(dataset: Dataset, keyword: str) -> Any:
+    """An attribute's value, or None. Raises UnusableError if its bytes cannot be decoded."""
     tag: BaseTag = _tag(keyword)
-    return dataset[tag].value if tag in dataset.keys() else None  # noqa: SIM118 (the keys are five times as quick)
+    element = dataset.get_item(tag, keep_deferred=True)
+    if isinstance(element, RawDataElement):
+        with refusing_damage(), without_validation():
+            element = dataset[tag]
+    return None if element is None else element.value
 
 
 def values(dataset: Dataset, keyword: str) -> list[Any]:
@@ -49,7 +58,7 @@ def numbers(dataset: Dataset, keyword: str) -> list[float]:
     """The values, or none unless all are finite numbers."""
     try:
         found = [float(number) for number in values(dataset, keyword)]
-    except (ValueError, TypeError, OverflowError):
+    except (UnusableError, ValueError, TypeError, OverflowError):
         return []
     return found if all(abs(number) < 1e30 for number in found) else []
 

@@ -9,30 +9,30 @@ from pydicom import Dataset
 
 from likecase.cases import Image
 from likecase.dicom.attributes import number, numbers
+from likecase.dicom.damage import refusing_damage
 from likecase.dicom.reading import limits
-from likecase.dicom.reading.files import is_dicom, read_file, refusing_damage
+from likecase.dicom.reading.files import is_dicom, read_file
 from likecase.dicom.reading.frames import Frames, look_up
 from likecase.dicom.reading.greyscale import grey_table
 from likecase.errors import UnusableError
 
 
 def read_image(path: Path) -> Image:
-    """A single-frame DICOM image."""
-    with refusing_damage():
-        file = read_file(path)
-        frames = Frames.of(file)
-        if frames.count > 1:
-            raise UnusableError("multi-frame images, such as tomosynthesis, are not supported")
-        (codes,) = frames.read([0])
-        if frames.colour:
-            pixels = np.array(PIL.Image.fromarray(codes).convert("L"))
-        else:
-            pixels = look_up(grey_table(file.header, frames, codes), codes)
-        return Image(pixels, _spacing(file.header))
+    """Reads a single-frame DICOM image."""
+    file = read_file(path)
+    frames = Frames.of(file)
+    if frames.count > 1:
+        raise UnusableError("multi-frame images, such as tomosynthesis, are not supported")
+    (codes,) = frames.read([0])
+    if frames.colour:
+        pixels = np.array(PIL.Image.fromarray(codes).convert("L"))
+    else:
+        pixels = look_up(grey_table(file.header, frames, codes), codes)
+    return Image(pixels, _spacing(file.header))
 
 
 def read_picture(path: Path, spacing: tuple[float, float] | None = None) -> Image:
-    """A DICOM, PNG, JPEG, TIFF or PGM file. A given spacing wins over the file's."""
+    """Reads a DICOM, PNG, JPEG, TIFF or PGM file. A given spacing wins over the file's."""
     if is_dicom(path):
         image = read_image(path)
         return Image(image.pixels, spacing or image.spacing)
@@ -40,19 +40,18 @@ def read_picture(path: Path, spacing: tuple[float, float] | None = None) -> Imag
         try:
             with PIL.Image.open(path, formats=["JPEG", "PNG", "TIFF", "PPM"]) as picture:
                 limits.FRAME_PIXELS.check(picture.width * picture.height)
-                return Image(_grey(picture), spacing)
+                if picture.mode == "F":
+                    raise UnusableError("floating-point pictures are not supported: save it with 8 or 16 bits")
+                pixels = np.array(picture if picture.mode.startswith("I") else picture.convert("L"))
         except PIL.UnidentifiedImageError:
             raise UnusableError("the file is not a DICOM, PNG, JPEG, TIFF or PGM image") from None
         except PIL.Image.DecompressionBombError:
             raise limits.FRAME_PIXELS.passed() from None
+    return Image(pixels if pixels.dtype == np.uint8 else _in_eight_bits(pixels), spacing)
 
 
-def _grey(picture: PIL.Image.Image) -> NDArray[np.uint8]:
-    if picture.mode == "F":
-        raise UnusableError("floating-point pictures are not supported: save it with 8 or 16 bits")
-    if not picture.mode.startswith("I"):
-        return np.array(picture.convert("L"))
-    codes = np.asarray(picture).clip(0, 65_535).astype(np.uint16)
+def _in_eight_bits(pixels: NDArray[np.integer]) -> NDArray[np.uint8]:
+    codes = pixels.clip(0, 65_535).astype(np.uint16)
     # A 16-bit file does not say how many of its bits are used.
     bits = next(bits for bits in (8, 10, 12, 14, 16) if int(codes.max()) < 1 << bits)
     return look_up((np.arange(1 << bits) >> (bits - 8)).astype(np.uint8), codes)

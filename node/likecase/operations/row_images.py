@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from likecase.chest.description import Description
 from likecase.dicom.pixels import read_picture
-from likecase.dicom.reading.files import is_dicom, read_file, refusing_damage
+from likecase.dicom.reading.files import is_dicom, read_file
 from likecase.dicom.reading.images import has_burned_in_text
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
@@ -58,7 +58,7 @@ def content_digest(path: Path) -> str:
 def bears_text(path: Path) -> bool:
     """Whether a DICOM file among a row's images says that it has burned-in text."""
     for file in image_files(path):
-        with suppress(UnusableError), refusing_damage():
+        with suppress(UnusableError):
             if has_burned_in_text(read_file(file).header):
                 return True
     return False

@@ -68,7 +68,7 @@ class Composer:
             self.note(f"The request cannot be answered: {error}.")
         if self._lead.instance.kind != "drawing":
             for held in usable:
-                if held.instance.kind == "unused" and (not self._found or "tomosynthesis" in held.reason):
+                if held.instance.kind == "unused" and (not self._found or held.instance.unused_as == "unsupported"):
                     self.note(f"An object was not used: {held.reason}.")
         if not self._found and NOTHING_STOOD_OUT not in self._notes:
             kind = "notice"

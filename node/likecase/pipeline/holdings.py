@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -11,7 +12,18 @@ from likecase.cases import Instance, Patient
 from likecase.pipeline.home import Home
 from likecase.pipeline.inbox import digest
 
-_decode = msgspec.msgpack.Decoder(Instance).decode
+_decoder = msgspec.msgpack.Decoder(Instance)
+_FORMAT_1_UNUSED_AS: dict[str, Literal["unstated", "unsupported"]] = {
+    "the image does not say that it is a mammogram or a chest CT slice": "unstated",
+    "tomosynthesis is not supported: send the 2-D mammogram": "unsupported",
+}
+"""Format 1 stored these facts as words alone."""
+
+
+def _decode(facts: bytes) -> Instance:
+    instance = _decoder.decode(facts)
+    unused_as = _FORMAT_1_UNUSED_AS.get(instance.reason)
+    return replace(instance, unused_as=unused_as) if unused_as else instance
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from likecase.chest.description import Description, describe
 from likecase.dicom.pixels import read_image
-from likecase.dicom.reading.images import UNSTATED
 from likecase.dicom.reading.volumes import candidate_series, read_volume
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
@@ -18,7 +17,7 @@ class UndecodableError(UnusableError):
 
 
 def takes_drawings(image: Held) -> bool:
-    return image.instance.kind == "mammogram" or image.instance.reason == UNSTATED
+    return image.instance.kind == "mammogram" or image.instance.unused_as == "unstated"
 
 
 def open_mammogram(image: Held, watch: Watch) -> Mammogram:

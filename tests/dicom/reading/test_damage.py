@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from pydicom import uid
+from pydicom import config, uid
 
 from likecase.cases import Answer, Box
 from likecase.demo import objects
@@ -114,9 +114,27 @@ def test_a_damaged_objects_sender_can_still_be_told(tmp_path):
 
 def test_odd_values_are_quoted_in_no_log_or_warning(tmp_path, caplog, recwarn):
     dataset = small_mammogram(StudyInstanceUID="../../SECRET", AccessionNumber="SECRET" * 9, StudyDate="SECRET")
+    caplog.clear()
+    recwarn.clear()
     with caplog.at_level(logging.DEBUG):
         assert read(tmp_path, dataset).study_date == ""
     assert "SECRET" not in caplog.text + "".join(str(warning.message) for warning in recwarn)
+
+
+def test_a_fault_in_our_own_code_is_not_called_damage(tmp_path, monkeypatch):
+    monkeypatch.setattr("likecase.dicom.reading.instances.read_image_header", lambda file: {}["kind"])
+    monkeypatch.setattr("likecase.dicom.pixels.grey_table", lambda *arguments: {}["table"])
+    with pytest.raises(KeyError):
+        read(tmp_path, small_mammogram())
+    with pytest.raises(KeyError):
+        read_image(save(tmp_path, small_mammogram()))
+
+
+def test_reading_leaves_the_settings_of_other_libraries_alone(tmp_path):
+    level = logging.getLogger("pypdf").level
+    assert read(tmp_path, dicom.pdf_report(STUDY, "Clear.")).kind == "report"
+    assert config.settings.reading_validation_mode == config.WARN
+    assert logging.getLogger("pypdf").level == level
 
 
 SEEDS = {

@@ -30,6 +30,8 @@ def _wrong_length() -> UnusableError:
 
 
 class Walk:
+    """Finds the elements in a data set's bytes. Raises UnusableError at a wrong length or past a limit."""
+
     def __init__(self, data: bytes | mmap, little_endian: bool = True) -> None:
         order = "<" if little_endian else ">"
         self._data = data

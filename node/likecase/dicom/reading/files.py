@@ -1,10 +1,8 @@
 """Opening a DICOM file within the limits, without touching its pixels."""
 
-import errno
 import mmap
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,17 +10,14 @@ from pydicom import Dataset, config, uid
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import BaseTag
 
+from likecase.dicom.damage import refusing_damage, without_validation
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.encoding import PIXEL_DATA, Walk
-from likecase.errors import LikecaseError, UnusableError
-
-# pydicom's complaints about odd values quote them, which would put identifiers in the log.
-config.settings.reading_validation_mode = config.IGNORE
+from likecase.errors import UnusableError
 
 _META_START = 132
 _MEDIA_INSTANCE, _TRANSFER_SYNTAX, _STUDY, _COLUMNS = 0x00020003, 0x00020010, 0x0020000D, 0x00280011
 _PRIVATE = 0x00010000
-_LASTING_FAULTS = {errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.ENAMETOOLONG}
 
 
 @dataclass(frozen=True)
@@ -37,8 +32,7 @@ class PixelData:
 
     def view(self) -> memoryview:
         """The bytes, mapped rather than read. The map closes with the last array that looks at it."""
-        with self.path.open("rb") as file:
-            data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = _mapped(self.path)
         return memoryview(_inflate(data, self.body) if _deflated(self.syntax) else data)[self.start : self.stop]
 
 
@@ -51,50 +45,36 @@ class File:
     pixel_data: PixelData | None
 
 
-@contextmanager
-def refusing_damage(what: str = "the object") -> Iterator[None]:
-    """Turns whatever a parser or decoder raises into an error that quotes nothing from the file."""
-    try:
-        yield
-    except (LikecaseError, MemoryError):
-        raise
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno:
-            if error.errno not in _LASTING_FAULTS:
-                raise
-            raise UnusableError(f"the file cannot be opened: {error.strerror}") from None
-        raise UnusableError(f"{what} is damaged and cannot be decoded ({type(error).__name__})") from None
-
-
 def is_dicom(path: Path) -> bool:
     with refusing_damage(), path.open("rb") as file:
         return file.read(_META_START)[128:] == b"DICM"
 
 
 def read_file(path: Path, character_set: str = "") -> File:
-    """A sound file. `character_set` overrides the Specific Character Set that it declares."""
+    """Reads a file's header, and refuses a damaged file. `character_set` overrides the one that it declares."""
     return _read(path, character_set, salvage=False)
 
 
 def salvage_header(path: Path, character_set: str = "") -> Dataset:
-    """The attributes up to the image's size, or those of them that come before any damage."""
+    """Reads the attributes up to the image's size, or those of them that come before any damage."""
     return _read(path, character_set, salvage=True).header
 
 
 def _read(path: Path, character_set: str, *, salvage: bool) -> File:
     if not is_dicom(path):
         raise UnusableError("the file is not a DICOM file")
-    with refusing_damage(), path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+    with _mapped(path) as mapped:
         meta, body = {}, _META_START
         for tag, _, start, body in Walk(mapped).elements(_META_START, group=2):
             if tag in (_MEDIA_INSTANCE, _TRANSFER_SYNTAX):
                 meta[tag] = mapped[start : min(body, start + 256)].decode("latin-1").strip("\0 ")
-        syntax = uid.UID(meta.get(_TRANSFER_SYNTAX, uid.ImplicitVRLittleEndian))
+        syntax = uid.UID(meta.get(_TRANSFER_SYNTAX, uid.ImplicitVRLittleEndian), config.IGNORE)
         data = _inflate(mapped, body, salvage) if _deflated(syntax) else mapped
         little_endian = syntax != uid.ExplicitVRBigEndian
 
         elements: dict[int, RawDataElement] = {}
         pixel_data, size = None, 0
+        # Damage ends a salvage quietly: it was reported when the file was first read.
         with suppress(*([UnusableError] if salvage else [])):
             for tag, vr, start, stop in Walk(data, little_endian).elements(0 if _deflated(syntax) else body):
                 if salvage and tag > _COLUMNS and _STUDY in elements:
@@ -109,8 +89,14 @@ def _read(path: Path, character_set: str, *, salvage: bool) -> File:
                     )
         header = Dataset(elements)  # type: ignore[arg-type]
         if character_set:
-            header.SpecificCharacterSet = character_set.split("\\")
+            with without_validation():
+                header.SpecificCharacterSet = character_set.split("\\")
         return File(header, meta.get(_MEDIA_INSTANCE, ""), pixel_data)
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with refusing_damage(), path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _deflated(syntax: str) -> bool:
@@ -121,7 +107,8 @@ def _inflate(data: mmap.mmap, at: int, salvage: bool = False) -> bytes:
     # Deflate expands at most about a thousandfold, so each step adds at most 16 MB.
     inflater, parts, size, step = zlib.decompressobj(-zlib.MAX_WBITS), [], 0, 16_384
     for start in range(at, len(data), step):
-        parts.append(inflater.decompress(data[start : start + step]))
+        with refusing_damage():
+            parts.append(inflater.decompress(data[start : start + step]))
         limits.INFLATED_BYTES.check(size := size + len(parts[-1]))
         if inflater.eof or (salvage and size > 1_000_000):
             break

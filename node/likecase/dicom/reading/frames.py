@@ -10,9 +10,10 @@ from pydicom import encaps, uid
 from pydicom.pixels import get_decoder
 
 from likecase.dicom.attributes import number, numbers, text
+from likecase.dicom.damage import refusing_damage
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.codestreams import check_codestream
-from likecase.dicom.reading.files import File, PixelData, refusing_damage
+from likecase.dicom.reading.files import File, PixelData
 from likecase.dicom.syntaxes import DECODERS
 from likecase.errors import UnusableError
 
@@ -99,20 +100,22 @@ class Frames:
         return ""
 
     def read(self, indexes: Sequence[int]) -> Iterator[Codes]:
-        """The frames at these ascending indexes. Colour comes as RGB."""
+        """Decodes the frames at these ascending indexes. Colour comes as RGB."""
         if self.unsupported:
             raise UnusableError(self.unsupported)
+        data = self.data.view()
+        if self._native:
+            yield from (self._native_frame(data, index) for index in indexes)
+            return
         with refusing_damage("the pixel data"):
-            data = self.data.view()
-            if self._native:
-                yield from (self._native_frame(data, index) for index in indexes)
-                return
             streams = list(encaps.generate_frames(bytes(data), number_of_frames=self.count))
-            for index in indexes:
-                if self.data.syntax != uid.RLELossless:
-                    shape = self.rows, self.columns, 3 if self.colour else 1
-                    check_codestream(streams[index], shape, self.depth.allocated)
-                yield self._decode(encaps.encapsulate([streams[index]]))
+        for index in indexes:
+            if index >= len(streams):
+                raise UnusableError("the pixel data is damaged: it holds fewer frames than its header says")
+            if self.data.syntax != uid.RLELossless:
+                shape = self.rows, self.columns, 3 if self.colour else 1
+                check_codestream(streams[index], shape, self.depth.allocated)
+            yield self._decode(streams[index])
 
     @property
     def _native(self) -> bool:
@@ -150,7 +153,9 @@ class Frames:
             "photometric_interpretation": self.photometric,
             "pixel_keyword": "PixelData",
         }
-        pixels, _ = get_decoder(self.data.syntax).as_array(frame, **options)
+        with refusing_damage("the pixel data"):
+            source = frame if self._native else encaps.encapsulate([frame])
+            pixels, _ = get_decoder(self.data.syntax).as_array(source, **options)
         return pixels.astype(f"u{(self.depth.allocated + 7) // 8}", copy=False)
 
 

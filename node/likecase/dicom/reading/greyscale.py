@@ -72,8 +72,10 @@ def _through_lut(lut: Dataset, x: Levels, frames: Frames) -> tuple[Levels, int] 
     count, start, bits = int(descriptor[0]) % 65_536 or 65_536, descriptor[1], min(int(descriptor[2]), 16)
     if isinstance(data, bytes):
         order = ">" if frames.data.syntax == uid.ExplicitVRBigEndian else "<"
-        data = np.frombuffer(data, "u1" if len(data) < 2 * count and bits == 8 else f"{order}u2")
-    entries = np.array(data, float, ndmin=1)
+        narrow = len(data) < 2 * count and bits == 8
+        entries = np.frombuffer(data, "u1" if narrow else f"{order}u2", len(data) // (1 if narrow else 2)).astype(float)
+    else:
+        entries = np.array(numbers(lut, "LUTData"))
     if len(entries) < count:
         return None
     if frames.depth.signed and start >= 32_768:

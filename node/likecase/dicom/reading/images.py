@@ -36,9 +36,16 @@ _VIEWS = {
     "SCT:399196006": "FB",
     "SCT:399188001": "SIO",
 }
-UNSTATED = "the image does not say that it is a mammogram or a chest CT slice"
-"""The one reason for setting an image aside that a drawing on it overrules."""
-_NO_TOMOSYNTHESIS = "tomosynthesis is not supported: send the 2-D mammogram"
+_UNSTATED: Reading = {
+    "kind": "unused",
+    "unused_as": "unstated",
+    "reason": "the image does not say that it is a mammogram or a chest CT slice",
+}
+_NO_TOMOSYNTHESIS: Reading = {
+    "kind": "unused",
+    "unused_as": "unsupported",
+    "reason": "tomosynthesis is not supported: send the 2-D mammogram",
+}
 
 
 def unused(reason: str) -> Reading:
@@ -53,7 +60,7 @@ def read_image_header(file: File) -> Reading:
     header = file.header
     sop_class = text(header, "SOPClassUID")
     if sop_class in _TOMOSYNTHESIS:
-        return unused(_NO_TOMOSYNTHESIS)
+        return _NO_TOMOSYNTHESIS
     kind = "mammogram" if sop_class in _MAMMOGRAMS else "ct" if sop_class in _CT else _kind_by_description(header)
     if not (kind or sop_class.startswith(uid.SecondaryCaptureImageStorage)):
         return unused("the object is not a mammogram, a chest CT image, a drawing or a report")
@@ -71,17 +78,17 @@ def read_image_header(file: File) -> Reading:
         return {"kind": "ct"} | shown
     shown |= _breast_view(header)
     if kind == "":
-        return unused(UNSTATED) | shown
+        return _UNSTATED | shown
     image_type = text(header, "ImageType")
     if frames.count > 1 or ("TOMO" in image_type and "GENERATED_2D" not in image_type):
-        return unused(_NO_TOMOSYNTHESIS)
+        return _NO_TOMOSYNTHESIS
     if min(frames.rows, frames.columns) < 16:
         return unused("the object is a header with only a token of pixel data")
     return {"kind": "mammogram"} | shown
 
 
 def _kind_by_description(header: Dataset) -> str:
-    """For Secondary Capture, and for mammograms stored as plain radiographs."""
+    """The kind of a Secondary Capture, or of a mammogram that is stored as a plain radiograph."""
     modality = text(header, "Modality")
     if "Rows" not in header:
         return ""

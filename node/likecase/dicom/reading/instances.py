@@ -12,7 +12,7 @@ from likecase.cases import Drawing, Instance, Patient, Report
 from likecase.dicom.attributes import concept, date, descendants, items, referenced_uids, text, time
 from likecase.dicom.own import is_own
 from likecase.dicom.reading import limits
-from likecase.dicom.reading.files import File, read_file, refusing_damage, salvage_header
+from likecase.dicom.reading.files import File, read_file, salvage_header
 from likecase.dicom.reading.images import Reading, read_image_header, unused
 from likecase.dicom.reading.presentation_states import read_presentation_state
 from likecase.dicom.reading.reports import predecessors, read_report_text, report_status
@@ -30,21 +30,19 @@ _LEAST_REPORT_WORDS = 12
 
 def read_instance(path: Path, labels: LabelWords, *, issuer: str = "", character_set: str = "") -> Instance:
     """Classifies a sound object and refuses a damaged one. `issuer` serves where the object names none."""
-    with refusing_damage():
-        file = read_file(path, character_set)
-        _uid(file.header, "SOPClassUID", "SOP Class UID")
-        _uid(file.header, "SeriesInstanceUID", "Series Instance UID")
-        if _uid(file.header, "SOPInstanceUID", "SOP Instance UID") != file.stored_uid:
-            raise UnusableError("the SOP Instance UID differs from the one that the object was sent or stored under")
-        instance = _identified(file.header, issuer)
-        return replace(instance, **_reading(file, instance, labels))
+    file = read_file(path, character_set)
+    _uid(file.header, "SOPClassUID", "SOP Class UID")
+    _uid(file.header, "SeriesInstanceUID", "Series Instance UID")
+    if _uid(file.header, "SOPInstanceUID", "SOP Instance UID") != file.stored_uid:
+        raise UnusableError("the SOP Instance UID differs from the one that the object was sent or stored under")
+    instance = _identified(file.header, issuer)
+    return replace(instance, **_reading(file, instance, labels))
 
 
 def read_damaged(path: Path, *, issuer: str = "", character_set: str = "") -> Instance:
-    """The patient and study of a refused object, as an unused or own instance, if that much can be read."""
-    with refusing_damage():
-        header = salvage_header(path, character_set)
-        return replace(_identified(header, issuer), kind="own" if is_own(header) else "unused")
+    """Reads the patient and study of a refused object. Raises UnusableError if not even those can be read."""
+    header = salvage_header(path, character_set)
+    return replace(_identified(header, issuer), kind="own" if is_own(header) else "unused")
 
 
 def _uid(header: Dataset, keyword: str, name: str) -> str:
@@ -137,12 +135,12 @@ def _drawn(header: Dataset, found: Iterable[Drawing]) -> Reading:
     # A stray click beside real drawings does not spoil them.
     if not (sized := [drawing for drawing in drawings if min(drawing.box.width, drawing.box.height) >= 1]):
         raise UnusableError("the drawing has no size")
-    homes = _homes(header)
-    placed = (replace(drawing, **homes.get(drawing.image_uid, {})) for drawing in sized)
+    locations = _locations(header)
+    placed = (replace(drawing, **locations.get(drawing.image_uid, {})) for drawing in sized)
     return {"kind": "drawing", "drawings": tuple(dict.fromkeys(placed)), "references": predecessors(header)}
 
 
-def _homes(header: Dataset) -> dict[str, Reading]:
+def _locations(header: Dataset) -> dict[str, Reading]:
     """The study and series of each instance that an object lists, which a fetch needs."""
     studies = [
         header,

@@ -2,21 +2,21 @@
 
 import io
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pypdf
 from pypdf.generic import DictionaryObject, StreamObject
 
+from likecase.dicom.damage import refusing_damage
 from likecase.dicom.reading import limits
-from likecase.dicom.reading.files import refusing_damage
 from likecase.errors import UnusableError
-
-# pypdf's warnings quote the document.
-logging.getLogger("pypdf").setLevel(logging.CRITICAL)
 
 
 def pdf_text(document: bytes) -> str:
-    with refusing_damage("the PDF"):
+    """Extracts the text of every page. Raises UnusableError for a PDF that is damaged, locked or past a limit."""
+    with refusing_damage("the PDF"), _without_warnings():
         reader = pypdf.PdfReader(io.BytesIO(document))
         if reader.is_encrypted and not reader.decrypt(""):
             raise UnusableError("the PDF is locked by a password")
@@ -38,3 +38,15 @@ def _add_forms(holder: Any, size: int, depth: int) -> int:
         if isinstance(form, StreamObject) and form.get("/Subtype") == "/Form" and depth < 2:
             size = _add_forms(form, size + len(form.get_data()) + 1, depth + 1)
     return size
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """Suspends pypdf's log, which quotes the document."""
+    log = logging.getLogger("pypdf")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)

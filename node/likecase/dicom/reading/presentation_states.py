@@ -60,7 +60,7 @@ def _marks(state: Dataset, image_uid: str, annotations: list[Dataset]) -> Marks:
     for annotation, group in zip(annotations, groups, strict=True):
         for item in items(annotation, "TextObjectSequence") if marks else ():
             anchor = numbers(item, "AnchorPoint")
-            points = np.reshape(anchor or numbers(item, "BoundingBoxTopLeftHandCorner") or (0, 0), (1, 2))
+            points = np.resize(anchor or numbers(item, "BoundingBoxTopLeftHandCorner"), (1, 2))
             units = text(item, "AnchorPointAnnotationUnits" if anchor else "BoundingBoxAnnotationUnits")
             place = in_pixels(points.astype(float), units)[0]
             box, naming = min(group or marks, key=lambda mark: math.dist(mark[0].centre, place))

@@ -27,19 +27,19 @@ _CORRECTED = re.compile(r"\b(corrected|correction|amended|corrigido|retificado)\
 
 
 def read_report_text(document: Dataset) -> tuple[str, str]:
-    """The text of an SR or PDF, or else the reason why it is no report."""
+    """Returns the text of an SR or PDF, and the reason to give if that is empty."""
     sop_class, title = text(document, "SOPClassUID"), concept(document)
     if title.key in _DOSE_TITLES or _DOSE.search(_title(document)):
         return "", "the document is a radiation dose report"
     if text(document, "Modality") in _TRACES:
         return "", "the document is a machine's recording, not a radiology report"
     if sop_class == uid.EncapsulatedPDFStorage:
-        if _is_a_devices(document):
+        if _written_by_device(document):
             return "", "the PDF is the output of a CAD or AI device, not a radiologist's report"
         from likecase.dicom.reading.pdf_text import pdf_text  # Slow to import, and only PDFs need it.
 
         return pdf_text(value(document, "EncapsulatedDocument")), "the PDF holds no text: it may be a scan"
-    if sop_class in CAD_CLASSES or sop_class not in _NARRATIVE_CLASSES or _is_a_devices(document):
+    if sop_class in CAD_CLASSES or sop_class not in _NARRATIVE_CLASSES or _written_by_device(document):
         return "", "the document holds a machine's measurements, with no report text and no drawn region"
     if title.key in MEASUREMENT_TITLES:
         reason = (
@@ -49,8 +49,8 @@ def read_report_text(document: Dataset) -> tuple[str, str]:
     return report_text(document), "the structured report holds no text"
 
 
-def _is_a_devices(document: Dataset) -> bool:
-    """A person who verifies a device's text makes it her own."""
+def _written_by_device(document: Dataset) -> bool:
+    """Whether a device wrote the document and no person has verified it."""
     seen_by = observers(document)
     by_device = seen_by == {"device"} if seen_by else made_by_device(document)
     return by_device and text(document, "VerificationFlag") != "VERIFIED"
@@ -63,7 +63,7 @@ def predecessors(document: Dataset) -> tuple[str, ...]:
 
 
 def report_status(document: Dataset, body: str) -> Literal["preliminary", "final", "corrected", "addendum"]:
-    """Many systems never mark a signed report VERIFIED, so that flag does not decide."""
+    """Tells how final a report is. Verification Flag does not decide: many systems never set it."""
     flag, title = text(document, "PreliminaryFlag"), _title(document)
     opening = body.splitlines()[:2]
 

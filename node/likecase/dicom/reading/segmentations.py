@@ -26,6 +26,8 @@ def read_segmentation(file: File, words: LabelWords) -> Iterator[Drawing]:
     groups = items(header, "PerFrameFunctionalGroupsSequence") or [Dataset()] * frames.count
     kind = text(header, "SegmentationType")
     least = number(header, "MaximumFractionalValue", 255) / 2 if kind == "FRACTIONAL" else 1
+    if len(groups) != frames.count:
+        raise UnusableError("the segmentation does not describe each of its frames")
 
     for frame, codes in zip(groups, frames.read(range(frames.count)), strict=True):
         if not codes.any():
@@ -38,6 +40,8 @@ def read_segmentation(file: File, words: LabelWords) -> Iterator[Drawing]:
             masks = ((key, mask) for mask in [codes >= least])
         image_uid = _source(header, frame)
         for key, mask in masks:
+            if key not in segments:
+                raise UnusableError("the segmentation does not describe each of its segments")
             naming = _naming(segments[key])
             yield from (naming.drawing(image_uid, box, words) for box in _patches(mask))
 

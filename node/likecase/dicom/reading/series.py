@@ -1,5 +1,6 @@
 """The axial series among a study's files, and which of them best shows the chest."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,11 +12,14 @@ import numpy as np
 from pydicom import Dataset
 
 from likecase.dicom.attributes import frame_group, items, number, numbers, text, words
+from likecase.dicom.damage import refusing_damage
 from likecase.dicom.own import is_own
-from likecase.dicom.reading.files import read_file, refusing_damage
+from likecase.dicom.reading.files import read_file
 from likecase.dicom.reading.frames import Frames
 from likecase.dicom.reading.images import read_image_header
 from likecase.errors import UnusableError
+
+log = logging.getLogger(__name__)
 
 CHEST_LENGTH_MM = 250
 SAME_POSITION_MM = 0.05
@@ -60,14 +64,18 @@ class Series:
 
 
 def axial_series(paths: Sequence[Path]) -> list[Series]:
-    """At least one series, best first. Damaged files count as missing slices."""
+    """Groups files into axial series, best first, and raises UnusableError if there is none.
+
+    Damaged files count as missing slices.
+    """
     groups, faults = defaultdict(list), []
     for path in paths:
         try:
             with refusing_damage():
                 status = path.stat()
-                slices = _slices(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+            slices = _slices(path, (status.st_ino, status.st_mtime_ns, status.st_size))
         except UnusableError as fault:
+            log.info("A file counts as a missing slice: %s", fault)
             faults.append(f": {fault}")
             continue
         for one in slices:
@@ -103,7 +111,7 @@ def _ordered(slices: list[Slice]) -> Series:
 
 @lru_cache(maxsize=4096)
 def _slices(path: Path, _version: tuple[int, int, int]) -> tuple[Slice, ...]:
-    """Cached, because a study's files are first ranked and then read."""
+    """Reads a file's axial slices. Cached, because a study's files are first ranked and then read."""
     file = read_file(path)
     header = file.header
     if is_own(header):

@@ -25,7 +25,10 @@ class Shape:
 
 
 def graphic_data(item: Dataset) -> Points:
-    data = np.array(values(item, "GraphicData"), float)
+    try:
+        data = np.array(values(item, "GraphicData"), float)
+    except (ValueError, TypeError):
+        data = np.empty(0)
     if not data.size or data.size % 2 or not np.isfinite(data).all():
         raise UnusableError("a drawing's coordinates are missing or are not numbers")
     return data.reshape(-1, 2)

@@ -78,6 +78,8 @@ def _image_uid(document: Dataset, scoord: Dataset) -> str:
         if positions := numbers(image, "ReferencedContentItemIdentifier"):
             image = document
             for position in positions[1:]:
+                if not 1 <= position <= len(children(image)):
+                    raise UnusableError("a drawing refers to a content item that the object does not have")
                 image = children(image)[int(position) - 1]
         if uids := referenced_uids(items(image, "ReferencedSOPSequence")):
             return uids[0]

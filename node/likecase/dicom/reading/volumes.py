@@ -1,5 +1,6 @@
 """A CT volume in Hounsfield units, on an even grid and in one orientation."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -18,20 +19,22 @@ from likecase.dicom.reading.frames import Depth, Frames, look_up
 from likecase.dicom.reading.series import Slice, axial_series
 from likecase.errors import UnusableError
 
+log = logging.getLogger(__name__)
+
 AIR = -1024
 MOST_UNDECODABLE = 0.1
 """The share of a series' slices that may fail to decode and count as missing."""
 
 
 def candidate_series(paths: Sequence[Path]) -> list[list[Path]]:
-    """The files of each axial series, best first. With none, the error says why."""
+    """Lists the files of each axial series, best first. Raises UnusableError if there is none."""
     if _is_picture(paths):
         return [list(paths)]
     return [list(dict.fromkeys(one.frames.data.path for one in series.slices)) for series in axial_series(paths)]
 
 
 def read_volume(paths: Sequence[Path]) -> Volume:
-    """The best series among the files of one study, or one picture file as a single slice."""
+    """Reads the best series among the files of one study, or one picture file as a single slice."""
     if _is_picture(paths):
         return Volume(read_picture(paths[0]).pixels[None])
     series = axial_series(paths)[0]
@@ -75,7 +78,8 @@ def _decoded(places: dict[int, Slice]) -> Iterator[tuple[int, NDArray[Any]]]:
             for index, codes in zip(indexes, frames.read(indexes), strict=True):
                 one = places[wanted[index]]
                 yield wanted[index], _upright(look_up(_hounsfield_table(frames.depth, *one.rescale), codes), one)
-        except UnusableError:
+        except UnusableError as fault:
+            log.warning("A slice counts as missing: %s", fault)
             lost += len(wanted)
             if lost > MOST_UNDECODABLE * len(places):
                 raise

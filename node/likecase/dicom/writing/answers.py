@@ -8,7 +8,8 @@ from pydicom import Dataset
 
 from likecase.cases import Answer
 from likecase.dicom.attributes import concept, descendants, text
-from likecase.dicom.reading.files import refusing_damage, salvage_header
+from likecase.dicom.damage import without_validation
+from likecase.dicom.reading.files import salvage_header
 from likecase.dicom.writing.envelope import Envelope, identity
 from likecase.dicom.writing.list_sr import write_list
 from likecase.dicom.writing.montage import write_montage
@@ -16,6 +17,7 @@ from likecase.dicom.writing.overlay_sr import write_overlay
 from likecase.errors import UnusableError
 
 
+@without_validation()
 def write_answer(
     answer: Answer,
     sources: Sequence[Path],
@@ -29,9 +31,8 @@ def write_answer(
     `sources[0]` supplies the patient and study, and may be damaged after them. The sources include every image
     that a result names. The same `uid_seed` gives the same UIDs.
     """
-    with refusing_damage():
-        lead = salvage_header(sources[0], character_set)
-        patient_and_study = identity(lead, _issuer(lead, sources[1:], character_set))
+    lead = salvage_header(sources[0], character_set)
+    patient_and_study = identity(lead, _issuer(lead, sources[1:], character_set))
     envelope = Envelope(answer, patient_and_study, uid_seed, sr_class)
     objects = [write_list(envelope)]
     if answer.kind == "regions" and (images := _images(answer, sources)):
@@ -66,8 +67,7 @@ def _headers(paths: Sequence[Path], character_set: str = "") -> Iterator[Dataset
 def _images(answer: Answer, sources: Sequence[Path]) -> dict[str, Dataset]:
     """The headers of the images that the results lie on."""
     wanted = {result.image_uid for result in answer.results if result.box and result.image_uid}
-    with refusing_damage():
-        found = {text(header, "SOPInstanceUID"): header for header in _headers(sources if wanted else ())}
+    found = {text(header, "SOPInstanceUID"): header for header in _headers(sources if wanted else ())}
     images = {uid: header for uid, header in found.items() if uid in wanted}
     if len(images) < len(wanted):
         raise UnusableError("the image that a region lies on is no longer held")

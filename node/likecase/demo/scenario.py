@@ -60,7 +60,7 @@ def question_from(rows: Sequence[RegionRow | BadRow], refused: Sequence[BadRow])
 
 
 def save_answer(returned: Sequence[Dataset], folder: Path, name: str) -> list[str]:
-    """Write the objects, and the montage as a PNG too. Returns the lines of the list."""
+    """Writes the objects, and the montage as a PNG too. Returns the lines of the list."""
     lines = []
     for dataset in returned:
         if "PixelData" in dataset:

@@ -1,4 +1,4 @@
-"""The real node and a stand-in PACS, on loopback and in a passing folder."""
+"""The real node and a stand-in PACS, on loopback and in a temporary folder."""
 
 import socket
 import time
@@ -20,10 +20,12 @@ from likecase.pipeline.node import serving, work_off
 from likecase.settings import NodeSettings, Peer, Settings
 
 LOOPBACK = "127.0.0.1"
-PATIENCE_SECONDS = 900
+TIMEOUT_SECONDS = 900
 
 
-class Stage:
+class Hospital:
+    """Sends objects to the node as a PACS would, and collects its answers."""
+
     def __init__(self, home: Home, pacs: Settings, received: Inbox) -> None:
         self.home = home
         self._pacs, self._received = pacs, received
@@ -32,11 +34,12 @@ class Stage:
         self._send(self._pacs.peers[0], objects)
 
     def await_learning(self) -> int:
+        """Waits until all that was taught is learnt, and returns the number of cases."""
         work_off(self.home)
         return self._await_idle()
 
     def ask(self, objects: Sequence[Dataset]) -> list[Dataset]:
-        """What the PACS gets back."""
+        """Sends the objects to the asking title, and returns what the PACS gets back."""
         earlier = set(self._received.names())
         self._send(self._pacs.peers[1], objects)
         self._await_idle()
@@ -50,10 +53,10 @@ class Stage:
             list(send(self._pacs, title, paths))
 
     def _await_idle(self) -> int:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while status.pending(self.home):
             if time.monotonic() > deadline:
-                raise LikecaseError(f"the node did not finish within {PATIENCE_SECONDS} seconds")
+                raise LikecaseError(f"the node did not finish within {TIMEOUT_SECONDS} seconds")
             time.sleep(0.05)
         if failed := status.problems(self.home)["failed"]:
             raise LikecaseError(f"the node's {failed[0]['what']} failed: {failed[0]['reason']}")
@@ -61,7 +64,8 @@ class Stage:
 
 
 @contextmanager
-def staged() -> Iterator[Stage]:
+def running_hospital() -> Iterator[Hospital]:
+    """Starts a new node and a PACS, and stops and deletes both afterwards."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="likecase-demo-", ignore_cleanup_errors=True)))
         node_port, pacs_port, console_port = free_ports(3)
@@ -80,7 +84,7 @@ def staged() -> Iterator[Stage]:
         receiver.start()
         stack.callback(receiver.stop)
         stack.enter_context(serving(home))
-        yield Stage(home, pacs, received)
+        yield Hospital(home, pacs, received)
 
 
 def free_ports(count: int) -> list[int]:
