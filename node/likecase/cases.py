@@ -172,6 +172,8 @@ class Report:
     status: Literal["preliminary", "final", "corrected", "addendum", "withdrawn"]
     study_uid: str = ""
     accession: str = ""
+    other_accessions: tuple[str, ...] = ()
+    """The other numbers in an HL7 order, likeliest first. Senders differ in which of them is the accession number."""
     issued: str = ""
     """YYYYMMDDHHMMSS, or as much of it as is known."""
     replaces: tuple[str, ...] = ()
