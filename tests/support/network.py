@@ -32,8 +32,9 @@ class FolderSpool:
         self._sync(self.folder)
         self.kept.append((path, uid, origin))
 
-    def keep_message(self, raw, origin):
-        self.messages.append((raw, origin))
+    def keep_message(self, partial, origin):
+        self.messages.append((partial.read_bytes(), origin))
+        partial.unlink()
 
     def _sync(self, path):
         handle = os.open(path, os.O_RDONLY)

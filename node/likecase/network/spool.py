@@ -27,8 +27,8 @@ class Spool(Protocol):
     def keep(self, partial: Path, uid: str, origin: Origin) -> None:
         """Syncs a complete Part 10 file and moves it out of scratch, or raises OSError."""
 
-    def keep_message(self, raw: bytes, origin: Origin) -> None:
-        """Syncs an HL7 message to disk, or raises OSError."""
+    def keep_message(self, partial: Path, origin: Origin) -> None:
+        """Syncs a file that holds one HL7 message and moves it out of scratch, or raises OSError."""
 
 
 class PartialFile:

@@ -60,8 +60,10 @@ class Inbox:
         move_synced(partial, self.folder / Arrival(time.time_ns(), digest(uid), origin, suffix).name)
         self.on_arrival(origin)
 
-    def keep_message(self, raw: bytes, origin: Origin) -> None:
-        self.keep_bytes(raw, raw.hex(), origin, ".hl7")
+    def keep_message(self, partial: Path, origin: Origin) -> None:
+        with partial.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        self.keep(partial, content, origin, ".hl7")
 
     def keep_bytes(self, raw: bytes, uid: str, origin: Origin, suffix: str = ".dcm") -> None:
         with NamedTemporaryFile(dir=self.scratch, suffix=".part", delete=False) as partial:

@@ -5,6 +5,8 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from likecase.cases import Origin
 from likecase.errors import SettingsError, UnusableError
@@ -83,7 +85,13 @@ class Hl7Listener(Listener):
             return ACCEPT, "the result holds no text, so it was dropped" if header.type == ("ORU", "R01") else ""
         if not self._spool.has_room(len(raw)):
             return REJECT, "the disk is nearly full"
-        self._spool.keep_message(raw, Origin(address))
+        with NamedTemporaryFile(dir=self._spool.scratch, suffix=".part", delete=False) as partial:
+            try:
+                partial.write(raw)
+                partial.flush()
+                self._spool.keep_message(Path(partial.name), Origin(address))
+            finally:
+                Path(partial.name).unlink(missing_ok=True)
         return ACCEPT, ""
 
 
