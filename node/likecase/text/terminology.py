@@ -1,4 +1,4 @@
-"""Reads terminology files, and lays each over those before it."""
+"""Reads and merges terminology files. A later file overrides an earlier one."""
 
 import hashlib
 import itertools
@@ -43,7 +43,7 @@ def _choices(word: str) -> tuple[Wording, ...]:
 
 
 def _wordings(phrase: str) -> Iterator[Wording]:
-    """Every wording of a phrase, in which a/b is a choice and (a) may be left out."""
+    """Yields every wording of a phrase, in which a/b is a choice and (a) may be left out."""
     return filter(None, (sum(parts, ()) for parts in itertools.product(*map(_choices, phrase.split()))))
 
 
@@ -88,7 +88,7 @@ class _File(Section):
 
 @dataclass
 class Language:
-    """One language's wordings. Of two that are the same, the later holds."""
+    """One language's wordings. Where one wording is listed twice, the later entry wins."""
 
     stemmer: str | None = None
     endings: dict[str, str] = field(default_factory=dict)

@@ -64,6 +64,8 @@ _VARIANTS = {
 
 @dataclass(frozen=True, eq=False)
 class TextModel:
+    """The term statistics of a library's reports, by which a reading becomes a vector."""
+
     variant: str
     reports: int
     frequencies: NDArray[np.uint32]
@@ -74,6 +76,7 @@ class TextModel:
 
     @classmethod
     def fit(cls, readings: Iterable[Reading], variant: str) -> Self:
+        """Counts the terms of the readings in one pass, in bounded memory."""
         frequencies = np.zeros(_BUCKETS, np.uint32)
         sample: list[NDArray[np.uint32]] = []
         rng, reports = random.Random(0), 0
@@ -88,12 +91,13 @@ class TextModel:
         return cls(variant, reports, frequencies, *_co_occurrence(sample, _VARIANTS[variant].by_distance))
 
     def vector(self, reading: Reading) -> Vector:
-        """Sorted term numbers and their weights. Both are empty for a text with no words."""
+        """Returns a reading's sorted term numbers and their weights. Both are empty for a text with no words."""
         terms, weights = self._weigh_findings(reading) if self.variant == "findings" else self._weigh_terms(reading)
         kept = np.sort(np.argsort(-weights, kind="stable")[: _VARIANTS[self.variant].most_terms])
         return terms[kept], (weights[kept] / np.linalg.norm(weights[kept])).astype(np.float32)
 
     def arrays(self) -> dict[str, np.ndarray]:
+        """Returns the model as arrays that can be stored without pickle."""
         buckets = np.flatnonzero(self.frequencies).astype(np.uint32)
         return {
             "variant": np.array(self.variant),
@@ -106,13 +110,14 @@ class TextModel:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Rebuilds a model from what `arrays` returned."""
         frequencies = np.zeros(_BUCKETS, np.uint32)
         frequencies[arrays["buckets"]] = arrays["frequencies"]
         variant, reports = str(arrays["variant"]), int(arrays["reports"])
         return cls(variant, reports, frequencies, arrays["related_terms"], arrays["relatedness"])
 
     def _idf(self, terms: NDArray[np.uint32]) -> NDArray[np.float64]:
-        """Above 0 for every term, seen or not, so that a young library can search."""
+        """Returns inverse document frequencies, smoothed to stay above 0 so that a small library can search."""
         return np.log((self.reports + 2) / (self.frequencies[terms % _BUCKETS] + 1.0))
 
     def _weigh_terms(self, reading: Reading) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
@@ -127,7 +132,7 @@ class TextModel:
         return _summed(np.concatenate([terms, self.related_terms[gained]]), np.concatenate([weights, passed[gained]]))
 
     def _weigh_findings(self, reading: Reading) -> tuple[NDArray[np.uint32], NDArray[np.float64]]:
-        """A finding counts once, common or rare: idf made searches worse. The other words, by tf-idf, break ties."""
+        """Weighs each finding by its role, without idf, which made searches worse. Other words break ties."""
         concepts: dict[str, float] = {}
         for name, role in reading.stated:
             if role != "word":  # Joined reports may both doubt and affirm a finding.
@@ -140,7 +145,7 @@ class TextModel:
 
 
 def matrix(vectors: Iterable[Vector]) -> "csr_array":
-    """A row for each vector, and a column for each term that any of them holds."""
+    """Builds a sparse matrix with a row for each vector, and a column for each term that any of them holds."""
     from scipy.sparse import csr_array
 
     rows = list(vectors)
@@ -150,7 +155,7 @@ def matrix(vectors: Iterable[Vector]) -> "csr_array":
 
 
 def _occurrences(reading: Reading, variant: str) -> list[tuple[str, float]]:
-    """The variant's terms in the order of the text, each with the weight of its class."""
+    """Lists the variant's terms in the order of the text, each with the weight of its class."""
     rules = _VARIANTS[variant]
     if variant == "findings":
         return [(name, 1) for name, role in reading.stated if role == "word"]
@@ -160,6 +165,7 @@ def _occurrences(reading: Reading, variant: str) -> list[tuple[str, float]]:
 
 
 def term_numbers(names: Iterable[str]) -> NDArray[np.uint32]:
+    """Hashes terms to the numbers under which they are indexed."""
     return np.array([zlib.crc32(name.encode()) for name in names], np.uint32)
 
 
@@ -173,7 +179,7 @@ def _summed(
 def _co_occurrence(
     texts: Sequence[NDArray[np.uint32]], by_distance: bool
 ) -> tuple[NDArray[np.uint32], NDArray[np.float32]]:
-    """The commonest terms, and how often each occurs with each other: in one text, or weighted by 1 / distance."""
+    """Finds the commonest terms, and how often each pair occurs together: in one text, or by 1 / distance."""
     terms, counts = np.unique(np.concatenate([np.empty(0, np.uint32), *map(np.unique, texts)]), return_counts=True)
     terms = np.sort(terms[np.argsort(-counts, kind="stable")[:_RELATED_TERMS]])
     together = np.zeros((len(terms), len(terms)), np.float32)
