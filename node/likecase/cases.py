@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
 Label = Literal["mass", "normal"]
 Side = Literal["L", "R", ""]
 Pathology = Literal["benign", "malignant", ""]
+DrawnShape = Literal["ruler", "axes", "box", "ellipse", "outline", "segmentation", ""]
+"""Axes are a long and a short one that cross. Format 1 stored no shape."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,39 @@ class Origin:
     asks: bool = False
 
 
+@dataclass(frozen=True)
+class Code:
+    """A coded entry of DICOM or HL7. Any part may be missing."""
+
+    value: str = ""
+    scheme: str = ""
+    meaning: str = ""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What a drawing's author stated of it in codes, such as its finding, its site or a rating."""
+
+    name: Code
+    value: Code
+    """A number has its digits as the value and its unit as the meaning."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plane:
+    """Where a grid of pixels lies in the patient (PS3.3 C.7.6.2)."""
+
+    frame_of_reference: str
+    position: tuple[float, ...]
+    """The centre of the top left pixel, in millimetres."""
+    orientation: tuple[float, ...]
+    """The direction of x and then that of y, three cosines each."""
+    spacing: tuple[float, float]
+    """Millimetres a pixel along x and y."""
+    size: tuple[int, int] = (0, 0)
+    """Columns and rows."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Drawing:
     """The bounding box of a shape drawn on an image."""
@@ -150,15 +186,27 @@ class Drawing:
     """What the drawing was called, if anything. A bare drawing has neither label nor text."""
     by_person: bool = True
     """False for a device's mark, and for our own region that a viewer saved again unchanged."""
+    shape: DrawnShape = ""
+    long_axis: tuple[float, float] = (0.0, 0.0)
+    """How many pixels its longest diameter runs along x and y."""
+    frame: int = 0
+    """The frame of a multi-frame image, counted from 0."""
+    other_images: tuple[str, ...] = ()
+    """The other slices of a drawing over several. The box is that on the slice where it is largest."""
+    evaluations: tuple[Evaluation, ...] = ()
+    segment: int | None = None
+    """Its number in a segmentation. Where an SR refers to one, `image_uid` names that until the drawing is placed."""
+    plane: Plane | None = None
+    """The grid that the box counts in until the drawing is placed on its image, if it has one of its own."""
 
-
-@dataclass(frozen=True)
-class Code:
-    """A coded entry of DICOM or HL7. Any part may be missing."""
-
-    value: str = ""
-    scheme: str = ""
-    meaning: str = ""
+    def size_mm(self, spacing: tuple[float, float] | None) -> float | None:
+        """Its longest diameter on an image of this spacing, if that is known."""
+        if not spacing:
+            return None
+        axis = math.hypot(self.long_axis[0] * spacing[0], self.long_axis[1] * spacing[1])
+        if self.shape in ("ruler", "axes"):
+            return axis
+        return max(axis, self.box.width * spacing[0], self.box.height * spacing[1])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -220,6 +268,12 @@ class Instance:
     laterality: Side = ""
     view: str = ""
     for_processing: bool = False
+    size: tuple[int, int] = (0, 0)
+    """An image's columns and rows."""
+    spacing: tuple[float, float] | None = None
+    """Millimetres a pixel along x and y."""
+    planes: tuple[Plane, ...] = ()
+    """Where each frame lies, if the image says so."""
     burned_in_text: bool = False
     drawings: tuple[Drawing, ...] = ()
     report: Report | None = None

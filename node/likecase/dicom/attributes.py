@@ -11,6 +11,7 @@ from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 
+from likecase.cases import Code
 from likecase.dicom.damage import refusing_damage, without_validation
 from likecase.errors import UnusableError
 
@@ -82,15 +83,27 @@ def first(dataset: Dataset, *path: str) -> Dataset:
 
 
 def concept(dataset: Dataset, keyword: str = "ConceptNameCodeSequence") -> Concept:
-    if not (codes := items(dataset, keyword)):
+    found = items(dataset, keyword)
+    if not found:
         return Concept()
-    scheme, code = text(codes[0], "CodingSchemeDesignator"), text(codes[0], "CodeValue")
+    code = code_of(found[0])
+    return Concept(f"{code.scheme}:{code.value}", code.meaning)
+
+
+def codes(dataset: Dataset, *path: str) -> list[Code]:
+    """All the coded entries at the end of a path of sequences."""
+    return [code_of(item) for item in items(dataset, *path)]
+
+
+def code_of(item: Dataset) -> Code:
+    """A code sequence's item. A retired SRT code becomes its SCT successor."""
+    scheme, code = text(item, "CodingSchemeDesignator"), text(item, "CodeValue") or text(item, "LongCodeValue")
     if scheme in ("SRT", "SNM3", "99SDM"):
         from pydicom.sr.coding import snomed_mapping  # Slow to import, and only older files need it.
 
         if code in snomed_mapping["SRT"]:
             scheme, code = "SCT", snomed_mapping["SRT"][code]
-    return Concept(f"{scheme}:{code}", text(codes[0], "CodeMeaning"))
+    return Code(code, scheme, text(item, "CodeMeaning"))
 
 
 def referenced_uids(references: list[Dataset]) -> tuple[str, ...]:

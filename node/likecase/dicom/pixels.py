@@ -5,14 +5,13 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
-from pydicom import Dataset
 
 from likecase.cases import Image
-from likecase.dicom.attributes import number, numbers
 from likecase.dicom.damage import refusing_damage
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.files import is_dicom, read_file
 from likecase.dicom.reading.frames import Frames, look_up
+from likecase.dicom.reading.geometry import pixel_spacing
 from likecase.dicom.reading.greyscale import grey_table
 from likecase.errors import UnusableError
 
@@ -28,7 +27,7 @@ def read_image(path: Path) -> Image:
         pixels = np.array(PIL.Image.fromarray(codes).convert("L"))
     else:
         pixels = look_up(grey_table(file.header, frames, codes), codes)
-    return Image(pixels, _spacing(file.header))
+    return Image(pixels, pixel_spacing(file.header))
 
 
 def read_picture(path: Path, spacing: tuple[float, float] | None = None) -> Image:
@@ -55,17 +54,3 @@ def _in_eight_bits(pixels: NDArray[np.integer]) -> NDArray[np.uint8]:
     # A 16-bit file does not say how many of its bits are used.
     bits = next(bits for bits in (8, 10, 12, 14, 16) if int(codes.max()) < 1 << bits)
     return look_up((np.arange(1 << bits) >> (bits - 8)).astype(np.uint8), codes)
-
-
-def _spacing(header: Dataset) -> tuple[float, float] | None:
-    """Millimetres in the patient along x and y. DICOM gives the spacing of rows, which is y, first."""
-    magnification = number(header, "EstimatedRadiographicMagnificationFactor")
-    for keyword, divisor in (
-        ("PixelSpacing", 1),
-        ("ImagerPixelSpacing", magnification if 1 <= magnification <= 3 else 1),
-        ("NominalScannedPixelSpacing", 1),
-    ):
-        spacing = numbers(header, keyword)
-        if len(spacing) == 2 and all(0.005 <= mm <= 10 for mm in spacing):
-            return spacing[1] / divisor, spacing[0] / divisor
-    return None

@@ -182,3 +182,21 @@ def test_a_compressed_one_bit_segmentation_is_read(tmp_path):
     mask = np.pad(np.ones((40, 30)), ((20, 36), (10, 24)))
     compressed = dicom.segmentation(IMAGE, mask, transfer_syntax_uid=uid.JPEG2000Lossless)
     assert boxes(read(tmp_path, compressed)) == [astuple(BOX)]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "shape", "size_mm"),
+    [
+        ([RECTANGLE], "box", 8),
+        ([("CIRCLE", [30, 30, 33, 34])], "ellipse", 2),
+        ([("ELLIPSE", [10, 20, 40, 40, 27, 27, 23, 33])], "ellipse", 5),
+        ([("POLYLINE", [10, 30, 50, 30])], "ruler", 4),
+        ([("POLYLINE", [10, 20, 40, 40])], "ruler", 5),
+        ([("POLYLINE", [30, 25, 30, 35]), ("POLYLINE", [10, 30, 50, 30])], "axes", 4),
+        ([("POLYLINE", [10, 20, 27, 27, 40, 40, 22, 34, 18, 30, 10, 20])], "outline", 5),
+    ],
+)
+def test_a_drawings_shape_and_size_are_known_from_headers_alone(tmp_path, shapes, shape, size_mm):
+    (drawing,) = ohif(tmp_path, shapes).drawings
+    assert (drawing.shape, drawing.size_mm(read(tmp_path, IMAGE).spacing)) == (shape, pytest.approx(size_mm))
+    assert drawing.size_mm(None) is None

@@ -1,6 +1,6 @@
 import pytest
 
-from likecase.cases import Box
+from likecase.cases import Box, Code
 from likecase.demo import objects
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.instances import read_instance
@@ -146,3 +146,16 @@ def test_an_algorithms_marks_are_no_persons_in_an_sr_that_names_no_observer(tmp_
     assert read(tmp_path, document).drawings[0].by_person
     document.ContentSequence = [one for one in document.ContentSequence if one.RelationshipType == "CONTAINS"]
     assert not read(tmp_path, document).drawings[0].by_person
+
+
+def test_a_report_passes_on_what_its_header_says_that_it_is_about(tmp_path):
+    reported = coded(code("DCM:121058"), code("SRT:P5-40010", "Mammography"), relationship="HAS CONCEPT MOD")
+    document = changed(objects.report(STUDY, "Clear."), ProcedureCodeSequence=code("99X:MG1", "Screening"))
+    document.ContentSequence.append(reported)
+    assert read(tmp_path, document).report.about == (
+        Code("18748-4", "LN", "Diagnostic imaging report"),
+        Code("MG1", "99X", "Screening"),
+        Code("71651007", "SCT", "Mammography"),
+    )
+    pdf = changed(dicom.pdf_report(STUDY, "Benign.", "Renal biopsy"), BodyPartExamined="KIDNEY")
+    assert read(tmp_path, pdf).report.about == (Code(meaning="Renal biopsy"), Code(meaning="KIDNEY"))

@@ -9,6 +9,7 @@ from likecase.cases import Side
 from likecase.dicom.attributes import concept, items, referenced_uids, text, words
 from likecase.dicom.reading.files import File
 from likecase.dicom.reading.frames import Frames
+from likecase.dicom.reading.geometry import pixel_spacing, planes_of
 from likecase.dicom.reading.greyscale import is_for_processing
 
 Reading = dict[str, Any]
@@ -69,7 +70,12 @@ def read_image_header(file: File) -> Reading:
     frames = Frames.of(file)
     if frames.unsupported:
         return unused(frames.unsupported)
-    shown = {"burned_in_text": has_burned_in_text(header)}
+    shown: Reading = {
+        "burned_in_text": has_burned_in_text(header),
+        "size": (frames.columns, frames.rows),
+        "spacing": pixel_spacing(header),
+        "planes": planes_of(header),
+    }
     if sop_class not in _MAMMOGRAMS and re.search(r"SCREEN ?SAVE|DOSE_INFO|\bPROT\b", text(header, "ImageType")):
         return unused("the image is a screen capture") | shown
     if kind == "ct":

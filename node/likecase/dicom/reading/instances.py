@@ -15,7 +15,7 @@ from likecase.dicom.reading import limits
 from likecase.dicom.reading.files import File, read_file, salvage_header
 from likecase.dicom.reading.images import Reading, read_image_header, unused
 from likecase.dicom.reading.presentation_states import read_presentation_state
-from likecase.dicom.reading.reports import predecessors, read_report_text, report_status
+from likecase.dicom.reading.reports import predecessors, read_report_text, report_status, report_subject
 from likecase.dicom.reading.segmentations import read_segmentation
 from likecase.dicom.reading.sr_drawings import read_sr_drawings
 from likecase.errors import UnusableError
@@ -121,6 +121,7 @@ def _document(header: Dataset, instance: Instance, labels: LabelWords) -> Readin
         or "".join(text(item, "AccessionNumber") for item in items(header, "ReferencedRequestSequence")[:1]),
         issued=instance.created,
         replaces=predecessors(header),
+        about=report_subject(header),
     )
     is_drawing = drawn and (len(body.split()) < _LEAST_REPORT_WORDS or concept(header).key == "DCM:126000")
     return drawn | {"kind": "drawing" if is_drawing else "report", "report": report}

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
-from likecase.cases import Box, Drawing, Label
+from likecase.cases import Drawing, Label
 from likecase.dicom.attributes import Concept
 from likecase.dicom.own import OWN_WORDS
 from likecase.dicom.reading import limits
+from likecase.dicom.reading.shapes import Extent
 from likecase.settings import LabelWords
 
 _CODES: dict[str, Label] = {
@@ -43,7 +44,7 @@ class Naming:
     by_device: bool = False
     ours: bool = False
 
-    def drawing(self, image_uid: str, box: Box, words: LabelWords) -> Drawing:
+    def drawing(self, image_uid: str, extent: Extent, words: LabelWords) -> Drawing:
         texts = [*self.texts, *(code.meaning for code in self.codes)]
         limits.LABEL_CHARACTERS.check(sum(map(len, texts + self.identifiers)))
         ours = self.ours or any(OWN_WORDS.search(text) for text in texts + self.identifiers)
@@ -56,7 +57,9 @@ class Naming:
         label = affirmed[0] if len(affirmed) == 1 and (affirmed[0], False) not in claims else None
         return Drawing(
             image_uid=image_uid,
-            box=box,
+            box=extent.box,
+            shape=extent.shape,
+            long_axis=extent.long_axis,
             label=label,
             text="; ".join(dict.fromkeys(texts)),
             by_person=label is not None if ours else not self.by_device,

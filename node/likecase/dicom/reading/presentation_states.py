@@ -7,16 +7,16 @@ from collections.abc import Iterator
 import numpy as np
 from pydicom import Dataset
 
-from likecase.cases import Box, Drawing
+from likecase.cases import Drawing
 from likecase.dicom.attributes import items, number, numbers, referenced_uids, text
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.devices import made_by_device
 from likecase.dicom.reading.labels import Naming
-from likecase.dicom.reading.shapes import Points, Shape, graphic_data, regions
+from likecase.dicom.reading.shapes import Extent, Points, Shape, extents, graphic_data
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 
-Marks = list[tuple[Box, Naming]]
+Marks = list[tuple[Extent, Naming]]
 
 
 def read_presentation_state(state: Dataset, label_words: LabelWords) -> Iterator[Drawing]:
@@ -33,9 +33,9 @@ def read_presentation_state(state: Dataset, label_words: LabelWords) -> Iterator
 
     by_device = made_by_device(state)
     for image_uid, annotations in by_image.items():
-        for box, naming in _marks(state, image_uid, annotations):
+        for extent, naming in _marks(state, image_uid, annotations):
             naming.by_device = by_device
-            yield naming.drawing(image_uid, box, label_words)
+            yield naming.drawing(image_uid, extent, label_words)
 
 
 def _marks(state: Dataset, image_uid: str, annotations: list[Dataset]) -> Marks:
@@ -47,7 +47,7 @@ def _marks(state: Dataset, image_uid: str, annotations: list[Dataset]) -> Marks:
     groups: list[Marks] = []
     for annotation in annotations:
         graphics = items(annotation, "GraphicObjectSequence")
-        boxes = regions(
+        boxes = extents(
             [
                 Shape(text(item, "GraphicType"), in_pixels(graphic_data(item), text(item, "GraphicAnnotationUnits")))
                 for item in graphics
@@ -63,9 +63,9 @@ def _marks(state: Dataset, image_uid: str, annotations: list[Dataset]) -> Marks:
             points = np.resize(anchor or numbers(item, "BoundingBoxTopLeftHandCorner"), (1, 2))
             units = text(item, "AnchorPointAnnotationUnits" if anchor else "BoundingBoxAnnotationUnits")
             place = in_pixels(points.astype(float), units)[0]
-            box, naming = min(group or marks, key=lambda mark: math.dist(mark[0].centre, place))
+            extent, naming = min(group or marks, key=lambda mark: math.dist(mark[0].box.centre, place))
             # Text in an annotation of its own names a shape only if it stands beside it.
-            if group or math.dist(box.centre, place) <= 2 * max(box.width, box.height):
+            if group or math.dist(extent.box.centre, place) <= 2 * max(extent.box.width, extent.box.height):
                 naming.texts.append(text(item, "UnformattedTextValue"))
     return marks
 

@@ -5,7 +5,8 @@ from typing import Literal
 
 from pydicom import Dataset, uid
 
-from likecase.dicom.attributes import concept, items, referenced_uids, text, value
+from likecase.cases import Code
+from likecase.dicom.attributes import children, codes, concept, items, referenced_uids, text, value
 from likecase.dicom.reading.devices import made_by_device
 from likecase.dicom.reading.sr_drawings import CAD_CLASSES, observers
 from likecase.dicom.reading.sr_text import report_text
@@ -18,6 +19,14 @@ _NARRATIVE_CLASSES = {
     uid.ComprehensiveSRStorage,
     uid.Comprehensive3DSRStorage,
 }
+_SUBJECTS = {"DCM:121058", "DCM:121065", "DCM:123014"}  # Procedure reported, Procedure Description, Target Region
+_SUBJECT_SEQUENCES = (
+    "ConceptNameCodeSequence",
+    "ProcedureCodeSequence",
+    "PerformedProcedureCodeSequence",
+    "AnatomicRegionSequence",
+)
+_MOST_SUBJECTS, _LONGEST_DESCRIPTION = 50, 256
 _DOSE_TITLES = {"DCM:113701", "DCM:113500", "DCM:128401"}
 _DOSE = re.compile(r"\b(dose (report|record|summary|info)|radiation dose|relat.rio de dose)", re.IGNORECASE)
 _TRACES = {"ECG", "EPS", "HD", "RESP"}
@@ -54,6 +63,20 @@ def _written_by_device(document: Dataset) -> bool:
     seen_by = observers(document)
     by_device = seen_by == {"device"} if seen_by else made_by_device(document)
     return by_device and text(document, "VerificationFlag") != "VERIFIED"
+
+
+def report_subject(document: Dataset) -> tuple[Code, ...]:
+    """What an SR or PDF says that it is about: its title, procedures and body part."""
+    stated = [item for item in children(document) if concept(item).key in _SUBJECTS]
+    requests = items(document, "ReferencedRequestSequence") + items(document, "RequestAttributesSequence")
+    found = [code for sequence in _SUBJECT_SEQUENCES for code in codes(document, sequence)]
+    found += [code for item in stated for code in codes(item, "ConceptCodeSequence")]
+    found += [code for request in requests for code in codes(request, "RequestedProcedureCodeSequence")]
+    described = [text(document, keyword) for keyword in ("DocumentTitle", "StudyDescription", "BodyPartExamined")]
+    described += [text(item, "TextValue") for item in stated]
+    described += [text(request, "RequestedProcedureDescription") for request in requests]
+    found += [Code(meaning=words[:_LONGEST_DESCRIPTION]) for words in described if words]
+    return tuple(dict.fromkeys(found))[:_MOST_SUBJECTS]
 
 
 def predecessors(document: Dataset) -> tuple[str, ...]:

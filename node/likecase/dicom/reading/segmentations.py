@@ -12,6 +12,7 @@ from likecase.dicom.reading import limits
 from likecase.dicom.reading.files import File
 from likecase.dicom.reading.frames import Frames
 from likecase.dicom.reading.labels import Naming
+from likecase.dicom.reading.shapes import Extent
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 
@@ -43,7 +44,7 @@ def read_segmentation(file: File, words: LabelWords) -> Iterator[Drawing]:
             if key not in segments:
                 raise UnusableError("the segmentation does not describe each of its segments")
             naming = _naming(segments[key])
-            yield from (naming.drawing(image_uid, box, words) for box in _patches(mask))
+            yield from (naming.drawing(image_uid, Extent(box, "segmentation"), words) for box in _patches(mask))
 
 
 def _source(header: Dataset, frame: Dataset) -> str:

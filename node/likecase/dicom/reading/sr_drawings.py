@@ -11,7 +11,7 @@ from likecase.dicom.attributes import children, concept, descendants, items, num
 from likecase.dicom.own import SCHEME, is_own_uid
 from likecase.dicom.reading.devices import made_by_device
 from likecase.dicom.reading.labels import Naming
-from likecase.dicom.reading.shapes import Shape, graphic_data, regions
+from likecase.dicom.reading.shapes import Shape, extents, graphic_data
 from likecase.errors import UnusableError
 from likecase.settings import LabelWords
 
@@ -51,10 +51,10 @@ def read_sr_drawings(document: Dataset, words: LabelWords) -> Iterator[Drawing]:
         # A person may be named beside the workstation that she used, but not beside an algorithm.
         naming.by_device = is_cad or seen_by == {"device"} or (has_algorithm and seen_by != {"person"})
         for image_uid, drawn in shapes.items():
-            for box in regions(drawn):
+            for extent in extents(drawn):
                 if not image_uid:
                     raise UnusableError("a drawing does not name its image")
-                yield naming.drawing(image_uid, box, words)
+                yield naming.drawing(image_uid, extent, words)
 
 
 def _findings(item: Dataset, seen_by: set[str]) -> Iterator[tuple[list[Dataset], set[str]]]:
