@@ -1,13 +1,13 @@
 """What the two networks are fed, in training and in use, and how their shipped weights are run."""
 
-import os
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from likecase.inference import load_network
 
 Floats = NDArray[np.float32]
 
@@ -21,16 +21,9 @@ _BLANK = 2
 """Grey levels up to this are blanked background, after JPEG."""
 
 
-@cache
 def session(name: str) -> Any:
-    """Loads a shipped network. It runs on one thread, since the node scales by processes."""
-    # onnxruntime reports to its maker unless this is set before it loads.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(WEIGHTS / f"{name}.onnx", options, providers=["CPUExecutionProvider"])
+    """The shipped network of that name, loaded once."""
+    return load_network(WEIGHTS / f"{name}.onnx")
 
 
 def standardised(picture: NDArray[Any]) -> Floats:

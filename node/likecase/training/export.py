@@ -9,8 +9,8 @@ import torch
 from onnx import numpy_helper
 from torch import Tensor, nn
 
-from likecase.mammo.networks import ENCODER_SIZE, Floats
-from likecase.training.models import Encoder, Proposer
+from likecase.mammo.networks import Floats
+from likecase.training.models import Encoder
 
 COMPONENTS = 48
 
@@ -40,15 +40,15 @@ class ProjectedEncoder(nn.Module):
         return torch.cat([traits, (features - self.features_mean) @ self.axes], 1), logits[:, :2]
 
 
-def export(model: ProjectedEncoder | Proposer, path: Path) -> None:
-    free = {0: "count"} if isinstance(model, ProjectedEncoder) else {2: "height", 3: "width"}
+def export(model: nn.Module, example: Tensor, free_axes: dict[int, str], path: Path) -> None:
+    """Writes a network whose one input, "picture", is shaped like `example` but for the free axes."""
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
             model.eval(),
-            (torch.zeros(2 if 0 in free else 1, 1, ENCODER_SIZE, ENCODER_SIZE),),
+            (example,),
             path,
             input_names=["picture"],
-            dynamic_axes={"picture": free},
+            dynamic_axes={"picture": free_axes},
             opset_version=17,
             dynamo=False,  # the newer exporter writes the paths of source files into the model
         )

@@ -9,7 +9,7 @@ from huggingface_hub import hf_hub_download
 
 from likecase.errors import UnusableError
 from likecase.mammo import proposals
-from likecase.mammo.networks import PROPOSER_MM
+from likecase.mammo.networks import ENCODER_SIZE, PROPOSER_MM
 from likecase.mammo.patches import resized
 from likecase.operations.labelled import by_image
 from likecase.tables.rows import RegionRow
@@ -40,13 +40,13 @@ def train(
     images = [TrainingImage.of(mammogram, regions) for mammogram, regions in by_image(rows)]
 
     yield from fit(proposer, Sampler(images, rng).for_proposer, proposer_steps)
-    export(proposer, out / "proposer.onnx")
+    export(proposer, torch.zeros(1, 1, ENCODER_SIZE, ENCODER_SIZE), {2: "height", 3: "width"}, out / "proposer.onnx")
 
     samples = Sampler(images, rng, [spot for image in images for spot in _false_marks(proposer, image)])
     yield from fit(encoder, samples.for_encoder, encoder_steps)
     batches = (samples.for_encoder() for _ in range(min(encoder_steps, BATCHES_FOR_COMPONENTS)))
     tissue = np.concatenate([batch["picture"][batch["non_breast"] == 0] for batch in batches])
-    export(ProjectedEncoder(encoder, tissue), out / "encoder.onnx")
+    export(ProjectedEncoder(encoder, tissue), torch.from_numpy(tissue[:2]), {0: "count"}, out / "encoder.onnx")
 
 
 def _false_marks(proposer: Proposer, image: TrainingImage) -> list[Location]:
