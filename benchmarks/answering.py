@@ -60,7 +60,7 @@ def run(bench: Bench) -> Iterator[Row]:
 
 
 def _during_backfill(home: Home, drawings: Sequence[Path], answers: Path) -> float:
-    held = len(list(home.held.iterdir()))
+    held = len(list(home.layout.instances.iterdir()))
     options = [
         "--peer",
         "ORTHANC",
@@ -74,7 +74,7 @@ def _during_backfill(home: Home, drawings: Sequence[Path], answers: Path) -> flo
         "6000",
     ]
     with subprocess.Popen([*COMMAND, "--home", home.path, "backfill", *options], stdout=subprocess.DEVNULL) as backfill:
-        wait_until(lambda: len(list(home.held.iterdir())) > held + 150 or backfill.poll() is not None, 120)
+        wait_until(lambda: len(list(home.layout.instances.iterdir())) > held + 150 or backfill.poll() is not None, 120)
         latency = _median_latency(home, drawings, answers)
         assert backfill.poll() is None, "the backfill ended before the requests did"
     return latency

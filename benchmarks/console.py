@@ -16,17 +16,17 @@ import requests
 
 from likecase.cases import Box, Exam, Instance, Patient, Region
 from likecase.console.accounts import Accounts
-from likecase.console.process import attending
+from likecase.console.process import serving_console
 from likecase.demo import phantoms
 from likecase.demo.hospital import free_ports
 from likecase.mammo import encoder
 from likecase.mammo.patches import Patch
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
 from likecase.search.catalogue import Draft
 from likecase.search.cells import Cells
 from likecase.search.region_drafts import pack_patch
 from likecase.settings import Peer, Settings
+from likecase.storage.digests import digest
 
 SIZES, BATCH, REPEATS = (1_000, 100_000), 1_000, 50
 SHAPES, MARGINS = ("oval", "round", "irregular"), ("circumscribed", "obscured", "spiculated", "ill-defined")
@@ -49,7 +49,7 @@ def build(home: Home, size: int) -> None:
         if not first:
             engine.regions.train()
             engine.exams.train()
-    with home.ledger.transaction():
+    with home.database.transaction():
         for number in range(size):
             _record(home, number)
 
@@ -90,12 +90,12 @@ def _record(home: Home, n: int) -> None:
         "marks": (key, "1 1 1 1", "M-22222222", "bench", 1, 1, 0.5, now),
     }
     for table, values in rows.items():
-        home.ledger.run(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", *values)
+        home.database.run(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", *values)
 
 
 class Client:
     def __init__(self, home: Home, address: str) -> None:
-        accounts = Accounts(home.ledger)
+        accounts = Accounts(home.database)
         if not accounts.users():
             accounts.add("bench", "admin", "never used to log in")
         self._session, self._address = requests.Session(), address
@@ -147,9 +147,9 @@ def main(folder: Path) -> None:
         for size, port in zip(SIZES, free_ports(2), strict=True):
             (path := folder / f"console-{size}").mkdir(parents=True, exist_ok=True)
             home = Home(path, Settings(peers=(Peer(ae_title="PACS", host="127.0.0.1"),)).changed("console", port=port))
-            if not home.ledger.run("SELECT 1 FROM marks LIMIT 1"):
+            if not home.database.run("SELECT 1 FROM marks LIMIT 1"):
                 build(home, size)
-            clients.append(Client(home, stack.enter_context(attending(home))))
+            clients.append(Client(home, stack.enter_context(serving_console(home))))
         for client in clients:
             client.cost(*PAGES["Cases like this one"])  # Until both have loaded all that they need.
         print("| Page | 1,000 cases | 100,000 cases |\n|---|--:|--:|")

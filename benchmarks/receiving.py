@@ -42,7 +42,7 @@ def run(bench: Bench) -> Iterator[Row]:
                                 times[title].append(time_sending(port, title, paths, **options))
                                 wait_until(lambda home=home: not home.inbox.names(), 120)
                             # Left queued, the learning of one round would start during a peer's turn in a later one.
-                            home.ledger.run("DELETE FROM jobs")
+                            home.database.run("DELETE FROM jobs")
                             shutil.rmtree(folder / "files")
                     median = {title: statistics.median(taken) for title, taken in times.items()}
                     yield Row(

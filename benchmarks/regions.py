@@ -21,7 +21,7 @@ from likecase.mammo import encoder, sift
 from likecase.mammo.patches import Patch
 from likecase.mammo.tree import VocabularyTree
 from likecase.operations.labelled import by_image, read_labelled
-from likecase.pipeline.pool import Pool
+from likecase.pipeline.jobs.pool import Pool
 from likecase.search.catalogue import Draft
 from likecase.search.cells import FITTED_A_CELL, Cells
 from likecase.search.engine import Engine

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.node import labelled_studies, make_home, teach
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
@@ -28,6 +30,27 @@ def program():
         )
 
     return find
+
+
+@pytest.fixture
+def home(tmp_path):
+    return make_home(tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def taught_once(tmp_path_factory):
+    home = make_home(tmp_path_factory.mktemp("taught") / "home")
+    teach(home, *labelled_studies(24))
+    home.engine.regions.train()
+    home.database.empty_journal()
+    return home
+
+
+@pytest.fixture
+def taught(taught_once, tmp_path):
+    """A home that can vote: 12 masses and 48 normals of the patients P0 to P23."""
+    shutil.copytree(taught_once.path, tmp_path / "taught", ignore=shutil.ignore_patterns("lock.mdb", "*-shm"))
+    return make_home(tmp_path / "taught")
 
 
 @pytest.hookimpl(wrapper=True)

@@ -84,8 +84,8 @@ def test_a_session_ends(site, end):
         "logout": lambda: client.post("/logout", {"csrf": client.csrf()}, allow_redirects=False),
         "password": lambda: site.accounts.set_password(user, PASSWORD + "!"),
         "removal": lambda: site.accounts.remove(user),
-        "idle": lambda: site.home.ledger.run(older.format("used"), accounts.SESSION_IDLE_SECONDS, end),
-        "age": lambda: site.home.ledger.run(older.format("created"), accounts.SESSION_SECONDS, end),
+        "idle": lambda: site.home.database.run(older.format("used"), accounts.SESSION_IDLE_SECONDS, end),
+        "age": lambda: site.home.database.run(older.format("created"), accounts.SESSION_SECONDS, end),
     }[end]()
     assert site.visitor().get("/api/studies", cookies=cookies).status_code == 401
 

@@ -7,15 +7,13 @@ import PIL.Image
 import pytest
 
 from likecase.cases import Patient
-from likecase.console.sandbox import Sandbox
 from likecase.demo import objects, phantoms
 from likecase.errors import UnusableError
-from likecase.operations.forgetting import forget_patient
-from likecase.pipeline import status
+from likecase.pipeline.handlers import home_worker
 from tests.support.console import FORMULA, MARKUP_ID
 from tests.support.faults import crash, hang
 from tests.support.library import region
-from tests.support.node import await_idle, encoded, make_home, mammogram, receive, study
+from tests.support.node import await_idle, encoded, eraser, make_home, mammogram, receive, study
 
 
 def shown(gallery):
@@ -46,13 +44,13 @@ def test_the_patients_own_cases_are_left_out(site, api):
 def test_an_upload_leaves_nothing_behind_and_is_its_users_alone(site, api):
     picture = io.BytesIO()
     PIL.Image.fromarray(phantoms.mammogram(7, mass=True).image.pixels).save(picture, "PNG")
-    before = status.summary(site.home)
+    before = site.home.status.summary()
     uploaded = api.post("/api/images", picture.getvalue()).json()
     assert (uploaded["width"], uploaded["height"]) == (600, 800)
     assert api.get(f"/api/images/{uploaded['key']}").headers["Content-Type"] == "image/jpeg"
     assert site.with_token("rae").get(f"/api/images/{uploaded['key']}").status_code == 404
-    assert not list(site.home.scratch.iterdir())
-    assert all(status.summary(site.home)[name] == before[name] for name in ("cases", "instances"))
+    assert not list(site.home.layout.scratch.iterdir())
+    assert all(site.home.status.summary()[name] == before[name] for name in ("cases", "instances"))
 
 
 def test_a_bad_upload_or_box_is_refused_with_its_cause(site, api):
@@ -61,21 +59,21 @@ def test_a_bad_upload_or_box_is_refused_with_its_cause(site, api):
     for body, cause in [(b"", "not a DICOM, PNG"), (b"text", "not a DICOM"), (ct, "mammograms only"), (cut_short, "")]:
         response = api.post("/api/images", body)
         assert (response.status_code, cause in response.json()["detail"]) == (422, True)
-    assert not list(site.home.scratch.iterdir())
+    assert not list(site.home.layout.scratch.iterdir())
     address = f"/api/images/{site.image_key('P0')}/search"
     for box, cause in [({"x": 9e9}, "outside"), ({"width": 0}, "no size"), ({"x": "left"}, "body.x")]:
         assert cause in api.post(address, json={"x": 0, "y": 0, "width": 9, "height": 9} | box).json()["detail"]
 
 
-def test_the_sandbox_outlives_a_crash_and_a_hang(tmp_path):
-    sandbox = Sandbox(make_home(tmp_path / "home", limits={"job_seconds": 2}))
+def test_the_worker_outlives_a_crash_and_a_hang(tmp_path):
+    worker = home_worker(make_home(tmp_path / "home", limits={"job_seconds": 2}), "console")
     try:
         with pytest.raises(UnusableError, match="crashed"):
-            sandbox.call(crash)
+            worker.call(crash)
         with pytest.raises(UnusableError, match="longer than"):
-            sandbox.call(hang)
+            worker.call(hang)
     finally:
-        sandbox.close()
+        worker.close()
 
 
 def test_filters_pick_from_the_index(site, api):
@@ -106,7 +104,7 @@ def test_pages_of_cases_and_studies_miss_and_repeat_nothing(site, api):
     now = api.get("/api/status").json()
     assert len(references) == len(set(references)) == now["regions"]["cases"] == listing["total"]
     assert list(now["growth"]["regions"].values())[-1] == len(references)
-    assert sum(one["objects"] for one in arrivals) == site.home.ledger.value("SELECT count(*) FROM instances")
+    assert sum(one["objects"] for one in arrivals) == site.home.database.value("SELECT count(*) FROM instances")
 
 
 def test_an_accession_number_tells_what_happened_to_its_study(site, api):
@@ -149,7 +147,7 @@ def test_marks_export_formulas_as_text_and_go_with_their_patient(site, api):
     (row,) = [row for row in exported(api) if row["reference"] == reference]
     assert (row["case_id"], row["helpful"], row["user"]) == (f"'{FORMULA}", "yes", "ada")
 
-    forget_patient(site.home, Patient("marked"), "test")
+    eraser(site.home).erase_patient(Patient("marked"), "test")
     assert not any(reference in row.values() for row in exported(api))
 
 
@@ -158,7 +156,7 @@ def test_an_open_image_is_gone_once_its_patient_is_erased(site, api):
     await_idle(site.home)
     address = f"/api/images/{site.image_key('leaving')}"
     assert api.get(address).ok
-    forget_patient(site.home, Patient("leaving"), "test")
+    eraser(site.home).erase_patient(Patient("leaving"), "test")
     assert api.get(address).status_code == 404
     assert not api.post("/api/studies/search", json={"identifier": "leaving"}).json()["arrivals"]
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from likecase.demo import phantoms
-from likecase.pipeline import holdings
+from likecase.storage import instances
 from tests.support.console import MARKUP, MARKUP_ID, PASSWORD
 from tests.support.node import await_idle, encoded, mammogram, receive, study
 
@@ -161,8 +161,8 @@ def test_a_corrected_label_changes_the_next_vote(page, site):
 def test_a_failed_object_is_retried(page, site):
     receive(site.home, [mammogram(study("unlucky"))[1]])
     await_idle(site.home)
-    (held,) = holdings.of_patient(site.home, "unlucky")
-    holdings.set_aside(site.home, [held.path.name], "the process that worked on it crashed", failed=True)
+    (held,) = instances.of_patient(site.home.database, "unlucky")
+    instances.set_aside(site.home.database, [held.path.name], "the process that worked on it crashed", failed=True)
     log_in(page, "ada")
     expect(page.get_by_text("Running, with failures")).to_be_visible()
     page.get_by_role("link", name="Failed").click()
@@ -172,4 +172,4 @@ def test_a_failed_object_is_retried(page, site):
     await_idle(site.home)
     page.reload()
     expect(page.get_by_text("Nothing has failed")).to_be_visible()
-    assert holdings.by_key(site.home, held.key).readable
+    assert instances.by_key(site.home.database, held.key).readable

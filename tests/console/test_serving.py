@@ -5,10 +5,11 @@ import subprocess
 import pytest
 import trustme
 
-from likecase.console.process import attending
+from likecase.console.process import serving_console
 from likecase.errors import SettingsError
-from likecase.pipeline import jobs, status
 from likecase.settings import Settings
+from likecase.storage import counts, jobs
+from likecase.storage.work import page
 from tests.support.console import PASSWORD, Client, Site
 from tests.support.node import COMMAND, log_of, make_home, served
 from tests.support.peers import HOST, free_port, is_listening, wait_until
@@ -44,7 +45,7 @@ def test_it_starts_on_demand_speaks_tls_and_comes_back_after_a_crash(tmp_path, c
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     pem, others = str(tmp_path / "console.pem"), set(multiprocessing.active_children())
     home = make_home(tmp_path / "home", console={"port": free_port(), "certificate": pem, "key": pem})
-    with attending(home) as address:
+    with serving_console(home) as address:
         assert set(multiprocessing.active_children()) <= others
         client = Client(address)
         client.verify = str(tmp_path / "ca.pem")
@@ -75,7 +76,7 @@ def test_users_are_managed_on_the_command_line(site):
     assert client.get("/api/studies").ok
     assert ["ivy", "radiologist", "yes"] in map(str.split, user("list").stdout.splitlines())
     stored = str(
-        [tuple(row) for table in ("users", "credentials") for row in site.home.ledger.run(f"SELECT * FROM {table}")]
+        [tuple(row) for table in ("users", "credentials") for row in site.home.database.run(f"SELECT * FROM {table}")]
     )
     assert token not in stored
     assert PASSWORD not in stored
@@ -86,12 +87,12 @@ def test_users_are_managed_on_the_command_line(site):
 def test_work_is_counted_and_paged_across_its_sources(tmp_path):
     home = make_home(tmp_path / "home")
     for number in range(25):
-        jobs.schedule(home.ledger, "learn", f"P{number}")
-    home.ledger.run("UPDATE jobs SET state = 'parked' WHERE id % 3 = 0")
-    home.ledger.run("DELETE FROM jobs WHERE id = 1")
-    assert (status.pending(home), status.counted(home, "jobs")) == (16, 24)
+        jobs.schedule(home.database, jobs.LearnPatient(f"P{number}"))
+    home.database.run("UPDATE jobs SET state = 'parked' WHERE id % 3 = 0")
+    home.database.run("DELETE FROM jobs WHERE id = 1")
+    assert (home.status.pending(), counts.total(home.database, "jobs")) == (16, 24)
     listed, cursor = [], ""
     for _ in range(4):
-        rows, cursor = status.work(home, "waiting", cursor, 7)
-        listed += [row["id"] for row in rows]
+        rows, cursor = page(home.database, "waiting", cursor, 7)
+        listed += [row.id for row in rows]
     assert (sorted(listed), cursor) == (list(range(2, 26)), "")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from likecase.cli.app import main
 from likecase.dicom.reading import frames
-from likecase.pipeline import intake
+from likecase.pipeline.ingest import intake
 
 
 def strike(place, content):
@@ -34,7 +34,7 @@ def sabotage(owner, name, place, content_of):
 
 
 sabotage(intake, "read_instance", "HEADER", lambda path, labels: path.read_bytes())
-sabotage(intake, "_record", "RECORD", lambda home, read, instance: repr(instance.report).encode())
+sabotage(intake.Intake, "_record", "RECORD", lambda self, read, instance: repr(instance.report).encode())
 sabotage(frames.Frames, "read", "PIXELS", lambda self, indexes: self.data.path.read_bytes())
 # Without this check, a malformed JPEG header reaches GDCM, which dies of it.
 frames.check_codestream = lambda *_: None
@@ -46,11 +46,12 @@ else:
 
     prepare = handlers.prepare
 
-    def prepare_faulty(home, kind):
+    def prepare_faulty(path, settings, kind):
+        home = prepare(path, settings, kind)
         if kind in ("learn", "train"):  # On a busy machine, loading alone could pass for a hang.
             home.engine.warm_up()
         if kind == "answer":
             sabotage(home.engine, "search_reports", "SEARCH", lambda text, asker: text.encode())
-        return prepare(home, kind)
+        return home
 
     handlers.prepare = prepare_faulty

@@ -14,7 +14,7 @@ from hl7.client import MLLPClient
 
 from likecase.cases import Origin
 from likecase.demo import objects
-from likecase.pipeline import holdings, status
+from likecase.storage import counts, instances
 from tests.faults.rig import PATIENCE, body, drawn, lists_by_study, processes, quiet_home, send, sending
 from tests.support import dicom
 from tests.support.node import cases, encoded, likecase, list_text, log_of, study, teach
@@ -116,13 +116,17 @@ def life(tmp_path_factory, program, pytestconfig):
             undelivered = "SELECT 1 FROM deliveries WHERE peer = 'PACS' AND state = 'queued'"
             wait_until(
                 lambda: (
-                    not (home.inbox.names() or status.counted(home, "jobs", "queued") or home.ledger.run(undelivered))
+                    not (
+                        home.inbox.names()
+                        or counts.total(home.database, "jobs", "queued")
+                        or home.database.run(undelivered)
+                    )
                 ),
                 PATIENCE,
             )
-            seen.tries_at_mute = home.ledger.value("SELECT max(attempts) FROM deliveries WHERE peer = 'MUTE'")
+            seen.tries_at_mute = home.database.value("SELECT max(attempts) FROM deliveries WHERE peer = 'MUTE'")
             mute.close()
-            wait_until(lambda: not status.pending(home), PATIENCE)
+            wait_until(lambda: not home.status.pending(), PATIENCE)
             seen.second_serve = likecase(home.path, "serve", check=False)
             seen.shown = "".join(likecase(home.path, command, "--json").stdout for command in ("status", "jobs"))
 
@@ -147,10 +151,10 @@ def test_a_node_outlives_every_breakdown_and_tells_no_secret(life):
         (answer,) = answers[asker.uid]
         assert re.search(CAUSES.get(fault, r"M-\w{8}"), list_text([answer])), fault
 
-    (crashed,) = (held for held in holdings.of_patient(home, life.sound.patient.id) if held.failed)
+    (crashed,) = (held for held in instances.of_patient(home.database, life.sound.patient.id) if held.failed)
     assert (crashed.instance.kind, crashed.reason) == ("mammogram", "the process that worked on it crashed")
     assert [case.study_uid for case in cases(home) if case.patient == life.sound.patient] == [life.sound.uid]
-    assert {row["what"] for row in status.problems(home)["failed"]} == {"object", "delivery"}
+    assert {row["what"] for row in home.status.problems()["failed"]} == {"object", "delivery"}
 
     assert life.tries_at_mute == 0
     assert life.second_serve.returncode == 1

@@ -4,11 +4,13 @@ import pytest
 
 from likecase.cases import Patient
 from likecase.demo import objects, phantoms
-from likecase.operations import forgetting
-from likecase.pipeline import asking, intake, jobs, node, requests
+from likecase.pipeline import handlers, node
+from likecase.pipeline.answering import answerer
+from likecase.pipeline.jobs.heartbeat import no_heartbeat
 from likecase.search.catalogue import Catalogue
+from likecase.storage import jobs, requests
 from tests.faults.rig import drawn, quiet_home
-from tests.support.node import ask, cases, receive, study, teach, work
+from tests.support.node import admit, ask, cases, eraser, receive, study, teach, work
 
 
 class Killed(BaseException):
@@ -27,18 +29,16 @@ def home(tmp_path):
 
 
 def answers(home):
-    return home.ledger.value("SELECT count(*) FROM answers")
+    return home.database.value("SELECT count(*) FROM answers")
 
 
 def test_a_drawings_image_is_no_second_request_after_a_long_stop(home, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(asking, "_answer_rest", die)
+        patch.setattr(answerer.Answerer, "_answer_rest", die)
         ask(home, *drawn(study("A")), minutes=0)
-    # An hour passes, for the arrivals' names as well.
-    older = "printf('%020d', substr(arrival, 1, 20) - 3600 * 1000000000) || substr(arrival, 21)"
-    home.ledger.run(f"UPDATE asks SET closed = closed - 3600, received = received - 3600, arrival = {older}")
-    node._restart_quiet_periods(home)
-    home.ledger.run("UPDATE asks SET received = received - 60")
+    home.clock.advance(3600)
+    node.restart_quiet_periods(home.database, 60)
+    home.clock.advance(60)
     work(home, minutes=0)
     assert answers(home) == 1
 
@@ -47,7 +47,7 @@ def test_a_drawings_image_is_no_second_request_after_a_long_stop(home, monkeypat
 def test_the_object_whose_acknowledgement_a_crash_lost_brings_no_second_answer(home, resent):
     request = drawn(study("A"), 1)
     receive(home, request, asks=True)
-    home.note_start()
+    home.layout.record_start(home.clock.now())
     work(home, minutes=0)
     teach(home, *drawn(study("NEW"), 2))
     ask(home, request[resent], minutes=0)
@@ -58,12 +58,12 @@ def test_the_object_whose_acknowledgement_a_crash_lost_brings_no_second_answer(h
 def test_a_study_is_not_quiet_while_the_rest_of_it_lies_in_the_inbox(home):
     hers = study("A")
     receive(home, [drawn(hers)[0], drawn(hers, 1)[0]], asks=True)
-    intake.admit(home, home.inbox.names()[:1], jobs.unwatched)
-    home.ledger.run("UPDATE asks SET received = received - 60")
-    job, _ = jobs.earliest(home.ledger, "answer", ())
-    assert asking.answer_study(home, job.subject, jobs.unwatched).state == "queued"
+    admit(home, home.inbox.names()[:1])
+    home.clock.advance(60)
+    job = jobs.earliest(home.database, "answer")
+    assert handlers.run_job(home, no_heartbeat, job.subject).parked is False
     work(home)
-    assert answers(home) == len({ask.answer for ask in requests.asks_of(home.ledger, job.subject)}) == 1
+    assert answers(home) == len({ask.answer for ask in requests.of_study(home.database, job.subject)}) == 1
 
 
 def test_admitting_a_request_again_opens_no_second_one(home, monkeypatch):
@@ -72,7 +72,11 @@ def test_admitting_a_request_again_opens_no_second_one(home, monkeypatch):
         patch.setattr(home, "audit", die)
         work(home)
     work(home)
-    assert (answers(home), len(home.ledger.run("SELECT * FROM asks")), len(list(home.held.iterdir()))) == (1, 2, 4)
+    assert (
+        answers(home),
+        len(home.database.run("SELECT * FROM asks")),
+        len(list(home.layout.instances.iterdir())),
+    ) == (1, 2, 4)
 
 
 def test_an_erasure_that_is_cut_short_leaves_her_in_no_answer_and_no_lasting_model(home, monkeypatch):
@@ -87,6 +91,6 @@ def test_an_erasure_that_is_cut_short_leaves_her_in_no_answer_and_no_lasting_mod
 
     monkeypatch.setattr(Catalogue, "erase", erase_and_die)
     with pytest.raises(Killed):
-        forgetting.forget_patient(home, Patient("TEACHER"), "tester")
-    assert cases(home) == cases(home, "exams") == list(home.answers.iterdir()) == []
+        eraser(home).erase_patient(Patient("TEACHER"), "tester")
+    assert cases(home) == cases(home, "exams") == list(home.layout.answers.iterdir()) == []
     assert home.engine.exams.needs_training()

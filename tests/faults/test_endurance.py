@@ -13,7 +13,6 @@ import pytest
 from likecase.cases import Box, Origin, Patient, Volume
 from likecase.demo import objects
 from likecase.operations.verifying import verify
-from likecase.pipeline import status
 from tests.faults.rig import PATIENCE, body, drawn, lists_by_study, processes, quiet_home, send, sending
 from tests.support import dicom
 from tests.support.node import await_idle, encoded, list_text, log_of, served, study
@@ -103,7 +102,7 @@ def test_a_soak_leaves_memory_threads_and_handles_flat(tmp_path, pacs, long):
     print("MB, threads and handles after a fifth:", before.round(), "and at the end:", after.round())
     assert same_pids == pids
     assert after[0] < before[0] * 1.1
-    now = status.summary(home)
+    now = home.status.summary()
     assert (now["instances"], now["failed"]) == (patients * 100 + 2 * queries["answered"] + 2, 0)
 
 
@@ -154,16 +153,16 @@ def test_mutated_objects_stop_nothing_and_reach_no_other_patient(tmp_path, pacs,
         ask_anew(home, pacs, "NEXT")
         assert node.poll() is None
 
-    problems, log = status.problems(home, 20_000), log_of(home).read_text()
+    problems, log = home.status.problems(20_000), log_of(home).read_text()
     asks = "SELECT count(*), count(answer), sum(closed IS NULL) FROM asks WHERE patient_id != 'NEXT'"
-    ((asked, answered, still_open),) = home.ledger.run(asks)
+    ((asked, answered, still_open),) = home.database.run(asks)
     print(f"{len(tags) * 50} objects, {len(problems['failed'])} refused; {asked} asked, {answered} answered")
     assert {row["what"] for row in problems["failed"]} == {"object"}
     assert not re.search("broke down|crashed|unforeseen|longer than limits|Traceback", log + str(problems))
-    assert status.summary(home)["instances"] == len(tags) * 51 + 4
+    assert home.status.summary()["instances"] == len(tags) * 51 + 4
     assert not still_open
     # An answer needs a study to join, so only a request whose study cannot be read goes without.
-    assert not home.ledger.run("SELECT 1 FROM asks WHERE answer IS NULL AND patient_id NOT IN ('', 'NEXT')")
+    assert not home.database.run("SELECT 1 FROM asks WHERE answer IS NULL AND patient_id NOT IN ('', 'NEXT')")
     assert answered > asked / 2
     for answer in pacs.stored:
         assert len(set(re.findall(r"\d{12}", encoded(answer).decode("latin-1"))).intersection(tags)) <= 1

@@ -15,7 +15,7 @@ import pytest
 from likecase.demo import objects, phantoms
 from likecase.library.shelf import number_key, open_shelf
 from likecase.operations.verifying import verify
-from likecase.pipeline import holdings, jobs, status
+from likecase.storage import counts, instances, jobs
 from tests.faults.rig import PATIENCE, body, drawn, lists_by_study, phantom, processes, quiet_home, sending
 from tests.support.node import COMMAND, await_idle, cases, encoded, log_of, start, study, teach
 from tests.support.peers import stand_in_pacs, wait_until
@@ -93,8 +93,8 @@ class Ordeal:
         sender = threading.Thread(target=self.send)
         sender.start()
         deadline = time.monotonic() + PATIENCE
-        while not (met := has_come()) and (self.unsent or status.pending(self.home)):
-            assert time.monotonic() < deadline, status.problems(self.home)
+        while not (met := has_come()) and (self.unsent or self.home.status.pending()):
+            assert time.monotonic() < deadline, self.home.status.problems()
             time.sleep(0.002 if moment == "receiving" else 0.01)
         time.sleep(self.rng.uniform(0, within))
         if victim == "worker":
@@ -126,10 +126,10 @@ class Ordeal:
             return lambda: len(self.acknowledged) >= count, 0.01
         if moment == "indexing":
             due = "SELECT 1 FROM jobs WHERE kind = 'learn' AND state = 'queued' AND due < ?"
-            return lambda: self.has_worker(moment) and self.home.ledger.run(due, time.time()), 0.1
+            return lambda: self.has_worker(moment) and self.home.database.run(due, time.time()), 0.1
         if moment == "answering":
-            earlier = set(self.home.answers.iterdir())
-            return lambda: set(self.home.answers.iterdir()) - earlier, 0.02
+            earlier = set(self.home.layout.answers.iterdir())
+            return lambda: set(self.home.layout.answers.iterdir()) - earlier, 0.02
         if moment == "sending":
             self.storing.clear()
             return self.storing.is_set, 0.02
@@ -144,7 +144,7 @@ class Ordeal:
         wait_until(lambda: state()[0].count(), PATIENCE)
         with open_shelf(self.home.store, "regions", write=True) as shelf:
             shelf.update_state(recipe=shelf.state.recipe | {"outdated": "yes"})
-        jobs.schedule(self.home.ledger, "train", "regions")
+        jobs.schedule(self.home.database, jobs.TrainKind("regions"))
         if moment == "training":
             lock = self.home.store.folder / "regions.training"
             return lambda: lock.exists() and f":{lock.stat().st_ino} " in Path("/proc/locks").read_text(), 0.2
@@ -198,12 +198,12 @@ def survive(folder, kills, rng):
                 ordeal.kill(os.kill)
 
     assert not ordeal.unsent
-    assert status.problems(home)["failed"] == []
+    assert home.status.problems()["failed"] == []
     for dataset in ordeal.acknowledged:
-        assert body(holdings.by_uid(home, dataset.SOPInstanceUID).path.read_bytes()) == body(encoded(dataset))
+        assert body(instances.by_uid(home.database, dataset.SOPInstanceUID).path.read_bytes()) == body(encoded(dataset))
     answers = lists_by_study(pacs)
     assert {uid: len(found) for uid, found in answers.items()} == dict.fromkeys(ordeal.questions, 1)
-    assert len({one.SOPInstanceUID for one in pacs.stored}) == status.counted(home, "deliveries", "sent")
+    assert len({one.SOPInstanceUID for one in pacs.stored}) == counts.total(home.database, "deliveries", "sent")
     teach(undisturbed, *ordeal.lessons)
     for kind in ("regions", "exams"):
         assert cases(home, kind) == cases(undisturbed, kind) != []

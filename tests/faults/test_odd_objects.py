@@ -9,12 +9,11 @@ from likecase.cases import Origin, Patient
 from likecase.demo import objects, phantoms
 from likecase.errors import UnusableError
 from likecase.operations import retrying
-from likecase.operations.forgetting import forget_patient
 from likecase.operations.verifying import verify
-from likecase.pipeline import holdings, status
+from likecase.storage import instances
 from tests.faults.rig import drawn, phantom, quiet_home
 from tests.support.dicom import changed, code, ohif_drawing
-from tests.support.node import ask, cases, encoded, list_text, study, teach, work
+from tests.support.node import ask, cases, encoded, eraser, list_text, study, teach, work
 from tests.support.peers import HOST
 
 
@@ -73,7 +72,7 @@ def test_one_study_uid_under_two_patients_is_two_exams(home, other):
         teach(home, *([] if cases(home, "exams")[1:] else objects.ct_series(of, volume)), objects.report(of, text))
     reports = {case.patient: case.report.strip()[-9:] for case in cases(home, "exams")}
     assert reports == {first.patient: "mphysema.", other: "Effusion."}
-    forget_patient(home, first.patient, "tester")
+    eraser(home).erase_patient(first.patient, "tester")
     work(home)
     assert ([case.patient for case in cases(home, "exams")], verify(home)) == ([other], [])
 
@@ -82,8 +81,8 @@ def test_one_study_uid_under_two_patients_is_two_requests_and_erasing_one_leaves
     first = study("A")
     answers = ask(home, *drawn(first), *drawn(replace(first, patient=Patient("B")), 1))
     assert sorted(one.PatientID for one in answers) == ["A"] * 3 + ["B"] * 3
-    forget_patient(home, first.patient, "tester")
-    assert [tuple(row) for row in home.ledger.run("SELECT patient_id FROM answers")] == [("B",)]
+    eraser(home).erase_patient(first.patient, "tester")
+    assert [tuple(row) for row in home.database.run("SELECT patient_id FROM answers")] == [("B",)]
 
 
 def test_an_object_sent_under_anothers_uid_displaces_nothing_and_its_sender_is_told(home):
@@ -95,17 +94,17 @@ def test_an_object_sent_under_anothers_uid_displaces_nothing_and_its_sender_is_t
     assert notice.PatientID == "STRANGER"
     assert "differs" in list_text([notice])
     assert cases(home) == before
-    assert holdings.by_uid(home, image.SOPInstanceUID).instance.patient.id == "HERS"
+    assert instances.by_uid(home.database, image.SOPInstanceUID).instance.patient.id == "HERS"
 
 
 def test_another_patients_object_inherits_no_lesson_from_one_that_was_set_aside(home):
     image, drawing = drawn(study("HERS"))
     teach(home, image, drawing)
-    hers = holdings.by_uid(home, drawing.SOPInstanceUID)
-    holdings.set_aside(home, holdings.names([hers]), "it crashed", failed=True)
+    hers = instances.by_uid(home.database, drawing.SOPInstanceUID)
+    instances.set_aside(home.database, instances.file_names([hers]), "it crashed", failed=True)
     ask(home, under_uid_of(drawn(study("STRANGER"))[1], drawing))
-    assert [held.lesson for held in holdings.of_patient(home, "STRANGER")] == [None]
-    assert retrying.retry(home, hers.key[:12]) == 1
+    assert [held.taught for held in instances.of_patient(home.database, "STRANGER")] == [None]
+    assert retrying.retry(home.database, hers.key[:12]) == 1
     work(home)
     assert [case.patient.id for case in cases(home)] == ["HERS"]
 
@@ -113,16 +112,16 @@ def test_another_patients_object_inherits_no_lesson_from_one_that_was_set_aside(
 def test_a_stray_file_in_the_inbox_is_left_alone(home):
     (home.inbox.folder / "copy-of-a-file.dcm").write_text("?")
     teach(home, *drawn(study("A")))
-    assert (len(cases(home)), status.summary(home)["pending"]) == (1, 0)
+    assert (len(cases(home)), home.status.summary()["pending"]) == (1, 0)
 
 
 def test_a_damaged_file_leaves_nothing_pending_and_its_resend_is_learnt(home):
     image, drawing = drawn(study("A"))
     home.inbox.keep_bytes(encoded(image)[:-100], image.SOPInstanceUID, Origin("PACS"))
     teach(home, drawing)
-    assert (cases(home), status.pending(home), status.summary(home)["failed"]) == ([], 0, 1)
+    assert (cases(home), home.status.pending(), home.status.summary()["failed"]) == ([], 0, 1)
     teach(home, image)
-    assert (len(cases(home)), status.pending(home), status.summary(home)["failed"]) == (1, 0, 0)
+    assert (len(cases(home)), home.status.pending(), home.status.summary()["failed"]) == (1, 0, 0)
 
 
 def test_late_slices_reopen_their_study(home):
@@ -166,5 +165,5 @@ def test_a_request_whose_answer_cannot_be_written_gets_a_notice(home, monkeypatc
 
 def test_a_request_with_two_study_uids_is_set_aside_and_closed(home):
     assert ask(home, changed(drawn(study("A"))[0], StudyInstanceUID=["1.2", "1.3"])) == []
-    assert [row["what"] for row in status.problems(home)["failed"]] == ["object"]
-    assert status.pending(home) == 0
+    assert [row["what"] for row in home.status.problems()["failed"]] == ["object"]
+    assert home.status.pending() == 0

@@ -15,15 +15,15 @@ from likecase.cases import Origin, Patient
 from likecase.errors import StorageError
 from likecase.library.shelf import open_shelf
 from likecase.library.store import open_store
-from likecase.operations.forgetting import forget_patient
 from likecase.operations.verifying import verify
-from likecase.pipeline import disk, status
-from likecase.pipeline.inbox import Arrival, digest
 from likecase.pipeline.node import serving
+from likecase.storage import disk
+from likecase.storage.digests import digest
+from likecase.storage.inbox import Arrival
 from tests.faults.rig import NO_ROOM, PATIENCE, drawn, lists_by_study, quiet_home, send
 from tests.support.library import region
 from tests.support.network import receiving
-from tests.support.node import await_idle, cases, encoded, study, work
+from tests.support.node import await_idle, cases, encoded, eraser, study, work
 from tests.support.peers import wait_until
 
 pytestmark = pytest.mark.timeout(3600)
@@ -78,16 +78,16 @@ def test_a_full_disk_refuses_in_time_and_the_node_recovers_without_a_restart(tmp
             late.rename(home.inbox.folder / Arrival(time.time_ns(), digest(image.SOPInstanceUID), PACS, ".dcm").name)
             assert send(home, *drawn(study("B"))) == [NO_ROOM, NO_ROOM]
             wait_until(lambda: "wait in the inbox" in caplog.text or not home.inbox.names(), PATIENCE)
-            assert list(home.scratch.iterdir()) == []
+            assert list(home.layout.scratch.iterdir()) == []
 
         assert send(home, *drawn(study("B"))) == [0, 0]
         wait_until(lambda: not home.inbox.names(), PATIENCE)
-        home.ledger.run("UPDATE jobs SET due = 0, revision = revision + 1")
+        home.database.run("UPDATE jobs SET due = 0, revision = revision + 1")
         wait_until(lambda: len(cases(home)) == 2 and lists_by_study(pacs), PATIENCE)
         await_idle(home, PATIENCE)
 
-    assert len(lists_by_study(pacs)[asker.uid]) == len(list(home.answers.iterdir())) == 1
-    assert status.problems(home)["failed"] == verify(home) == []
+    assert len(lists_by_study(pacs)[asker.uid]) == len(list(home.layout.answers.iterdir())) == 1
+    assert home.status.problems()["failed"] == verify(home) == []
     assert all(json.loads(line) for line in (home.path / "audit.log").read_text().splitlines())
 
 
@@ -108,7 +108,7 @@ def test_a_full_map_refuses_in_time_and_erasing_makes_room(tmp_path):
             home.engine.regions.update([next(drafts) for _ in range(40)])
         assert cases(home) == before
 
-        forget_patient(home, Patient("P0"), "tester")
+        eraser(home).erase_patient(Patient("P0"), "tester")
         assert send(home, *drawn(study("B"))) == [0, 0]
     work(home)
     with open_shelf(store, "regions") as shelf:

@@ -9,7 +9,7 @@ from likecase.errors import PeerError
 from likecase.network.archive import Archive
 from likecase.operations import backfill
 from likecase.operations.backfill import Backfill, Plan
-from likecase.pipeline import jobs, status
+from likecase.storage import jobs
 from tests.support.node import COMMAND, cases, encoded, likecase, make_home, mammogram, saved, study
 from tests.support.peers import HOST, free_port, orthanc, wait_until
 
@@ -65,7 +65,7 @@ def home_at(site, path, fetch="get"):
 
 def backfill_of(home, waiting=lambda why: None, **plan):
     plan = Plan(date(2024, 1, 15), date(2024, 1, 16), ("MG",), 6000, **plan)
-    return Backfill(home, home.settings.peers[0], plan, waiting)
+    return Backfill(home.database, home.inbox, home.settings, home.settings.peers[0], plan, waiting)
 
 
 def totals_after(run):
@@ -78,15 +78,15 @@ def test_a_backfill_killed_midway_and_restarted_ends_like_a_direct_import(site, 
     home = home_at(site, tmp_path / "home", fetch)
     with subprocess.Popen([*COMMAND, "--home", home.path, "backfill", *RANGE, "--per-minute", "60"]) as first:
         try:
-            wait_until(lambda: first.poll() is not None or status.summary(home)["instances"] >= 8, 300)
+            wait_until(lambda: first.poll() is not None or home.status.summary()["instances"] >= 8, 300)
             assert first.poll() is None
         finally:
             first.kill()
-    assert status.summary(home)["instances"] < len(site[2])
+    assert home.status.summary()["instances"] < len(site[2])
 
     second = likecase(home.path, "backfill", *RANGE, "--per-minute", 6000)
     assert 0 < int(re.search(r"fetched: (\d+)", second.stdout)[1]) < STUDIES
-    assert status.summary(home)["instances"] == len(site[2])
+    assert home.status.summary()["instances"] == len(site[2])
     assert cases(home) == cases(imported)
     assert cases(home, "exams") == cases(imported, "exams")
     assert [bool(exam.report) for exam in cases(home, "exams")] == [True] * CHESTS
@@ -97,7 +97,7 @@ def test_a_backfill_killed_midway_and_restarted_ends_like_a_direct_import(site, 
 def test_a_dry_run_counts_past_the_cap_and_fetches_nothing(site, tmp_path):
     home = home_at(site, tmp_path / "home")
     assert f"to fetch: {STUDIES}\n" in likecase(home.path, "backfill", *RANGE, "--dry-run").stdout
-    assert status.summary(home)["instances"] == 0
+    assert home.status.summary()["instances"] == 0
     assert totals_after(backfill_of(home)).fetched == MAMMOGRAMS
     assert f"to fetch: {CHESTS}\n" in likecase(home.path, "backfill", *RANGE, "--dry-run").stdout
     assert totals_after(backfill_of(home, again=True)).fetched == MAMMOGRAMS
@@ -125,7 +125,7 @@ def test_nothing_is_fetched_outside_the_hours_or_ahead_of_a_request(site, tmp_pa
     if "hours" in reason:
         plan["hours"] = (hour + 2) % 24, (hour + 3) % 24
     else:
-        jobs.schedule(home.ledger, "answer", "a request")
+        jobs.schedule(home.database, jobs.AnswerStudy("PACS", "A", "1.2"))
 
     def interrupt(why):
         raise InterruptedError(why)

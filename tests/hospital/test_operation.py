@@ -5,7 +5,6 @@ import signal
 import pytest
 
 from likecase.demo import objects
-from likecase.pipeline import status
 from likecase.pipeline.home import Home
 from tests.support.hospital import keep_to_loopback
 from tests.support.node import (
@@ -33,7 +32,7 @@ def a_request():
 def test_in_trial_mode_an_answer_is_kept_and_not_queued(tmp_path):
     home = make_home(tmp_path / "home", node={"trial": True})
     assert "Decision support" in list_text(ask(home, a_request()))
-    assert [status.summary(home)[key] for key in ("answers", "pending", "failed")] == [1, 0, 0]
+    assert [home.status.summary()[key] for key in ("answers", "pending", "failed")] == [1, 0, 0]
 
 
 def test_a_failed_delivery_is_listed_by_jobs_and_sent_by_retry(tmp_path):
@@ -41,7 +40,7 @@ def test_a_failed_delivery_is_listed_by_jobs_and_sent_by_retry(tmp_path):
     home = make_home(tmp_path / "home", port, limits={"delivery_hours": 1e-6})
     (answer,) = ask(home, a_request())
     with served(home):
-        wait_until(lambda: status.summary(home)["failed"], 120)
+        wait_until(lambda: home.status.summary()["failed"], 120)
         (failed,) = json.loads(likecase(home.path, "jobs", "--json").stdout)["failed"]
         assert (failed["what"], failed["peer"]) == ("delivery", "PACS") and str(port) in failed["reason"]
         assert failed["id"] in likecase(home.path, "jobs").stdout
@@ -50,7 +49,7 @@ def test_a_failed_delivery_is_listed_by_jobs_and_sent_by_retry(tmp_path):
             likecase(home.path, "retry", failed["id"])
             await_idle(home)
         assert [one.SOPInstanceUID for one in pacs.stored] == [answer.SOPInstanceUID]
-        assert status.summary(home)["failed"] == 0
+        assert home.status.summary()["failed"] == 0
 
 
 def test_sigterm_in_mid_work_stops_the_node_cleanly_and_loses_nothing(program, tmp_path):
@@ -63,10 +62,10 @@ def test_sigterm_in_mid_work_stops_the_node_cleanly_and_loses_nothing(program, t
         os.killpg(node.pid, signal.SIGTERM)  # As systemd may, to the workers too.
         assert node.wait(120) == 0
     assert log_of(home).read_text().rstrip().endswith("Stopped")
-    assert not home.is_served() and not is_listening(home.settings.node.port)
+    assert not home.layout.is_served() and not is_listening(home.settings.node.port)
     work(home)
     assert sorted(case.label for case in cases(home)) == ["mass"] + ["normal"] * 4
-    assert status.summary(home)["failed"] == 0
+    assert home.status.summary()["failed"] == 0
 
 
 @pytest.fixture

@@ -8,17 +8,16 @@ import pytest
 
 from likecase.cases import Patient
 from likecase.demo import objects, phantoms
-from likecase.operations.forgetting import forget_patient
 from likecase.operations.verifying import verify
-from likecase.pipeline import status
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
+from likecase.storage.digests import digest
 from tests.support.hospital import answer_in, audit_log, tell, tell_result
 from tests.support.node import (
     ask,
     await_idle,
     cases,
     encoded,
+    eraser,
     labelled_studies,
     likecase,
     list_text,
@@ -83,7 +82,7 @@ def test_a_drawing_sent_alone_is_answered_once_its_image_is_fetched(site, peer):
 def test_a_request_waits_for_an_image_that_the_pacs_does_not_have_yet(site):
     image, drawing = question("LATE")
     site.send([drawing])
-    wait_until(lambda: [one["what"] for one in status.problems(site.home)["waiting"]] == ["answer job"], 120)
+    wait_until(lambda: [one["what"] for one in site.home.status.problems()["waiting"]] == ["answer job"], 120)
     site.send([image], called="LIKECASE")
     assert "Mass vote" in list_text(answer_in(site.pacs, image.StudyInstanceUID))
 
@@ -91,10 +90,10 @@ def test_a_request_waits_for_an_image_that_the_pacs_does_not_have_yet(site):
 def test_a_request_is_told_when_its_image_never_came(site):
     _, drawing = question("NEVER")
     site.send([drawing])
-    wait_until(lambda: any("waiting for the images" in one["reason"] for one in status.problems(site.home)["waiting"]))
-    with site.home.ledger.transaction():
-        site.home.ledger.run("UPDATE asks SET received = received - ?", site.home.settings.node.wait_seconds)
-        site.home.ledger.run("UPDATE jobs SET due = 0")
+    wait_until(lambda: any("waiting for the images" in one["reason"] for one in site.home.status.problems()["waiting"]))
+    with site.home.database.transaction():
+        site.home.database.run("UPDATE asks SET received = received - ?", site.home.settings.node.wait_seconds)
+        site.home.database.run("UPDATE jobs SET due = 0")
     assert "never reached Likecase" in list_text(answer_in(site.pacs, drawing.StudyInstanceUID, 1))
 
 
@@ -162,7 +161,7 @@ def test_the_audit_log_says_who_did_what_and_no_log_names_a_patient(site, progra
     site.send([image], "GET", "LIKECASE")
     reference = asked(site, drawing).split("; case ")[1].split()[0]
     assert json.loads(likecase(home.path, "case", reference, "--json").stdout)["label"] == "mass"
-    forget_patient(home, Patient("SECRET7"), "an administrator")
+    eraser(home).erase_patient(Patient("SECRET7"), "an administrator")
     assert storescu(
         program, home.settings.node.port, *saved(home.path.parent / "sent", [image]), calling="X"
     ).returncode

@@ -11,7 +11,8 @@ from likecase.cases import Merge, Patient
 from likecase.demo import objects, phantoms
 from likecase.library.store import FORMAT_VERSION
 from likecase.operations.backup import back_up
-from likecase.pipeline import identities, upkeep
+from likecase.pipeline import retention
+from likecase.storage import identities
 from tests.faults.rig import drawn, phantom, quiet_home
 from tests.support.node import ask, receive, study, teach, work
 
@@ -28,13 +29,13 @@ def fill(home):
     for hers, finding in zip(studies[3:], FINDINGS, strict=True):
         volume, text = phantoms.chest(0, finding)
         teach(home, *objects.ct_series(hers, volume), objects.report(hers, text))
-    identities.merge(home.ledger, Merge(Patient("P0"), Patient("MERGED")))
+    identities.merge(home.database, Merge(Patient("P0"), Patient("MERGED")))
     work(home)
     for catalogue in home.engine.catalogues.values():
         catalogue.train()
-    home.ledger.run("DELETE FROM jobs WHERE kind = 'train'")
+    home.database.run("DELETE FROM jobs WHERE kind = 'train'")
     for hers in studies[1:]:
-        upkeep.release_study(home, hers.uid)
+        retention.release_study(home.database, hers.uid)
     ask(home, objects.report(study("ASKER"), "An oval mass."))
     receive(home, drawn(study("WAITING"), 3))
 
@@ -46,6 +47,6 @@ def anonymous(member):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         fill(home := quiet_home(Path(scratch) / "home"))
-        back_up(home, Path(scratch) / "copy")
+        back_up(home.database, home.store, Path(scratch) / "copy")
         with tarfile.open(Path(__file__).with_name(f"format-{FORMAT_VERSION}.tar.xz"), "w:xz") as archive:
             archive.add(Path(scratch) / "copy", "home", filter=anonymous)

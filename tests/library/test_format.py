@@ -1,5 +1,6 @@
 """A home that an earlier release wrote stays readable, and one from a later release is left alone."""
 
+import re
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -12,8 +13,11 @@ from likecase.demo import objects, phantoms
 from likecase.errors import StorageError
 from likecase.library import store
 from likecase.operations.verifying import verify
-from likecase.pipeline import jobs, ledger, outbox, status, upkeep
+from likecase.pipeline import retraining
+from likecase.pipeline.answering import delivery
 from likecase.pipeline.home import Home
+from likecase.pipeline.jobs.heartbeat import no_heartbeat
+from likecase.storage import migrations
 from tests.faults.rig import drawn, quiet_home
 from tests.support.node import ask, cases, list_text, study, work
 from tests.support.peers import stand_in_pacs
@@ -35,29 +39,31 @@ def patients_shown(home, kind, answer):
 
 
 def schema(home):
-    return sorted(row[0] for row in home.ledger.run("SELECT sql FROM sqlite_master WHERE sql NOT NULL"))
+    """Each table's columns, indexes and triggers, however their statements were spaced or commented."""
+    statements = home.database.column("SELECT sql FROM sqlite_master WHERE sql NOT NULL")
+    return sorted(re.sub(r'--.*|[\s"]', "", statement) for statement in statements)
 
 
 @pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
 def test_a_home_of_each_format_is_opened_verified_retrained_and_searched(tmp_path, version):
     home = quiet_home(unpacked(tmp_path, version))
     assert schema(home) == schema(quiet_home(tmp_path / "new"))
-    now = status.summary(home)
+    now = home.status.summary()
     assert (now["regions"]["mass"], now["regions"]["normal"], now["exams"]["with_report"]) == (3, 3, 2)
     assert (now["answers"], now["generations"]) == (1, {"regions": 1, "exams": 1})
     # Another encoder or terminology is no other format: the node then trains by itself, as here.
     assert [fault for fault in verify(home) if "await training" not in fault] == []
     before = references(home, "regions")
     for kind, catalogue in home.engine.catalogues.items():
-        upkeep.train(home, kind, jobs.unwatched)
+        retraining.train(home.engine, home.pool, kind, no_heartbeat)
         catalogue.train()
     assert (verify(home), references(home, "regions")) == ([], before)
 
     work(home)
     with stand_in_pacs(home.settings.peers[0].port) as pacs:
-        outbox.deliver(home, home.settings.peers[0])
+        delivery.deliver(home.database, home.settings, home.settings.peers[0])
     assert [one.PatientID for one in pacs.stored] == ["ASKER"]
-    assert (len(cases(home)), status.pending(home)) == (7, 0)
+    assert (len(cases(home)), home.status.pending()) == (7, 0)
     assert patients_shown(home, "regions", ask(home, *drawn(study("P0"), 4))) == {"P1", "P2", "WAITING"}
     series = objects.ct_series(study("NEW"), phantoms.chest(1)[0])
     assert patients_shown(home, "exams", ask(home, *series)) == {"P3", "P4"}
@@ -70,12 +76,12 @@ def newer_store(path):
 
 def newer_ledger(path):
     with closing(sqlite3.connect(path / "ledger.sqlite")) as connection:
-        connection.execute(f"PRAGMA user_version = {ledger.FORMAT_VERSION + 1}")
+        connection.execute(f"PRAGMA user_version = {migrations.format_version() + 1}")
 
 
 def newer_ledger_after_a_crash(path):
     with closing(sqlite3.connect(path / "ledger.sqlite")) as connection:
-        connection.executescript(f"PRAGMA journal_mode = WAL; PRAGMA user_version = {ledger.FORMAT_VERSION + 1}")
+        connection.executescript(f"PRAGMA journal_mode = WAL; PRAGMA user_version = {migrations.format_version() + 1}")
         crashed = {name: (path / name).read_bytes() for name in ("ledger.sqlite", "ledger.sqlite-wal")}
     for name, content in crashed.items():
         (path / name).write_bytes(content)
@@ -91,5 +97,5 @@ def test_a_newer_format_is_refused_with_every_byte_untouched(tmp_path, make_newe
     make_newer(path := unpacked(tmp_path))
     before = contents()
     with pytest.raises(StorageError, match="upgrade Likecase"):
-        Home(path)
+        Home(path).open()
     assert contents() == before

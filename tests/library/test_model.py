@@ -17,13 +17,12 @@ from likecase.cases import Exam, Patient
 from likecase.library.generations import Generation
 from likecase.library.inverted import ONE_LIST
 from likecase.library.shelf import number_key
-from likecase.operations.forgetting import forget_patient
 from likecase.operations.verifying import rebuild, verify
 from likecase.search.catalogue import Draft
 from likecase.search.region_drafts import draft_region, unpack_patch
 from tests.faults.rig import drawn, quiet_home
 from tests.support.library import region
-from tests.support.node import cases, study, teach, work
+from tests.support.node import cases, eraser, study, teach, work
 
 REPORTS = ("", "There is emphysema.", "There is a pleural effusion.")
 ids, patients = st.sampled_from("abcdef"), st.sampled_from([Patient(name) for name in "PQRS"])
@@ -78,7 +77,7 @@ class Library(RuleBasedStateMachine):
 
     @rule(patient=patients)
     def forget(self, patient):
-        forget_patient(self.home, patient, "tester")
+        eraser(self.home).erase_patient(patient, "tester")
         for kind, drafts in self.model.items():
             self.model[kind] = {key: draft for key, draft in drafts.items() if draft.case.patient != patient}
 
@@ -164,7 +163,7 @@ def test_verify_finds_planted_damage_and_a_rebuild_mends_it(tmp_path, damage):
     home.engine.regions.train()
     before = cases(home)
     if damage == "lost file":
-        next(home.held.iterdir()).unlink()
+        next(home.layout.instances.iterdir()).unlink()
     else:
         with home.engine.regions.shelf(write=True) as shelf:
             DAMAGE[damage](shelf)

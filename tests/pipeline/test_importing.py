@@ -6,7 +6,7 @@ from likecase.cases import Merge, Patient
 from likecase.demo import objects, phantoms
 from likecase.operations.cases import correct
 from likecase.operations.importing import import_exams, import_regions
-from likecase.pipeline import identities
+from likecase.storage import identities
 from likecase.tables.rows import read_exams, read_regions
 from tests.support.node import cases, mammogram, saved, study, work
 
@@ -27,7 +27,7 @@ def test_a_correction_outlasts_a_merge_and_another_import(home, tmp_path, label)
     with home.engine.regions.shelf() as shelf:
         reference = shelf.by_id("R1").reference
     correct(home, reference, label, "tester")
-    identities.merge(home.ledger, Merge(Patient("OLD"), Patient("NEW")))
+    identities.merge(home.database, Merge(Patient("OLD"), Patient("NEW")))
     work(home)
     import_regions(home, rows)
     assert [case.label for case in cases(home)] == ([label] if label else [])

@@ -8,7 +8,7 @@ from likecase.cases import Biopsy, Box, Patient, Volume
 from likecase.demo import objects, phantoms
 from likecase.operations.cases import correct
 from likecase.operations.importing import import_biopsies
-from likecase.pipeline import status, upkeep
+from likecase.pipeline import retention
 from tests.support.library import region, texture
 from tests.support.node import ask, cases, make_home, mammogram, receive, study, teach, work
 
@@ -73,7 +73,7 @@ def test_two_bare_drawings_are_no_mass(home, hers, drawn):
 def test_our_own_proposal_saved_again_is_no_mass_unless_a_person_labels_it(home, hers, drawn):
     image, _ = drawn
     ask(home, image)
-    box = Box(*home.ledger.run("SELECT x, y, width, height FROM proposals")[0])
+    box = Box(*home.database.run("SELECT x, y, width, height FROM proposals")[0])
     teach(home, objects.drawing(image, [box]), objects.report(hers, ONE_MASS))
     assert cases(home) == []
     teach(home, objects.drawing(image, [box], "mass"))
@@ -85,7 +85,7 @@ def test_negative_studies_give_normals_up_to_the_ratio_also_if_they_came_first(t
     for seed in range(3):
         negative = study(f"N{seed}")
         teach(home, mammogram(negative, seed, mass=False)[1], objects.report(negative, NEGATIVE))
-    assert (cases(home), status.pending(home)) == ([], 0)
+    assert (cases(home), home.status.pending()) == ([], 0)
     teach(home, drawn[0], drawn[1]("mass"))
     assert labels(home) == ["mass", "normal", "normal", "normal"]
 
@@ -160,7 +160,7 @@ def test_relabelling_a_mass_hides_its_pathology_and_undoing_that_brings_it_back(
         correct(home, regions.search(texture(0)).result.matches[0].reference, label, "tester")
         (match,) = regions.search(texture(0)).result.matches
         assert (match.pathology, match.shape) == shown
-        assert status.summary(home)["regions"]["malignant"] == (label == "mass")
+        assert home.status.summary()["regions"]["malignant"] == (label == "mass")
 
 
 def test_an_exam_takes_its_report_by_accession_with_addenda_and_corrections(home, hers):
@@ -180,8 +180,8 @@ def test_a_ct_without_lungs_is_set_aside_with_the_reason(home, hers):
     solid = Volume(np.pad(np.full((8, 96, 96), 40, np.int16), [(0,), (16,), (16,)], constant_values=-1000), (5, 2, 2))
     teach(home, *objects.ct_series(hers, solid))
     assert cases(home, "exams") == []
-    assert "no lungs" in status.problems(home)["set_aside"][0]["reason"]
-    assert status.summary(home)["failed"] == 0
+    assert "no lungs" in home.status.problems()["set_aside"][0]["reason"]
+    assert home.status.summary()["failed"] == 0
 
 
 def test_a_uid_that_comes_again_replaces_its_object_unless_it_is_another_patients(home, hers, drawn):
@@ -196,19 +196,19 @@ def test_a_uid_that_comes_again_replaces_its_object_unless_it_is_another_patient
         with home.engine.regions.shelf() as shelf:
             (record,) = shelf.records()
             assert (shelf.material(record.number) != before) == replaces
-    assert len(list(home.held.iterdir())) == status.summary(home)["instances"] == 3
+    assert len(list(home.layout.instances.iterdir())) == home.status.summary()["instances"] == 3
 
 
 def test_retention_deletes_files_and_keeps_cases_that_late_reports_still_reach(home, hers, drawn):
     chest = study("C")
     teach(home, drawn[0], drawn[1]("mass"), *objects.ct_series(chest, phantoms.chest(0, "normal")[0]))
     teach(home, mammogram(study("UNLABELLED"))[1])
-    upkeep.expire(home)
-    assert status.summary(home)["instances"] == len(list(home.held.iterdir())) > 20
-    home.ledger.run("UPDATE instances SET received = received - 31 * 86400")
-    upkeep.expire(home)
-    assert list(home.held.iterdir()) == []
-    assert {row[0] for row in home.ledger.run("SELECT patient_id FROM instances")} == {"A", "C"}
+    retention.expire(home.database, home.store, home.settings.node.retention_days)
+    assert home.status.summary()["instances"] == len(list(home.layout.instances.iterdir())) > 20
+    home.clock.advance(31 * 86_400)
+    retention.expire(home.database, home.store, home.settings.node.retention_days)
+    assert list(home.layout.instances.iterdir()) == []
+    assert {row[0] for row in home.database.run("SELECT patient_id FROM instances")} == {"A", "C"}
 
     teach(home, objects.report(chest, "There is emphysema."), objects.report(hers, "Left breast pathology: benign."))
     for catalogue in home.engine.catalogues.values():

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import requests
 
 from likecase.console.accounts import Accounts
-from likecase.pipeline import holdings
 from likecase.pipeline.home import Home
+from likecase.storage import instances
 from tests.support.peers import HOST
 
 PASSWORD = "a long enough password"
@@ -40,7 +40,7 @@ class Site:
 
     @property
     def accounts(self):
-        return Accounts(self.home.ledger)
+        return Accounts(self.home.database)
 
     def visitor(self):
         return Client(self.address)
@@ -60,7 +60,9 @@ class Site:
             return [one.reference for one in shelf.by_patient_id(patient_id) if label in (None, one.case.label)]
 
     def image_key(self, patient_id):
-        return next(one.key for one in holdings.of_patient(self.home, patient_id) if one.instance.kind == "mammogram")
+        return next(
+            one.key for one in instances.of_patient(self.home.database, patient_id) if one.instance.kind == "mammogram"
+        )
 
     def audit(self):
         return (self.home.path / "audit.log").read_text()

@@ -4,9 +4,9 @@ import os
 import time
 
 
-def crash(home):
+def crash(home, heartbeat):
     os._exit(9)
 
 
-def hang(home):
+def hang(home, heartbeat):
     time.sleep(60)

@@ -6,18 +6,36 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from functools import partial
 
+import pytest
 from pydicom import dcmread
 
 from likecase.cases import Origin, Patient
+from likecase.clock import Clock
 from likecase.demo import objects, phantoms
 from likecase.dicom.writing.answers import read_lines
-from likecase.pipeline import intake, jobs, status
-from likecase.pipeline.handlers import prepare
+from likecase.operations.erasure import Eraser
+from likecase.pipeline import handlers
 from likecase.pipeline.home import Home
+from likecase.pipeline.jobs.dispatcher import Dispatcher
+from likecase.pipeline.jobs.heartbeat import no_heartbeat
+from likecase.pipeline.node import drain
 from tests.support.peers import HOST, free_port, is_listening, wait_until
 
 COMMAND = [sys.executable, "-m", "likecase"]
+
+
+class AdjustableClock(Clock):
+    """The system's clock, which a test can move."""
+
+    offset = 0
+
+    def advance(self, seconds):
+        self.offset += round(seconds * 1e9)
+
+    def nanoseconds(self):
+        return super().nanoseconds() + self.offset
 
 
 def likecase(home, *arguments, check=True):
@@ -42,7 +60,9 @@ def make_home(path, pacs_port=None, *, peers=None, **sections):
     lines = [line for head, values in tables for line in (head, *(f"{k} = {json.dumps(v)}" for k, v in values.items()))]
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     (path / "likecase.toml").write_text("\n".join(lines))
-    return Home(path)
+    home = Home(path, clock=AdjustableClock())
+    home.open()
+    return home
 
 
 def start(home):
@@ -72,7 +92,7 @@ def served(home):
 
 
 def await_idle(home, seconds=400):
-    wait_until(lambda: not status.pending(home), seconds)
+    wait_until(lambda: not home.status.pending(), seconds)
 
 
 def encoded(dataset):
@@ -95,18 +115,32 @@ def receive(home, datasets, *, asks=False, peer="PACS"):
         home.inbox.keep_bytes(encoded(dataset), dataset.SOPInstanceUID, Origin(peer, asks))
 
 
+def admit(home, names=None):
+    handlers.admit(home, no_heartbeat, home.inbox.names() if names is None else names)
+
+
 def work(home, *, minutes=2, kinds=("learn", "answer")):
-    """Does the inbox's work in this process, as if `minutes` of quiet had passed."""
-    if names := home.inbox.names():
-        intake.admit(home, names, jobs.unwatched)
-    home.ledger.run("UPDATE asks SET received = received - ?1, closed = closed - ?1", minutes * 60)
-    home.ledger.run("UPDATE jobs SET due = due - ?", minutes * 60)
+    """Admits the inbox, lets `minutes` pass, and runs the jobs that are due, all in this process."""
+
+    def run(job):
+        try:
+            return handlers.run_job(home, no_heartbeat, job.subject)
+        except Exception as error:  # The dispatcher would take it for a crash, and go on.
+            raise pytest.fail.Exception(repr(error)) from error
+
+    admit(home)
+    home.clock.advance(minutes * 60)
+    dispatcher = Dispatcher(home.database)
     for kind in kinds:
-        for _ in range(1000):
-            job, wait = jobs.earliest(home.ledger, kind, ())
-            if job is None or wait > 0:
-                break
-            jobs.settle(home.ledger, job, prepare(home, kind)(home, job.subject, jobs.unwatched))
+        assert any(dispatcher.run_next(kind, run) > 0 for _ in range(1000))
+
+
+def _admit_unless_served(home):
+    drain(home, learn=False) if home.layout.is_served() else admit(home)
+
+
+def eraser(home):
+    return Eraser(home.database, home.engine, home.settings.limits, home.audit, partial(_admit_unless_served, home))
 
 
 def teach(home, *datasets):
@@ -116,10 +150,12 @@ def teach(home, *datasets):
 
 def ask(home, *datasets, minutes=2):
     """The objects of the answers that these objects bring about."""
-    earlier = set(home.answers.iterdir())
+    earlier = set(home.layout.answers.iterdir())
     receive(home, datasets, asks=True)
     work(home, minutes=minutes)
-    return [dcmread(path) for folder in set(home.answers.iterdir()) - earlier for path in sorted(folder.iterdir())]
+    return [
+        dcmread(path) for folder in set(home.layout.answers.iterdir()) - earlier for path in sorted(folder.iterdir())
+    ]
 
 
 def is_list(dataset):

@@ -6,7 +6,6 @@ from pydicom import dcmread
 
 from likecase.cases import Patient
 from likecase.demo import objects
-from likecase.pipeline import status
 from tests.support.dicom import validation_errors
 from tests.support.node import await_idle, cases, likecase, list_text, make_home, saved, served
 from tests.support.peers import storescp, storescu
@@ -61,7 +60,7 @@ def test_every_object_by_other_software_is_used_or_set_aside_with_a_reason(data,
     paths = [*(data / "dicom").rglob("*.dcm"), *annotations]
     likecase(home.path, "import", "dicom", *paths, check=False)
 
-    summary = status.summary(home)
+    summary = home.status.summary()
     assert (summary["instances"], summary["pending"], summary["failed"]) == (len(paths), 0, 0)
-    assert home.ledger.run("SELECT * FROM instances WHERE kind = 'unused' AND reason = ''") == []
+    assert home.database.run("SELECT * FROM instances WHERE kind = 'unused' AND reason = ''") == []
     assert summary["regions"]["cases"] == 0

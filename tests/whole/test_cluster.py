@@ -13,7 +13,7 @@ from likecase.demo import objects, phantoms
 from likecase.errors import SettingsError
 from likecase.operations.importing import import_regions
 from likecase.operations.verifying import verify
-from likecase.pipeline.cluster import ClusterExecutor
+from likecase.pipeline.jobs.cluster import ClusterExecutor
 from likecase.settings import ClusterSettings
 from likecase.tables.rows import read_regions
 from tests.support.node import labelled_studies, likecase, make_home, saved, study, teach

@@ -75,7 +75,8 @@ def main() -> None:
         cause = "interrupted; what was completed is kept"
     except typer.TyperException as error:
         code, cause = 2, getattr(error, "format_message", error.__str__)()
-        cause = "--home goes before the command" if "option: --home" in cause else f"{cause.rstrip('.')} (see --help)"
+        misplaced = getattr(error, "option_name", "") == "--home" and hasattr(error, "possibilities")
+        cause = "--home goes before the command" if misplaced else f"{cause.rstrip('.')} (see --help)"
     except typer.Abort:
         cause = "interrupted"
     except LikecaseError as error:

@@ -50,7 +50,7 @@ def backfill(
     if plan.first > plan.last:
         raise LikecaseError("--from lies after --to")
 
-    with nullcontext() if dry_run or home.is_served() else serving(home):
+    with nullcontext() if dry_run or home.layout.is_served() else serving(home):
         totals = _run_with_progress(home, source, plan, dry_run)
         if dry_run:
             say(f"Studies to fetch: {totals.found - totals.earlier}")
@@ -75,7 +75,7 @@ def _run_with_progress(home: "Home", source: "Peer", plan: "Plan", dry: bool) ->
                 say(f"Waiting: {why}")
                 told.add(why)
 
-        run, reported = Backfill(home, source, plan, waiting), 0
+        run, reported = Backfill(home.database, home.inbox, home.settings, source, plan, waiting), 0
         for day in run.run(dry=dry):
             bar.advance(task)
             if bar.disable and run.totals.found > reported:
@@ -98,7 +98,7 @@ def backup(
     from likecase.operations.backup import back_up
 
     home = open_home(context)
-    back_up(home, target)
+    back_up(home.database, home.store, target)
     home.audit("backed up", user())
     say(f"Backed up to {target}. It holds patients' data.")
 
@@ -106,7 +106,8 @@ def backup(
 def restore(context: typer.Context, source: Annotated[Path, typer.Argument(metavar="DIR", help="A backup.")]) -> None:
     """Make a new home from a backup."""
     from likecase.operations.backup import restore as restore_home
+    from likecase.storage.layout import Layout
 
-    restore_home(source, home_path(context))
+    restore_home(source, Layout(home_path(context)))
     open_home(context).audit("restored", user())
     say(f"Restored to {home_path(context)}.")

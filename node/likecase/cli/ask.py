@@ -83,11 +83,11 @@ def _querier(context: typer.Context, k: int, section: str, key: str, method: str
     home = open_home(context)
     settings = home.settings.changed(section, **{key: method}) if method else home.settings
     if section == "mammography" or settings == home.settings:
-        yield Querier(home.engine, home.ledger, home.pool, k, settings.mammography.method)
+        yield Querier(home.engine, home.database, home.pool, k, settings.mammography.method)
     else:
         warn(f"Training a copy of the library with {method}. To keep it, set {section}.{key}.")
-        with home.engine.retrained(settings, home.scratch) as engine:
-            yield Querier(engine, home.ledger, home.pool, k)
+        with home.engine.retrained(settings, home.layout.scratch) as engine:
+            yield Querier(engine, home.database, home.pool, k)
 
 
 def _print_all(kind: str, answer: Any, rows: Sequence[Any], as_json: bool) -> None:

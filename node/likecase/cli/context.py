@@ -29,8 +29,9 @@ def home_path(context: typer.Context) -> Path:
 
 
 def open_home(context: typer.Context, cluster: str = "") -> "Home":
-    from likecase.pipeline.home import SETTINGS_FILE, Home
+    from likecase.pipeline.home import Home
     from likecase.settings import read_settings
+    from likecase.storage.layout import SETTINGS_FILE
 
     path = home_path(context)
     if os.geteuid() == 0 and (path / "library").exists() and (owner := (path / "library").stat().st_uid):
@@ -40,13 +41,14 @@ def open_home(context: typer.Context, cluster: str = "") -> "Home":
     settings = read_settings(path.absolute() / SETTINGS_FILE)
     home = Home(path, settings.changed("cluster", scheduler=cluster) if cluster else settings)
     context.call_on_close(home.close)
+    home.open()
     return home
 
 
 def open_home_to_learn(context: typer.Context, cluster: str) -> "Home":
-    """For a command that leaves the describing to the node's workers."""
+    """Open the home for a command that leaves the describing to the node's workers."""
     home = open_home(context, cluster)
-    if cluster and home.is_served():
+    if cluster and home.layout.is_served():
         raise SettingsError("the running node does this learning: set cluster.scheduler and restart it")
     home.pool.connect()
     return home

@@ -62,11 +62,11 @@ def demo(
 
 def _keep_running(home: "Home") -> None:
     from likecase.console.accounts import Accounts
-    from likecase.console.process import attending
+    from likecase.console.process import serving_console
 
     stopped, password = stop_signal(), secrets.token_hex(8)
-    Accounts(home.ledger).add("demo", "admin", password)
-    with attending(home) as address:
+    Accounts(home.database).add("demo", "admin", password)
+    with serving_console(home) as address:
         if not address:
             raise LikecaseError("the console could not start")
         say(f"\nOpen {address} and log in as demo, with the password {password}", "bold")

@@ -50,7 +50,7 @@ def _import(home: "Home", table: Path, rows: Sequence[Any], importer: Callable[.
     for bad in outcome.bad:
         warn(f"{table}, {bad}")
     say(f"{outcome.added} added, {outcome.replaced} replaced, {outcome.unchanged} unchanged.")
-    if not home.is_served() and any(catalogue.needs_training() for catalogue in home.engine.catalogues.values()):
+    if not home.layout.is_served() and any(catalogue.needs_training() for catalogue in home.engine.catalogues.values()):
         say("Next, run `likecase train`.")
     if outcome.bad:
         raise LikecaseError(f"{len(outcome.bad)} of {len(rows)} rows were not imported; the others were")
@@ -62,16 +62,15 @@ def dicom(
 ) -> None:
     """DICOM files or folders, as if they had been sent to the learning title."""
     from likecase.operations.importing import copy_to_inbox, damaged_among, files_under
-    from likecase.pipeline.status import summary
 
     home, files = open_home_to_learn(context, cluster), files_under(paths)
-    before = summary(home)
+    before = home.status.summary()
     with progress() as bar:
         taken = sum(bar.track(copy_to_inbox(home, files), len(files), description="Copying"))
     if not taken:
         raise LikecaseError(f"none of the {len(files)} files is a DICOM object")
     finish_learning(home)
-    after = summary(home)
+    after = home.status.summary()
     say(f"Took {taken} DICOM objects and passed over {len(files) - taken} other files.")
     say(f"The library holds {after['cases']} cases ({after['cases'] - before['cases']:+}).")
     if (aside := after["set_aside"] - before["set_aside"]) > 0:
@@ -83,8 +82,8 @@ def dicom(
 
 
 def finish_learning(home: "Home") -> None:
-    from likecase.pipeline.node import work_off
+    from likecase.pipeline.node import drain
 
     with progress() as bar:
         task = bar.add_task("Learning", total=None)
-        work_off(home, lambda left: bar.update(task, description=f"Learning, {left} to go"))
+        drain(home, lambda left: bar.update(task, description=f"Learning, {left} to go"))

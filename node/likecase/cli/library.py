@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated, Literal
 
 import typer
@@ -64,15 +65,17 @@ def forget(
     study: Annotated[str, typer.Option(metavar="UID", help="A Study Instance UID.", show_default=False)] = "",
 ) -> None:
     """Erase a patient or a study. That is her cases, received files, queued work, and kept answers that show them."""
-    from likecase.operations.forgetting import forget_patient, forget_study
+    from likecase.operations.erasure import Eraser
+    from likecase.pipeline.node import drain
 
     if bool(patient.strip()) == bool(study.strip()):
         raise LikecaseError("give either --patient ID or --study UID")
     home = open_home(context)
+    eraser = Eraser(home.database, home.engine, home.settings.limits, home.audit, partial(drain, home, learn=False))
     if patient.strip():
-        erased = forget_patient(home, Patient(patient.strip(), issuer), user())
+        erased = eraser.erase_patient(Patient(patient.strip(), issuer), user())
     else:
-        erased = forget_study(home, study.strip(), user())
+        erased = eraser.erase_study(study.strip(), user())
     if not erased.objects + erased.cases:
         raise LikecaseError("no object or case is held under that ID")
     say(f"Erased {erased.objects} received objects and {erased.cases} cases. Earlier backups still hold them.")

@@ -61,12 +61,12 @@ def check(context: typer.Context) -> None:
 def serve(context: typer.Context) -> None:
     """Run the node and its console. Stop it with Ctrl-C or SIGTERM."""
     stopped = stop_signal()
-    from likecase.console.process import attending
+    from likecase.console.process import serving_console
     from likecase.pipeline.node import serving
 
     logs.configure(logging.INFO)
     home = open_home(context)
-    with serving(home), attending(home):
+    with serving(home), serving_console(home):
         stopped.wait()
     logging.getLogger("likecase").info("Stopped")
 
@@ -80,9 +80,7 @@ def stop_signal() -> threading.Event:
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Show what the node holds, and what it has left to do."""
-    from likecase.pipeline.status import summary
-
-    now = summary(open_home(context))
+    now = open_home(context).status.summary()
     if as_json:
         print(json.dumps(now))
         return
@@ -106,9 +104,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
 
 def jobs(context: typer.Context, as_json: AsJson = False) -> None:
     """List what failed, waits or was set aside, and why."""
-    from likecase.pipeline.status import problems
-
-    found = problems(open_home(context))
+    found = open_home(context).status.problems()
     if as_json:
         print(json.dumps(found))
     elif rows := [(state.replace("_", " "), *row.values()) for state, rows in found.items() for row in rows]:
@@ -124,7 +120,7 @@ def retry(
     """Try failed objects, jobs and deliveries again."""
     from likecase.operations.retrying import retry as queue_again
 
-    count = queue_again(open_home(context), only)
+    count = queue_again(open_home(context).database, only)
     if only and not count:
         raise LikecaseError(f"nothing that failed has the ID {only!r}")
     say(f"Queued {count} again.")

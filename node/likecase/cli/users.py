@@ -82,7 +82,7 @@ def _open(context: typer.Context) -> tuple["Home", "Accounts"]:
     from likecase.console.accounts import Accounts
 
     home = open_home(context)
-    return home, Accounts(home.ledger)
+    return home, Accounts(home.database)
 
 
 def _password(from_stdin: bool) -> str:

@@ -1,21 +1,18 @@
-"""Users, their sessions and their API tokens. The ledger holds only hashes of the secrets."""
+"""Logging in, and managing users, sessions and API tokens."""
 
 import hashlib
 import re
 import secrets
-import time
 import unicodedata
 from dataclasses import dataclass
-from typing import Literal
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
 from likecase.errors import LikecaseError, MissingError
-from likecase.pipeline.ledger import Ledger
-
-Role = Literal["admin", "radiologist"]
-Credential = Literal["session", "token"]
+from likecase.storage import accounts
+from likecase.storage.accounts import CredentialKind, Role, User
+from likecase.storage.database import Database
 
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 256
 SESSION_IDLE_SECONDS, SESSION_SECONDS = 3600, 12 * 3600
@@ -25,20 +22,14 @@ _hasher = PasswordHasher()
 
 
 @dataclass(frozen=True)
-class User:
-    name: str
-    role: Role
-
-
-@dataclass(frozen=True)
 class Accounts:
-    ledger: Ledger
+    database: Database
 
     def users(self) -> list[User]:
-        return [User(*row) for row in self.ledger.run("SELECT name, role FROM users ORDER BY name")]
+        return accounts.users(self.database)
 
     def find(self, name: str) -> User | None:
-        return next((User(*row) for row in self.ledger.run("SELECT name, role FROM users WHERE name = ?", name)), None)
+        return accounts.find_user(self.database, name)
 
     def require(self, name: str) -> User:
         if user := self.find(name):
@@ -53,68 +44,66 @@ class Accounts:
 
     def add(self, name: str, role: Role, password: str) -> None:
         hashed = _hash(password)
-        with self.ledger.transaction():
+        with self.database.transaction():
             self.check_free(name)
-            self.ledger.run("INSERT INTO users VALUES (?, ?, ?)", name, role, hashed)
+            accounts.add_user(self.database, User(name, role), hashed)
 
     def remove(self, user: User) -> None:
-        """Her sessions and her token go with her."""
-        self.ledger.run("DELETE FROM users WHERE name = ?", user.name)
+        """Remove a user, with her sessions and her token."""
+        accounts.remove_user(self.database, user.name)
 
     def set_password(self, user: User, password: str) -> None:
+        """Change a user's password, and end her sessions."""
         hashed = _hash(password)
-        with self.ledger.transaction():
-            self.ledger.run("UPDATE users SET password_hash = ? WHERE name = ?", hashed, user.name)
+        with self.database.transaction():
+            accounts.set_password_hash(self.database, user.name, hashed)
             self.revoke(user, "session")
 
     def log_in(self, name: str, password: str) -> str | None:
-        """A new session's secret. An unknown name takes as long as a wrong password."""
-        sql = "SELECT password_hash FROM users WHERE name = ?"
-        if (hashed := self.ledger.value(sql, name)) is None:
+        """Return a new session's secret, or None. An unknown name takes as long as a wrong password."""
+        database = self.database
+        if (hashed := accounts.password_hash(database, name)) is None:
             _hasher.hash(password)
             return None
         try:
             _hasher.verify(hashed, _normal(password))
         except VerificationError:
             return None
-        with self.ledger.transaction():
-            expired = time.time() - SESSION_SECONDS
-            self.ledger.run("DELETE FROM credentials WHERE kind = 'session' AND created < ?", expired)
+        with database.transaction():
+            accounts.remove_sessions_before(database, database.clock.now() - SESSION_SECONDS)
             # The password may have been changed while it was checked.
-            return self._issue(name, "session") if self.ledger.value(sql, name) == hashed else None
+            return self._issue(name, "session") if accounts.password_hash(database, name) == hashed else None
 
     def log_out(self, secret: str) -> None:
-        self.ledger.run("DELETE FROM credentials WHERE digest = ?", _digest(secret))
+        accounts.remove_credential(self.database, _digest(secret))
 
     def new_token(self, user: User) -> str:
-        """It replaces the user's earlier one."""
-        with self.ledger.transaction():
+        """Return a new API token, which replaces the user's earlier one."""
+        with self.database.transaction():
             self.revoke(user, "token")
             return self._issue(user.name, "token")
 
     def has_token(self, user: User) -> bool:
-        return bool(self.ledger.run("SELECT 1 FROM credentials WHERE user = ? AND kind = 'token'", user.name))
+        return accounts.has_credential(self.database, user.name, "token")
 
-    def revoke(self, user: User, kind: Credential) -> None:
-        self.ledger.run("DELETE FROM credentials WHERE user = ? AND kind = ?", user.name, kind)
+    def revoke(self, user: User, kind: CredentialKind) -> None:
+        accounts.remove_credentials(self.database, user.name, kind)
 
-    def holder(self, secret: str, kind: Credential) -> User | None:
-        sql = (
-            "SELECT name, role, created, used FROM credentials JOIN users ON name = user WHERE digest = ? AND kind = ?"
-        )
-        if not (rows := self.ledger.run(sql, _digest(secret), kind)):
+    def holder(self, secret: str, kind: CredentialKind) -> User | None:
+        """The user whose session or token this is, unless it has expired."""
+        if (found := accounts.find_credential(self.database, _digest(secret), kind)) is None:
             return None
-        (name, role, created, used), now = rows[0], time.time()
         if kind == "session":
-            if now - created > SESSION_SECONDS or now - used > SESSION_IDLE_SECONDS:
+            now = self.database.clock.now()
+            if now - found.created > SESSION_SECONDS or now - found.used > SESSION_IDLE_SECONDS:
                 return None
-            if now - used > _USE_NOTED_EVERY_SECONDS:
-                self.ledger.run("UPDATE credentials SET used = ? WHERE digest = ?", now, _digest(secret))
-        return User(name, role)
+            if now - found.used > _USE_NOTED_EVERY_SECONDS:
+                accounts.record_use(self.database, _digest(secret))
+        return User(found.name, found.role)
 
-    def _issue(self, name: str, kind: Credential) -> str:
-        secret, now = secrets.token_hex(32), time.time()
-        self.ledger.run("INSERT INTO credentials VALUES (?, ?, ?, ?, ?)", _digest(secret), name, kind, now, now)
+    def _issue(self, name: str, kind: CredentialKind) -> str:
+        secret = secrets.token_hex(32)
+        accounts.add_credential(self.database, _digest(secret), name, kind)
         return secret
 
 
@@ -125,10 +114,10 @@ def _hash(password: str) -> str:
 
 
 def _normal(password: str) -> str:
-    """A terminal and a browser may compose accents differently."""
+    """Normalise a password, since a terminal and a browser may compose accents differently."""
     return unicodedata.normalize("NFKC", password)
 
 
 def _digest(secret: str) -> str:
-    """A secret of 256 random bits needs no slow hash."""
+    """Hash a secret. With 256 random bits it needs no slow hash."""
     return hashlib.sha256(secret.encode()).hexdigest()

@@ -72,7 +72,7 @@ async def upload_image(request: Request, visit: Visiting) -> Uploaded:
     if not visit.home.inbox.has_room(int(request.headers.get("Content-Length", 0))):
         raise StorageError("the disk is too full to take an upload")
     # The decoders need a path. Should this process die, the node removes the file like any other partial one.
-    with NamedTemporaryFile(dir=visit.home.scratch, suffix=".part") as file:
+    with NamedTemporaryFile(dir=visit.home.layout.scratch, suffix=".part") as file:
         async for chunk in request.stream():
             file.write(chunk)
         file.flush()
@@ -114,7 +114,7 @@ def trace_study(visit: Visiting, key: str) -> studies.Study:
 @router.put("/marks", status_code=204)
 def mark_match(visit: Visiting, mark: marks.Mark) -> None:
     """Mark a match as helpful or not."""
-    marks.put(visit.home, visit.user.name, mark)
+    marks.put(visit.home.database, visit.home.store, visit.user.name, mark)
 
 
 @router.get("/marks.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}})
@@ -122,7 +122,9 @@ def export_marks(visit: Visiting) -> Response:
     """Every user's marks."""
     visit.home.audit("exported marks", visit.user.name)
     headers = {"Content-Disposition": 'attachment; filename="likecase-marks.csv"'}
-    return StreamingResponse(marks.export(visit.home), media_type="text/csv", headers=headers)
+    return StreamingResponse(
+        marks.export(visit.home.database, visit.home.store), media_type="text/csv", headers=headers
+    )
 
 
 @router.get("/status", dependencies=_ADMIN)

@@ -1,4 +1,4 @@
-"""Opening an image to draw on. This runs in the sandbox."""
+"""Opening an image to draw on. This runs in the console's worker."""
 
 import io
 from contextlib import suppress
@@ -14,16 +14,16 @@ from likecase.dicom.reading.files import is_dicom, read_file
 from likecase.dicom.reading.instances import read_damaged
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram, resized
-from likecase.pipeline.holdings import Held
-from likecase.pipeline.jobs import unwatched
+from likecase.pipeline.jobs.heartbeat import no_heartbeat
 from likecase.pipeline.opening import open_mammogram
+from likecase.storage.instances import StoredInstance
 
 SHOWN_PIXELS = 2800
 """The longer side of the picture that the browser gets. The search uses the image itself."""
 
 
-def held_film(held: Held) -> Film:
-    return _film(open_mammogram(held, unwatched), held.instance.patient)
+def held_film(held: StoredInstance) -> Film:
+    return _film(open_mammogram(held, no_heartbeat), held.instance.patient)
 
 
 def uploaded_film(path: Path) -> Film:

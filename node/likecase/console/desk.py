@@ -7,15 +7,17 @@ from fastapi import Depends, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
 from likecase.cases import Box, Label
-from likecase.console.accounts import Accounts, User
+from likecase.console.accounts import Accounts
 from likecase.console.guessing import Guesses
 from likecase.console.lightbox import Film, Lightbox
-from likecase.console.sandbox import Sandbox
 from likecase.console.views import Gallery
 from likecase.library.store import Kind
 from likecase.operations.cases import correct
+from likecase.pipeline.handlers import home_worker
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import study_tag
+from likecase.pipeline.jobs.heartbeat import Heartbeat
+from likecase.storage.accounts import User
+from likecase.storage.digests import study_tag
 
 if TYPE_CHECKING:
     from likecase.console.finder import Finder
@@ -24,10 +26,10 @@ if TYPE_CHECKING:
 class Desk:
     def __init__(self, home: Home) -> None:
         self.home = home
-        self.accounts = Accounts(home.ledger)
+        self.accounts = Accounts(home.database)
         self.guesses = Guesses()
-        self.sandbox = Sandbox(home)
-        self.lightbox = Lightbox(home, self.sandbox)
+        self.worker = home_worker(home, "console")
+        self.lightbox = Lightbox(home.database, self.worker)
         self.cookie = f"likecase-{home.settings.console.port}"
         """Browsers share cookies between ports, so each node on a computer names its own."""
 
@@ -61,8 +63,12 @@ class Visit:
         return self.finder.like_box(key, self.film(key), box)
 
     def correct(self, reference: str, label: Label | None) -> None:
-        """In the sandbox, since learning from the patient's evidence anew may open her images."""
-        self.desk.sandbox.call(correct, reference, label, self.user.name)
+        """Correct a case in the worker, since learning from the patient's evidence anew may open her images."""
+        self.desk.worker.call(_correct, reference, label, self.user.name)
+
+
+def _correct(home: Home, heartbeat: Heartbeat, reference: str, label: Label | None, who: str) -> None:
+    correct(home, reference, label, who)
 
 
 class Filters(BaseModel):

@@ -11,20 +11,21 @@ import PIL.Image
 
 from likecase import phrasing
 from likecase.cases import Box, Match, Patient, Region
-from likecase.console import marks, studies
+from likecase.console import studies
 from likecase.console.lightbox import Film
 from likecase.console.views import Card, Dossier, Gallery, Listing
 from likecase.errors import MissingError
 from likecase.library.shelf import Neighbour, Record, Shelf, find_case
 from likecase.library.store import Kind
 from likecase.operations.cases import resolve
-from likecase.pipeline import holdings, identities
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
 from likecase.search import facets
 from likecase.search.exams import unpack_description
 from likecase.search.ranking import Found
 from likecase.search.region_drafts import picture, unpack_patch
+from likecase.storage import feedback, identities, instances
+from likecase.storage.digests import digest
+from likecase.storage.studies import key_of
 
 PAGE, REPORTS_LISTED = 28, 20
 
@@ -50,7 +51,7 @@ class Finder:
     def dossier(self, reference: str) -> Dossier:
         record, kind, material = self._resolve(reference)
         case, region = record.case, record.case if isinstance(record.case, Region) else None
-        image = holdings.by_uid(self.home, region.image_uid) if region and region.image_uid else None
+        image = instances.by_uid(self.home.database, region.image_uid) if region and region.image_uid else None
         with self.home.engine.catalogues[kind].shelf() as shelf:
             card = self._card_of(shelf, record)
         slices = list(unpack_description(material).pictures) if material and not region else []
@@ -73,9 +74,9 @@ class Finder:
             report=case.report,
             pictures=list(map(_data_url, slices)),
             box=region.box if region else None,
-            viewer_url=studies.viewer_url(self.home, case.study_uid, case.accession),
+            viewer_url=studies.viewer_url(self.home.settings.console, case.study_uid, case.accession),
             image=image.key if image and image.readable else "",
-            study=studies.key_of(self.home, case.study_uid, case.patient.id),
+            study=key_of(self.home.database, case.study_uid, case.patient.id),
         )
 
     def like_case(self, reference: str) -> Gallery:
@@ -110,7 +111,7 @@ class Finder:
             return record, kind, shelf.material(record.number)
 
     def _identities(self, patient: Patient | None) -> list[Patient]:
-        return identities.all_of(self.home.ledger, patient) if patient else []
+        return identities.all_of(self.home.database, patient) if patient else []
 
     def _card_of(self, shelf: Shelf[Any], record: Record[Any]) -> Card:
         shown = None
@@ -125,7 +126,7 @@ class Finder:
     def _gallery(
         self, kind: Literal["regions", "exams", "reports"], found: Found, query: str, box: str = ""
     ) -> Gallery:
-        result, marked = found.result, marks.given(self.home, self.who, query, box)
+        result, marked = found.result, feedback.given(self.home.database, self.who, query, box)
         cards = [replace(_card(match), helpful=marked.get(match.reference)) for match in result.matches]
         if kind == "reports":
             records = [find_case(self.home.store, card.reference) for card in cards]

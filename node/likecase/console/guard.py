@@ -11,10 +11,10 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.middleware.base import RequestResponseEndpoint
 
-from likecase.console.accounts import User
 from likecase.console.desk import Desk
 from likecase.console.rendering import failure, is_page
 from likecase.settings import ConsoleSettings
+from likecase.storage.accounts import User
 
 OPEN_PATHS, STATIC = ("/login", "/health"), "/static/"
 UPLOAD_PATH = "/api/images"

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from likecase.cases import Patient
-from likecase.console.sandbox import Sandbox
 from likecase.errors import MissingError
-from likecase.pipeline import holdings
-from likecase.pipeline.holdings import Held
 from likecase.pipeline.home import Home
+from likecase.pipeline.jobs.heartbeat import Heartbeat
+from likecase.pipeline.jobs.worker import Worker
+from likecase.storage import instances
+from likecase.storage.database import Database
+from likecase.storage.instances import StoredInstance
 
 if TYPE_CHECKING:
     from likecase.mammo.patches import Mammogram
@@ -27,22 +29,22 @@ class Film:
     mammogram: "Mammogram"
     jpeg: bytes
     patient: Patient | None
-    held: Held | None = None
+    held: StoredInstance | None = None
 
 
 class Lightbox:
-    def __init__(self, home: Home, sandbox: Sandbox) -> None:
-        self._home, self._sandbox = home, sandbox
+    def __init__(self, database: Database, worker: Worker[Home]) -> None:
+        self._database, self._worker = database, worker
         self._lock = threading.Lock()
         self._open: dict[tuple[str, str], tuple[Film, float]] = {}
         """By key and version, least recently used first. An upload's version is its user, so only she finds it."""
 
     def warm_up(self) -> None:
-        self._sandbox.call(_load_decoders)
+        self._worker.call(_load_decoders)
 
     def upload(self, path: Path, user: str) -> str:
         key = UPLOAD_PREFIX + secrets.token_hex(16)
-        self._keep((key, user), self._sandbox.call(_decode, path))
+        self._keep((key, user), self._worker.call(_decode, path))
         return key
 
     def film(self, key: str, user: str) -> Film:
@@ -53,11 +55,11 @@ class Lightbox:
                 f"the upload is gone, as they are after {OPEN_SECONDS // 60} idle minutes: upload it again"
             )
         # Looked up each time, so that an erased image is gone at once and a merge of patients applies.
-        held = holdings.by_key(self._home, key)
+        held = instances.by_key(self._database, key)
         if held is None or held.path is None:
             raise MissingError("the image is no longer held: send it again from the PACS")
         kept = self._open.get((key, held.digest))
-        film = self._keep((key, held.digest), kept[0] if kept else self._sandbox.call(_decode, held))
+        film = self._keep((key, held.digest), kept[0] if kept else self._worker.call(_decode, held))
         return Film(film.mammogram, film.jpeg, held.instance.patient, held)
 
     def expire(self) -> None:
@@ -73,11 +75,11 @@ class Lightbox:
         return film
 
 
-def _load_decoders(home: Home) -> None:
+def _load_decoders(home: Home, heartbeat: Heartbeat) -> None:
     importlib.import_module("likecase.console.decoding")
 
 
-def _decode(home: Home, source: Held | Path) -> Film:
+def _decode(home: Home, heartbeat: Heartbeat, source: StoredInstance | Path) -> Film:
     from likecase.console import decoding
 
     return decoding.uploaded_film(source) if isinstance(source, Path) else decoding.held_film(source)

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -11,10 +10,12 @@ from pydantic import BaseModel, Field
 
 from likecase.errors import MissingError
 from likecase.library.shelf import find_case
-from likecase.pipeline.home import Home
+from likecase.library.store import Store
+from likecase.storage import feedback
+from likecase.storage.database import Database
+from likecase.storage.feedback import Feedback
 
 COLUMNS = ("time", "user", "helpful", "query", "box", "reference", "rank", "score", "case_id", "label", "pathology")
-_BATCH = 1000
 
 
 class Mark(BaseModel):
@@ -28,43 +29,33 @@ class Mark(BaseModel):
     helpful: bool | None
 
 
-def put(home: Home, who: str, mark: Mark) -> None:
-    # `forget` clears the marks after it has erased the cases, so one of us sees the other's work.
-    with home.ledger.transaction():
-        if not (record := find_case(home.store, mark.reference)):
+def put(database: Database, store: Store, who: str, mark: Mark) -> None:
+    """Store a user's feedback, or take it back. Raises MissingError if the case has gone."""
+    # `forget` clears the feedback after it has erased the cases, so one of us sees the other's work.
+    with database.transaction():
+        if not (record := find_case(store, mark.reference)):
             raise MissingError("the case is no longer in the library")
-        key = mark.query, mark.box, record.reference, who
-        home.ledger.run("DELETE FROM marks WHERE (query, box, reference, user) = (?, ?, ?, ?)", *key)
-        if mark.helpful is not None:
-            values = mark.helpful, mark.rank, mark.score, time.time()
-            home.ledger.run("INSERT INTO marks VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *key, *values)
+        if mark.helpful is None:
+            feedback.remove(database, mark.query, mark.box, record.reference, who)
+        else:
+            given: dict[str, Any] = mark.model_dump() | {"reference": record.reference}
+            feedback.put(database, Feedback(**given, user=who, created=database.clock.now()))
 
 
-def given(home: Home, who: str, query: str, box: str) -> dict[str, bool]:
-    sql = "SELECT reference, helpful FROM marks WHERE query = ? AND box = ? AND user = ?"
-    return {reference: bool(helpful) for reference, helpful in home.ledger.run(sql, query, box, who)}
-
-
-def latest(home: Home, most: int) -> list[dict[str, Any]]:
-    return [dict(row) for row in home.ledger.run("SELECT * FROM marks ORDER BY rowid DESC LIMIT ?", most)]
-
-
-def export(home: Home) -> Iterator[str]:
-    """CSV, oldest first. The byte order mark tells a spreadsheet that it is UTF-8."""
+def export(database: Database, store: Store) -> Iterator[str]:
+    """All feedback as CSV, oldest first. The byte order mark tells a spreadsheet that it is UTF-8."""
     yield "\ufeff" + _lines([COLUMNS])
-    after = 0
-    while rows := home.ledger.run("SELECT rowid, * FROM marks WHERE rowid > ? ORDER BY rowid LIMIT ?", after, _BATCH):
-        yield _lines([_cells(home, row) for row in rows])
-        after = rows[-1]["rowid"]
+    for batch in feedback.in_batches(database):
+        yield _lines([_cells(store, one) for one in batch])
 
 
-def _cells(home: Home, row: Any) -> list[object]:
-    record = find_case(home.store, row["reference"])
+def _cells(store: Store, one: Feedback) -> list[object]:
+    record = find_case(store, one.reference)
     return [
-        datetime.fromtimestamp(row["created"], UTC).isoformat(timespec="seconds"),
-        row["user"],
-        "yes" if row["helpful"] else "no",
-        *(row[name] for name in ("query", "box", "reference", "rank", "score")),
+        datetime.fromtimestamp(one.created, UTC).isoformat(timespec="seconds"),
+        one.user,
+        "yes" if one.helpful else "no",
+        *(one.query, one.box, one.reference, one.rank, one.score),
         *(getattr(record and record.case, name, "") for name in ("id", "label", "pathology")),
     ]
 

@@ -10,8 +10,9 @@ from likecase.errors import LikecaseError, MissingError
 from likecase.library.shelf import open_shelf
 from likecase.library.store import KINDS
 from likecase.operations import retrying
-from likecase.pipeline import status
 from likecase.pipeline.home import Home
+from likecase.storage import counts
+from likecase.storage.work import WorkItem, page
 
 WORK_PAGE = 40
 WorkState = Literal["failed", "waiting", "unused"]
@@ -39,14 +40,14 @@ class Echo:
 
 @dataclass(frozen=True)
 class Work:
-    items: list[dict[str, Any]]
+    items: list[WorkItem]
     following: str
     """The cursor of the next page, if there is one."""
 
 
 def faults(home: Home) -> list[str]:
     """What keeps the node from working."""
-    found = [] if home.is_served() else ["the DICOM node is not running"]
+    found = [] if home.layout.is_served() else ["the DICOM node is not running"]
     if not home.inbox.has_room():
         found.append("the disk is nearly full, so objects are refused")
     return found
@@ -57,9 +58,9 @@ def summary(home: Home) -> dict[str, Any]:
     for kind in KINDS:
         with open_shelf(home.store, kind) as shelf:
             growth[kind] = shelf.growth()
-    return status.summary(home) | {
+    return home.status.summary() | {
         "faults": faults(home),
-        "parked": status.counted(home, "jobs", "parked"),
+        "parked": counts.total(home.database, "jobs", "parked"),
         "free_disk_bytes": shutil.disk_usage(home.path).free,
         "trial": home.settings.node.trial,
         "growth": growth,
@@ -67,22 +68,22 @@ def summary(home: Home) -> dict[str, Any]:
 
 
 def peers(home: Home) -> list[PeerTraffic]:
-    rows, found = home.ledger.run("SELECT * FROM counts"), []
+    rows, found = counts.every_count(home.database), []
     for place, peer in enumerate(home.settings.peers, 1):
-        counts: dict[str, Counter[str]] = {what: Counter() for what in ("objects", "answers", "deliveries")}
-        its = [row for row in rows if row["peer"] == peer.ae_title]
+        totals: dict[str, Counter[str]] = {what: Counter() for what in ("objects", "answers", "deliveries")}
+        its = [row for row in rows if row.peer == peer.ae_title]
         for row in its:
-            counts[row["what"]][row["state"]] += row["number"]
+            totals[row.what][row.state] += row.number
         found.append(
             PeerTraffic(
                 place,
                 peer.ae_title,
                 f"{peer.host}:{peer.port}" if peer.port else peer.host,
                 peer.reachable,
-                counts["objects"].total(),
-                max((row["changed"] for row in its), default=0),
-                counts["answers"].total(),
-                {state: counts["deliveries"][state] for state in ("queued", "sent", "failed")},
+                totals["objects"].total(),
+                max((row.changed for row in its), default=0),
+                totals["answers"].total(),
+                {state: totals["deliveries"][state] for state in ("queued", "sent", "failed")},
             )
         )
     return found
@@ -105,14 +106,14 @@ def echo(home: Home, place: int) -> Echo:
 
 def work(home: Home, state: WorkState, cursor: str) -> Work:
     return (
-        Work(status.unused(home, WORK_PAGE), "")
+        Work(home.status.unused(WORK_PAGE), "")
         if state == "unused"
-        else Work(*status.work(home, state, cursor, WORK_PAGE))
+        else Work(*page(home.database, state, cursor, WORK_PAGE))
     )
 
 
 def retry(home: Home, who: str, only: str) -> int:
-    count = retrying.retry(home, only)
+    count = retrying.retry(home.database, only)
     home.audit("retried", who, count=count)
     return count
 

@@ -17,7 +17,8 @@ from likecase.errors import SettingsError
 from likecase.network.listener import address_family
 from likecase.network.tls import cause_of, load_certificate
 from likecase.pipeline.home import Home
-from likecase.pipeline.worker import end_with_parent, outcome_of
+from likecase.pipeline.jobs.child_process import end_with_parent
+from likecase.pipeline.jobs.outcomes import outcome_of
 from likecase.settings import ConsoleSettings, Settings
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ _LONGEST_PAUSE_SECONDS = 300
 
 
 @contextmanager
-def attending(home: Home) -> Iterator[str]:
+def serving_console(home: Home) -> Iterator[str]:
     """Serve the console for the length of the block. Yields its address, which is empty if it is not served."""
     settings = home.settings.console
     if not settings.enabled or not (listener := _listen(settings)):
@@ -35,7 +36,7 @@ def attending(home: Home) -> Iterator[str]:
         return
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     address = f"{'https' if settings.certificate else 'http'}://{host}:{settings.port}"
-    advice = "" if Accounts(home.ledger).users() else "; make a login with `likecase user add NAME --role admin`"
+    advice = "" if Accounts(home.database).users() else "; make a login with `likecase user add NAME --role admin`"
     log.info("The console is at %s%s", address, advice)
     stopping = threading.Event()
     keeper = threading.Thread(target=_keep_running, args=(home, listener, stopping), daemon=True)
@@ -76,11 +77,11 @@ def _tls_context(settings: ConsoleSettings) -> ssl.SSLContext | None:
 
 def _keep_running(home: Home, listener: socket.socket, stopping: threading.Event) -> None:
     """The process is not started until there is a user or a caller. Callers queue on the socket meanwhile."""
-    wanted, pause = bool(Accounts(home.ledger).users()), 1.0
+    wanted, pause = bool(Accounts(home.database).users()), 1.0
     while not wanted and not stopping.is_set():
         wanted = bool(select.select([listener], [], [], _POLL_SECONDS)[0])
     while not stopping.is_set():
-        # No daemon, because a daemon may not start the sandbox.
+        # No daemon, because a daemon may not start a worker.
         process = multiprocessing.get_context("spawn").Process(
             target=_serve, args=(home.path, home.settings, listener, logs.level())
         )

@@ -7,12 +7,12 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from likecase.cases import Box, Label
-from likecase.console import marks, studies
+from likecase.console import studies
 from likecase.console.desk import Filtering, Visiting
 from likecase.console.guard import UPLOAD_MB
 from likecase.console.rendering import page
 from likecase.library.shelf import find_case
-from likecase.pipeline import status
+from likecase.storage import counts, feedback
 
 router = APIRouter(include_in_schema=False)
 Text = Annotated[str, Form()]
@@ -104,5 +104,5 @@ def study(request: Request, visit: Visiting, key: str) -> Response:
 
 @router.get("/marks")
 def latest_marks(request: Request, visit: Visiting) -> Response:
-    total = status.counted(visit.home, "marks")
-    return page(request, "marks", marks=marks.latest(visit.home, MARKS_SHOWN), total=total)
+    total = counts.total(visit.home.database, "marks")
+    return page(request, "marks", marks=feedback.latest(visit.home.database, MARKS_SHOWN), total=total)

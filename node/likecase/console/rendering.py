@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from likecase import __version__, phrasing
 from likecase.errors import LikecaseError, MissingError, StorageError
-from likecase.pipeline.worker import outcome_of
+from likecase.pipeline.jobs.outcomes import outcome_of
 from likecase.settings import describe_invalid
 
 _TITLES = {403: "Not allowed", 404: "Not found", 422: "That cannot be done"}

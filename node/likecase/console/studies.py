@@ -1,7 +1,7 @@
 """What came from whom, and what became of one study. A study's key is that of any of its objects."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -9,22 +9,17 @@ from likecase.cases import Patient
 from likecase.errors import MissingError
 from likecase.library.shelf import open_shelf
 from likecase.library.store import KINDS
-from likecase.pipeline import holdings, identities
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import study_tag
+from likecase.settings import ConsoleSettings
+from likecase.storage import answers, deliveries, identities, instances, studies
+from likecase.storage.answers import StoredAnswer
+from likecase.storage.audit import AuditLog
+from likecase.storage.database import Database
+from likecase.storage.digests import study_tag
+from likecase.storage.studies import StudyArrival
 
 PAGE = 30
 CURSOR = r"^(\d{1,12}\.\d{1,20}-\d{1,18})?$"
-_MOST_LISTED = 100
-
-_ARRIVALS = """
-    SELECT rowid, *, (SELECT key FROM instances i INDEXED BY instances_by_patient
-                      WHERE (i.patient_id, i.study_uid, i.accession) = (a.patient_id, a.study_uid, a.accession)) AS key
-    FROM arrivals a WHERE {} ORDER BY changed DESC, rowid DESC LIMIT ?
-"""
-_OF_STUDY = """FROM instances INDEXED BY instances_by_patient WHERE patient_id = ?1
-               AND (key = ?2 OR study_uid = ?3 AND ?3 != '' OR accession = ?4 AND ?4 != '' AND '' IN (study_uid, ?3))"""
-"""An HL7 report names only the accession number."""
 
 
 @dataclass(frozen=True)
@@ -63,78 +58,62 @@ class Study:
 
 
 def recent(home: Home, who: str, cursor: str = "", kind: str = "") -> Arrivals:
-    changed, _, rowid = cursor.partition("-")
-    condition = "(changed, rowid) < (?, ?)" + " AND kind = ?" * bool(kind)
-    values = float(changed or "inf"), int(rowid or 0), *filter(None, [kind])
-    rows = home.ledger.run(_ARRIVALS.format(condition), *values, PAGE + 1)
-    following = f"{rows[PAGE - 1]['changed']!r}-{rows[PAGE - 1]['rowid']}" if len(rows) > PAGE else ""
-    return Arrivals(_listed(home, who, rows[:PAGE]), following)
+    """A page of what came, latest first, of one kind of object or of any."""
+    changed, _, position = cursor.partition("-")
+    rows = studies.recent(home.database, (float(changed or "inf"), int(position or 0)), kind, PAGE + 1)
+    following = f"{rows[PAGE - 1].received!r}-{rows[PAGE - 1].position}" if len(rows) > PAGE else ""
+    return Arrivals(_listed(home.audit, who, rows[:PAGE]), following)
 
 
 def find(home: Home, who: str, identifier: str) -> Arrivals:
-    """By accession number or patient ID."""
-    sql = _ARRIVALS.format("(accession = ? OR patient_id = ?)")
-    return Arrivals(
-        _listed(home, who, home.ledger.run(sql, identifier, identifier, _MOST_LISTED) if identifier else [])
-    )
+    """What came under an accession number or a patient ID."""
+    return Arrivals(_listed(home.audit, who, studies.find(home.database, identifier)))
 
 
-def _listed(home: Home, who: str, rows: list[Any]) -> list[Arrival]:
-    home.audit("listed", who, studies=sorted({study_tag(row["study_uid"]) for row in rows}))
-    columns = ("key", "patient_id", "accession", "peer", "kind", "number", "changed")
-    return [Arrival(*(row[column] for column in columns)) for row in rows]
+def _listed(audit: AuditLog, who: str, rows: list[StudyArrival]) -> list[Arrival]:
+    audit("listed", who, studies=sorted({study_tag(row.study_uid) for row in rows}))
+    return [Arrival(r.key, r.patient_id, r.accession, r.peer, r.kind, r.objects, r.received) for r in rows]
 
 
-def key_of(home: Home, study_uid: str, patient_id: str) -> str:
-    sql = "SELECT key FROM instances WHERE study_uid = ? AND patient_id = ? LIMIT 1"
-    return (study_uid and home.ledger.value(sql, study_uid, patient_id)) or ""
-
-
-def viewer_url(home: Home, study_uid: str, accession: str) -> str:
-    """Empty if no viewer is set, or if the study lacks what its address needs."""
-    template, values = home.settings.console.viewer_url, {"{study_uid}": study_uid, "{accession}": accession}
+def viewer_url(settings: ConsoleSettings, study_uid: str, accession: str) -> str:
+    """A study's address in the viewer. Empty if no viewer is set, or if the study lacks what the address needs."""
+    template, values = settings.viewer_url, {"{study_uid}": study_uid, "{accession}": accession}
     if any(name in template and not value for name, value in values.items()):
         return ""
     return re.sub(r"\{\w+\}", lambda name: quote(values[name[0]], safe=""), template)
 
 
 def story(home: Home, who: str, key: str) -> Study:
-    if not (held := holdings.by_key(home, key)):
+    """What became of the study that an object belongs to. Raises MissingError if the object is gone."""
+    database = home.database
+    if not (stored := instances.by_key(database, key)):
         raise MissingError("nothing of that study is held any more")
-    patient, accession = held.instance.patient, held.instance.accession
-
-    def rows(sql: str, *values: object) -> list[dict[str, Any]]:
-        return [dict(row) for row in home.ledger.run(f"{sql} LIMIT {_MOST_LISTED}", *values)]
-
-    which = patient.id, key, held.instance.study_uid, accession
-    study_uid = home.ledger.value(f"SELECT max(study_uid) {_OF_STUDY}", *which) or ""
-    which = patient.id, key, study_uid, accession
-    groups = f"""SELECT kind, peer, reason, failed, file != '' AS held, lesson NOT NULL AS taught, count(*) AS objects,
-                 max(received) AS received {_OF_STUDY} GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY received"""
-    openable = f"SELECT key {_OF_STUDY} AND kind = 'mammogram' AND file != '' AND NOT failed"
-    images = filter(None, (holdings.by_key(home, row["key"]) for row in rows(openable, *which)))
+    patient, study = stored.instance.patient, studies.study_of(database, stored)
+    images = filter(
+        None, (instances.by_key(database, one) for one in studies.readable_keys(database, study, "mammogram"))
+    )
     # An answer stays under the ID that the patient had when it was made.
-    ids = [one.id for one in identities.all_of(home.ledger, patient)]
-    answers = f"""SELECT id, peer, created, summary, cited FROM answers
-                  WHERE study_uid = ? AND patient_id IN ({", ".join("?" * len(ids))})"""
-    deliveries = "SELECT DISTINCT peer, state, reason FROM deliveries WHERE answer = ?"
-    home.audit("traced", who, study=study_tag(study_uid))
+    given = answers.of_study(database, study.study_uid, {one.id for one in identities.all_of(database, patient)})
+    home.audit("traced", who, study=study_tag(study.study_uid))
     return Study(
         patient=patient,
-        accession=accession,
-        study_uid=study_uid,
-        viewer_url=viewer_url(home, study_uid, accession),
-        objects=rows(groups, *which),
+        accession=study.accession,
+        study_uid=study.study_uid,
+        viewer_url=viewer_url(home.settings.console, study.study_uid, study.accession),
+        objects=list(map(asdict, studies.object_groups(database, study))),
         images=[{"key": one.key, "laterality": one.instance.laterality, "view": one.instance.view} for one in images],
-        work=rows(
-            "SELECT kind || ' job' AS what, state, reason FROM jobs WHERE patient_id = ?1 AND ?1 != ''", patient.id
-        ),
-        answers=[
-            answer | {"cited": answer["cited"].split(), "deliveries": rows(deliveries, answer["id"])}
-            for answer in rows(f"{answers} ORDER BY created DESC", study_uid, *ids)
-        ],
-        cases=_cases(home, patient, study_uid, accession),
+        work=list(map(asdict, studies.jobs_of(database, patient.id))),
+        answers=[_answer(database, answer) for answer in given[: studies.MOST_LISTED]],
+        cases=_cases(home, patient, study.study_uid, study.accession),
     )
+
+
+def _answer(database: Database, answer: StoredAnswer) -> dict[str, Any]:
+    sent = dict.fromkeys((one.peer, one.state, one.reason) for one in deliveries.of_answer(database, answer.id))
+    return {
+        **{name: getattr(answer, name) for name in ("id", "peer", "created", "summary", "cited")},
+        "deliveries": [{"peer": peer, "state": state, "reason": reason} for peer, state, reason in sent],
+    }
 
 
 def _cases(home: Home, patient: Patient, study_uid: str, accession: str) -> list[dict[str, str]]:

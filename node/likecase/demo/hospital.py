@@ -13,11 +13,10 @@ from likecase.errors import LikecaseError
 from likecase.network.dimse.storage_scp import StorageScp
 from likecase.network.sender import send
 from likecase.operations.setup import create_home
-from likecase.pipeline import status
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import Inbox
-from likecase.pipeline.node import serving, work_off
+from likecase.pipeline.node import drain, serving
 from likecase.settings import NodeSettings, Peer, Settings
+from likecase.storage.inbox import Inbox
 
 LOOPBACK = "127.0.0.1"
 TIMEOUT_SECONDS = 900
@@ -35,7 +34,7 @@ class Hospital:
 
     def await_learning(self) -> int:
         """Waits until all that was taught is learnt, and returns the number of cases."""
-        work_off(self.home)
+        drain(self.home)
         return self._await_idle()
 
     def ask(self, objects: Sequence[Dataset]) -> list[Dataset]:
@@ -54,13 +53,13 @@ class Hospital:
 
     def _await_idle(self) -> int:
         deadline = time.monotonic() + TIMEOUT_SECONDS
-        while status.pending(self.home):
+        while self.home.status.pending():
             if time.monotonic() > deadline:
                 raise LikecaseError(f"the node did not finish within {TIMEOUT_SECONDS} seconds")
             time.sleep(0.05)
-        if failed := status.problems(self.home)["failed"]:
+        if failed := self.home.status.problems()["failed"]:
             raise LikecaseError(f"the node's {failed[0]['what']} failed: {failed[0]['reason']}")
-        return status.summary(self.home)["cases"]
+        return self.home.status.summary()["cases"]
 
 
 @contextmanager

@@ -12,10 +12,12 @@ from typing import TypeVar
 from likecase.errors import PeerError, StorageError, UnusableError
 from likecase.network.archive import open_archive
 from likecase.network.sender import echo
-from likecase.pipeline import upkeep
-from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest, study_tag
-from likecase.settings import Peer
+from likecase.pipeline import retention
+from likecase.settings import Peer, Settings
+from likecase.storage import backfill, jobs
+from likecase.storage.database import Database
+from likecase.storage.digests import digest, study_tag
+from likecase.storage.inbox import Inbox
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ COMPANIONS = ("SR", "PR", "SEG", "KO", "DOC", "OT")
 """The modalities of the reports and drawings that are fetched along with the images."""
 RETRY_SECONDS = (1, 5, 30)
 FAILURES_IN_A_ROW = 10
-MOST_UNLEARNT, MOST_UNREAD = 20, 1000
+MOST_DUE_JOBS, MOST_UNREAD = 20, 1000
 SPARE_DISK = 5
 """Backfill leaves this many times `limits.free_disk_mb`, so that live traffic is never refused on its account."""
 
@@ -42,7 +44,7 @@ class Plan:
     """Whether to fetch also what an earlier run has."""
 
     def days(self) -> list[date]:
-        """Newest first, since recent studies are most like those to come."""
+        """The days of the plan, newest first, since recent studies are most like those to come."""
         return [self.last - timedelta(days) for days in range((self.last - self.first).days + 1)]
 
     def allows(self, hour: int) -> bool:
@@ -60,9 +62,20 @@ class Totals:
 
 
 class Backfill:
-    def __init__(self, home: Home, peer: Peer, plan: Plan, waiting: Callable[[str], None] = lambda why: None) -> None:
-        self._home, self._peer, self._plan, self._waiting = home, peer, plan, waiting
-        self._archive = open_archive(home.settings, peer, home.inbox)
+    """One run of a plan against one peer. `waiting` is told why the run pauses, and nothing when it goes on."""
+
+    def __init__(
+        self,
+        database: Database,
+        inbox: Inbox,
+        settings: Settings,
+        peer: Peer,
+        plan: Plan,
+        waiting: Callable[[str], None] = lambda why: None,
+    ) -> None:
+        self._database, self._inbox, self._settings = database, inbox, settings
+        self._peer, self._plan, self._waiting = peer, plan, waiting
+        self._archive = open_archive(settings, peer, inbox)
         self._fetched: deque[str] = deque()
         self._next_fetch = 0.0
         self._failures: Counter[str] = Counter()
@@ -71,7 +84,7 @@ class Backfill:
     def run(self, *, dry: bool = False) -> Iterator[date]:
         """Yields each day when it is done. A dry run only counts."""
         # A PACS that cannot be searched at all should end the run now, not after many patient retries.
-        echo(self._home.settings, self._peer)
+        echo(self._settings, self._peer)
         self._archive.probe()
         for day in self._plan.days():
             for modality in self._plan.modalities:
@@ -106,7 +119,7 @@ class Backfill:
             self.totals.objects += objects
 
     def _persist(self, call: Callable[[], T], verb: str, what: str) -> T | None:
-        """One bad day or study is passed over, lest it block every run. Many in a row end the run."""
+        """Make a call, with retries. One bad day or study is passed over, but many in a row end the run."""
         for pause in (*RETRY_SECONDS, None):
             try:
                 outcome = call()
@@ -131,25 +144,22 @@ class Backfill:
         self._waiting("")
 
     def _obstacle(self) -> str:
-        ledger, now = self._home.ledger, time.time()
         if not self._plan.allows(datetime.now().hour):
             return "outside the allowed hours"
-        due = "SELECT count(*) FROM jobs WHERE kind = ? AND state = 'queued' AND due <= ?"
-        if ledger.value(due, "answer", now) or ledger.value(due, "fetch", now):
+        if jobs.count_due(self._database, "answer", "fetch"):
             return "a request goes first"
-        if ledger.value(due, "learn", now) > MOST_UNLEARNT or len(self._home.inbox.names()) > MOST_UNREAD:
+        if jobs.count_due(self._database, "learn") > MOST_DUE_JOBS or len(self._inbox.names()) > MOST_UNREAD:
             return "learning is catching up"
-        while shutil.disk_usage(self._home.path).free < SPARE_DISK * (self._home.settings.limits.free_disk_mb << 20):
+        while shutil.disk_usage(self._inbox.folder).free < SPARE_DISK * (self._settings.limits.free_disk_mb << 20):
             if not self._fetched:
                 raise StorageError(f"the disk has less than {SPARE_DISK} times limits.free_disk_mb left")
-            if self._home.inbox.names() or not upkeep.release_study(self._home, self._fetched[0]):
+            if self._inbox.names() or not retention.release_study(self._database, self._fetched[0]):
                 return "learning, before files are deleted to make room"
             self._fetched.popleft()
         return ""
 
     def _is_done(self, item: str) -> bool:
-        sql = "SELECT 1 FROM backfilled WHERE (peer, item) = (?, ?)"
-        return not self._plan.again and bool(self._home.ledger.run(sql, self._peer.ae_title, item))
+        return not self._plan.again and backfill.is_done(self._database, self._peer.ae_title, item)
 
     def _mark_done(self, item: str) -> None:
-        self._home.ledger.run("REPLACE INTO backfilled VALUES (?, ?)", self._peer.ae_title, item)
+        backfill.mark_done(self._database, self._peer.ae_title, item)

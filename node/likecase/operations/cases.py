@@ -6,6 +6,7 @@ from likecase.cases import Label, Region
 from likecase.errors import LikecaseError, MissingError
 from likecase.library.shelf import Record, find_case
 from likecase.pipeline.home import Home
+from likecase.storage import corrections
 
 
 def resolve(home: Home, reference: str, who: str) -> Record[Any]:
@@ -22,8 +23,8 @@ def correct(home: Home, reference: str, label: Label | None, who: str) -> None:
     is_region = isinstance(record.case, Region)
     if label and not is_region:
         raise LikecaseError("only a region has a label: an exam learns from its report")
-    row = record.case.patient.id, "regions" if is_region else "exams", record.case.id, label
-    home.ledger.run("REPLACE INTO corrections VALUES (?, ?, ?, ?)", *row)
+    kind = "regions" if is_region else "exams"
+    corrections.put(home.database, corrections.Correction(record.case.patient.id, kind, record.case.id, label))
     relearn(home, record.case.patient.id)
     home.audit("relabelled" if label else "withdrawn", who, cases=[record.reference], label=label)
 

@@ -15,8 +15,7 @@ from likecase.network.archive import open_archive
 from likecase.network.listener import address_family
 from likecase.network.sender import echo
 from likecase.network.tls import tls_context
-from likecase.pipeline import status
-from likecase.pipeline.home import SETTINGS_FILE, Home
+from likecase.pipeline.home import Home
 from likecase.settings import Peer, TlsSettings
 
 
@@ -61,12 +60,12 @@ def run_checks(home: Home) -> Iterator[Check]:
 
 def _settings(home: Home) -> str:
     if not home.settings.peers:
-        raise LikecaseError(f"no peer may connect: add a [[peers]] block to {home.path / SETTINGS_FILE}")
+        raise LikecaseError(f"no peer may connect: add a [[peers]] block to {home.layout.settings}")
     if not any(peer.reachable for peer in home.settings.peers):
         raise LikecaseError("no peer has a port, so answers have nowhere to go: give the PACS's port")
     if home.settings.node.trial:
         raise _Advice("trial mode is on, so answers are kept but not sent")
-    return f"{home.path / SETTINGS_FILE} is valid"
+    return f"{home.layout.settings} is valid"
 
 
 def _folder(home: Home) -> str:
@@ -97,7 +96,7 @@ def _models(home: Home) -> str:
 
 
 def _port(home: Home, host: str, port: int, key: str) -> str:
-    if home.is_served():
+    if home.layout.is_served():
         return f"the node is running; {key} is {port}"
     try:
         socket.create_server((host, port), family=address_family(host)).close()
@@ -139,7 +138,7 @@ def _fetching(home: Home, peer: Peer) -> str:
 
 
 def _work(home: Home) -> str:
-    summary = status.summary(home)
+    summary = home.status.summary()
     if summary["failed"]:
         raise _Advice(f"{summary['failed']} failed: see `likecase jobs`")
     return f"{summary['pending']} pending, none failed"

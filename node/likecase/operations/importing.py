@@ -12,18 +12,19 @@ from typing import Any, TypeVar
 from pydicom.errors import InvalidDicomError
 from pydicom.filereader import read_file_meta_info
 
-from likecase.cases import Biopsy, Case, Exam, Origin, Region
+from likecase.cases import Biopsy, Case, Exam, Origin, Pathology, Region
 from likecase.errors import StorageError, UnusableError
 from likecase.mammo.patches import Mammogram
 from likecase.operations import row_images
-from likecase.pipeline import holdings, identities, upkeep
+from likecase.pipeline import retraining
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
+from likecase.pipeline.jobs.pool import Pool
 from likecase.pipeline.learning import relearn
-from likecase.pipeline.pool import Pool
 from likecase.search.catalogue import Catalogue, Draft, Progress
 from likecase.search.exams import draft_exam
 from likecase.search.region_drafts import draft_region
+from likecase.storage import biopsies, corrections, identities, instances
+from likecase.storage.digests import digest
 from likecase.tables.rows import BadRow, ExamRow, RegionRow, Row
 
 R = TypeVar("R", bound=Row)
@@ -83,18 +84,18 @@ def _import(
 
     def sort_out(row: R) -> None:
         planned = plan(row)
-        case = replace(planned.case, patient=identities.current(home.ledger, row.patient))
+        case = replace(planned.case, patient=identities.current(home.database, row.patient))
         line, *first = seen.setdefault(row.id, (row.line, case, planned.source))
         if first != [case, planned.source]:
             raise UnusableError(f"line {line} has the same id")
         with catalogue.shelf() as shelf:
             held = shelf.by_id(row.id)
-        if held and not identities.current(home.ledger, held.case.patient).may_be(case.patient):
+        if held and not identities.current(home.database, held.case.patient).may_be(case.patient):
             raise UnusableError("the library has this id for another patient: give the row an id of its own")
-        sql = "SELECT label FROM corrections WHERE kind = ? AND case_id = ?"
-        withdrawn = False
-        for (label,) in home.ledger.run(sql, catalogue.kind, row.id):
-            case, withdrawn = replace(case, label=label) if label else case, not label
+        correction = corrections.of_case(home.database, catalogue.kind, row.id)
+        withdrawn = correction and not correction.label
+        if correction and correction.label:
+            case = replace(case, label=correction.label)
         if line != row.line or withdrawn or (held and (held.case, held.source) == (case, planned.source)):
             outcome.unchanged += 1
         else:
@@ -117,8 +118,8 @@ def _import(
             _store(home, catalogue, batch)
         progress(1)
     _store(home, catalogue, batch)
-    if home.is_served():
-        upkeep.follow_growth(home)
+    if home.layout.is_served():
+        retraining.follow_growth(home.database, home.engine)
     outcome.bad.sort(key=lambda bad: bad.line)
     return outcome
 
@@ -126,33 +127,29 @@ def _import(
 def _store(home: Home, catalogue: Catalogue[Any, Any], batch: list[Draft[Any]]) -> None:
     _require_room(home, 0)
     catalogue.update(batch)
-    amended = "SELECT 1 FROM biopsies WHERE patient_id = ?1 UNION SELECT 1 FROM corrections WHERE patient_id = ?1"
     for patient in {draft.case.patient for draft in batch}:
         # A correction stays under the ID that the patient had when it was made.
-        if any(home.ledger.run(amended, one.id) for one in identities.all_of(home.ledger, patient)):
+        ids = [one.id for one in identities.all_of(home.database, patient)]
+        if biopsies.of_patients(home.database, ids) or corrections.of_patients(home.database, ids):
             relearn(home, patient.id)
     batch.clear()
 
 
 def import_biopsies(home: Home, rows: Sequence[Biopsy | BadRow], progress: Progress = lambda rows: None) -> Imported:
     outcome = Imported(bad=[row for row in rows if isinstance(row, BadRow)])
-    results: dict[tuple[str, str, str, str], set[str]] = {}
+    results: dict[Biopsy, set[Pathology]] = {}
     for row in rows:
         if isinstance(row, Biopsy):
-            patient = identities.current(home.ledger, row.patient)
-            results.setdefault((patient.id, patient.issuer, row.laterality, row.date), set()).add(row.pathology)
-    for key, pathologies in results.items():
+            patient = identities.current(home.database, row.patient)
+            results.setdefault(replace(row, patient=patient, pathology=""), set()).add(row.pathology)
+    for biopsy, pathologies in results.items():
         # Two results for one breast and day are two lesions, and nothing says which is the drawn one.
         pathology = pathologies.pop() if len(pathologies) == 1 else ""
-        sql = "SELECT pathology FROM biopsies WHERE (patient_id, issuer, laterality, date) = (?, ?, ?, ?)"
-        held = home.ledger.value(sql, *key)
-        if held == pathology:
-            outcome.unchanged += 1
-        else:
-            home.ledger.run("REPLACE INTO biopsies VALUES (?, ?, ?, ?, ?)", *key[:3], pathology, key[3])
-            outcome.added += held is None
-            outcome.replaced += held is not None
-        relearn(home, key[0])
+        earlier = biopsies.put(home.database, replace(biopsy, pathology=pathology))
+        outcome.unchanged += earlier == pathology
+        outcome.added += earlier is None
+        outcome.replaced += earlier not in (None, pathology)
+        relearn(home, biopsy.patient.id)
         progress(1)
     return outcome
 
@@ -172,7 +169,7 @@ def copy_to_inbox(home: Home, files: Iterable[Path]) -> Iterator[bool]:
         uid = _stored_uid(file)
         if uid:
             _require_room(home, file.stat().st_size)
-            descriptor, name = mkstemp(dir=home.scratch, suffix=".copy")
+            descriptor, name = mkstemp(dir=home.layout.scratch, suffix=".copy")
             os.close(descriptor)
             try:
                 home.inbox.keep(copyfile(file, Path(name)), uid, Origin(""))
@@ -184,7 +181,7 @@ def copy_to_inbox(home: Home, files: Iterable[Path]) -> Iterator[bool]:
 def damaged_among(home: Home, files: Iterable[Path]) -> Iterator[tuple[Path, str]]:
     """The imported files that failed, each with the reason."""
     for file in files:
-        if (held := holdings.by_uid(home, _stored_uid(file))) and held.failed:
+        if (held := instances.by_uid(home.database, _stored_uid(file))) and held.failed:
             yield file, held.reason
 
 

@@ -8,13 +8,13 @@ from likecase.cases import Box, Patient
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import propose
 from likecase.operations import row_images
-from likecase.pipeline import identities
-from likecase.pipeline.ledger import Ledger
-from likecase.pipeline.pool import Pool
+from likecase.pipeline.jobs.pool import Pool
 from likecase.search.engine import Engine
 from likecase.search.ranking import Found
 from likecase.search.region_drafts import Query
 from likecase.settings import RegionMethod
+from likecase.storage import identities
+from likecase.storage.database import Database
 from likecase.tables.rows import BadRow, ExamRow, ImageRow, RegionRow, Row
 
 R = TypeVar("R", bound=Row)
@@ -27,7 +27,7 @@ Answered = tuple[Row, list[Found]] | BadRow
 @dataclass(frozen=True)
 class Querier:
     engine: Engine
-    ledger: Ledger
+    database: Database
     pool: Pool
     k: int
     method: RegionMethod | None = None
@@ -71,7 +71,7 @@ class Querier:
             described = next(descriptions)
             if isinstance(described, BadRow):
                 return described
-            return row, search(described, identities.all_of(self.ledger, row.patient))
+            return row, search(described, identities.all_of(self.database, row.patient))
 
         return (row if isinstance(row, BadRow) else row_images.attempt(answer, row) for row in rows)
 

@@ -14,9 +14,9 @@ from likecase.dicom.reading.files import is_dicom, read_file
 from likecase.dicom.reading.images import has_burned_in_text
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
-from likecase.pipeline.inbox import digest
+from likecase.pipeline.jobs.pool import Pool
 from likecase.pipeline.opening import describe_exam
-from likecase.pipeline.pool import Pool
+from likecase.storage.digests import digest
 from likecase.tables.rows import BadRow, ExamRow, ImageRow, Row
 
 R = TypeVar("R", bound=Row)

@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from likecase.errors import SettingsError
-from likecase.pipeline.home import SETTINGS_FILE
 from likecase.settings import NodeSettings, Peer, Settings, describe_invalid
+from likecase.storage.layout import SETTINGS_FILE
 
 _PEER = re.compile(r"(?P<ae_title>.+)@(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+))(?::(?P<port>\d+))?")
 

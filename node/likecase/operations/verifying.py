@@ -13,9 +13,9 @@ from likecase.cases import Region
 from likecase.library.generations import INDEXES, Generation
 from likecase.library.segments import Postings, Segment
 from likecase.library.shelf import Shelf, counted_as, lookup_keys
-from likecase.pipeline import jobs
 from likecase.pipeline.home import Home
 from likecase.search.catalogue import Catalogue, Draft, Progress, sample
+from likecase.storage import instances, jobs
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,8 @@ RECOMPUTED = 100
 
 
 def verify(home: Home) -> list[str]:
-    faults = [f"ledger: {line}" for (line,) in home.ledger.run("PRAGMA quick_check") if line != "ok"]
-    named = "SELECT file FROM instances WHERE file != ''"
-    absent = {name for (name,) in home.ledger.run(named) if not (home.held / name).exists()}
-    # The running node may have replaced some of them meanwhile.
-    if absent := absent.intersection(name for (name,) in home.ledger.run(named)):
+    faults = [f"database: {line}" for line in home.database.faults()]
+    if absent := instances.missing_files(home.database):
         faults.append(f"held: {len(absent)} received files are missing")
     for kind, catalogue in home.engine.catalogues.items():
         with catalogue.shelf() as shelf:
@@ -45,9 +42,7 @@ def verify(home: Home) -> list[str]:
 
 def rebuild(home: Home, progress: Progress) -> None:
     """Make the lookups, the counts and a new generation from the stored cases alone."""
-    for (name,) in home.ledger.run("SELECT file FROM instances WHERE file != ''"):
-        if not (home.held / name).exists():
-            home.ledger.run("UPDATE instances SET file = '' WHERE file = ?", name)
+    instances.release_missing_files(home.database)
     for catalogue in home.engine.catalogues.values():
         with catalogue.shelf(write=True) as shelf:
             for key in _unsound(shelf):
@@ -83,9 +78,9 @@ def _unsound(shelf: Shelf[Any]) -> list[bytes]:
 
 
 def _learn_everyone_again(home: Home) -> None:
-    with home.ledger.transaction():
-        for (patient_id,) in home.ledger.run("SELECT DISTINCT patient_id FROM instances WHERE lesson NOT NULL"):
-            jobs.schedule(home.ledger, "learn", patient_id, patient_id)
+    with home.database.transaction():
+        for patient_id in instances.taught_patient_ids(home.database):
+            jobs.schedule(home.database, jobs.LearnPatient(patient_id))
 
 
 def _drop_unreadable_segments(shelf: Shelf[Any]) -> None:

@@ -8,13 +8,14 @@ from likecase.cases import Answer, Box, Patient
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import SCORE_THRESHOLD, propose
-from likecase.pipeline import holdings, identities
-from likecase.pipeline.holdings import Held
-from likecase.pipeline.home import Home
-from likecase.pipeline.jobs import Watch
+from likecase.pipeline.jobs.heartbeat import Heartbeat
 from likecase.pipeline.opening import UndecodableError, describe_exam, one_of_each_view, open_mammogram
+from likecase.search.engine import Engine
 from likecase.search.ranking import Found
 from likecase.search.voting import Mix
+from likecase.storage import identities, instances
+from likecase.storage.database import Database
+from likecase.storage.instances import StoredInstance
 
 MOST_DRAWN, MOST_PROPOSED = 12, 3
 NOTHING_STOOD_OUT = (
@@ -27,8 +28,8 @@ WHAT_TO_SEND = "Likecase answers a drawing on a mammogram, a mammography study, 
 class Composer:
     """Gathers one answer. `lead` is the asker's object whose study the answer goes into."""
 
-    def __init__(self, home: Home, lead: Held, watch: Watch) -> None:
-        self._home, self._lead, self._watch = home, lead, watch
+    def __init__(self, database: Database, engine: Engine, lead: StoredInstance, watch: Heartbeat) -> None:
+        self._database, self._engine, self._lead, self._watch = database, engine, lead, watch
         self._notes: list[str] = []
         self._found: list[Found] = []
         self.sources = [lead]
@@ -37,10 +38,10 @@ class Composer:
     def note(self, text: str) -> None:
         self._notes.append(text)
 
-    def answer(self, material: Sequence[Held]) -> Answer:
+    def answer(self, material: Sequence[StoredInstance]) -> Answer:
         """`material` is what was sent, or the images that a drawing or a selection names."""
-        hers = holdings.of_patient(self._home, self.asker.id)
-        withdrawn = holdings.withdrawn(hers)
+        hers = instances.of_patient(self._database, self.asker.id)
+        withdrawn = instances.withdrawn(hers)
         usable = self._usable(material, withdrawn)
         # Viewers drop the issuer, so a drawing inherits that of its image.
         if issued := next((held for held in usable if held.instance.patient.issuer), None):
@@ -63,7 +64,7 @@ class Composer:
             elif by_kind["report"]:
                 kind = "reports"
                 text = "\n".join(held.instance.report.text for held in by_kind["report"] if held.instance.report)
-                self._found.append(self._home.engine.search_reports(text, self._identities()))
+                self._found.append(self._engine.search_reports(text, self._identities()))
         except UnusableError as error:
             self.note(f"The request cannot be answered: {error}.")
         if self._lead.instance.kind != "drawing":
@@ -77,12 +78,12 @@ class Composer:
         if self._found:
             generation = self._found[0].generation
         else:
-            with self._home.engine.regions.shelf() as shelf:
+            with self._engine.regions.shelf() as shelf:
                 generation = shelf.state.generation
         results = tuple(found.result for found in self._found)
         return Answer(kind=kind, results=results, notes=tuple(notes)[:10], generation=generation)
 
-    def _usable(self, material: Sequence[Held], withdrawn: set[str]) -> list[Held]:
+    def _usable(self, material: Sequence[StoredInstance], withdrawn: set[str]) -> list[StoredInstance]:
         usable = []
         for held in material:
             if held.failed:
@@ -96,16 +97,16 @@ class Composer:
         return usable
 
     def _identities(self) -> list[Patient]:
-        return identities.all_of(self._home.ledger, self.asker)
+        return identities.all_of(self._database, self.asker)
 
-    def _open(self, image: Held) -> Mammogram:
+    def _open(self, image: StoredInstance) -> Mammogram:
         try:
             return open_mammogram(image, self._watch)
         except UndecodableError as error:
-            holdings.set_aside(self._home, holdings.names([image]), str(error), failed=True)
+            instances.set_aside(self._database, instances.file_names([image]), str(error), failed=True)
             raise
 
-    def _search_drawn(self, images: dict[str, Held]) -> None:
+    def _search_drawn(self, images: dict[str, StoredInstance]) -> None:
         drawings = [drawing for drawing in self._lead.instance.drawings if drawing.image_uid in images]
         if len(drawings) > MOST_DRAWN:
             self.note(f"Only the first {MOST_DRAWN} of the {len(drawings)} drawn regions were searched.")
@@ -119,12 +120,12 @@ class Composer:
             except UnusableError as error:
                 self.note(f"A drawn region was not searched: {error}.")
 
-    def _search_proposed(self, images: Sequence[Held]) -> None:
+    def _search_proposed(self, images: Sequence[StoredInstance]) -> None:
         standing_out, searched = [], False
         for image in one_of_each_view(images):
             try:
                 mammogram = self._open(image)
-                with self._watch(holdings.names([image])):
+                with self._watch(instances.file_names([image])):
                     proposals = propose(mammogram)
                 if not proposals:
                     raise UnusableError("no breast was found in it")
@@ -137,23 +138,25 @@ class Composer:
             self._search_region(image, mammogram, proposal.box, proposed=True)
         if searched and not standing_out:
             self.note(NOTHING_STOOD_OUT)
-            with self._home.engine.regions.shelf() as shelf:
+            with self._engine.regions.shelf() as shelf:
                 if lacks := Mix.of(shelf.state).lacks:
                     self.note(f"No vote is possible yet: {lacks}.")
 
-    def _search_region(self, image: Held, mammogram: Mammogram, box: Box, *, proposed: bool) -> None:
-        found = self._home.engine.regions.search(mammogram.patch(box), self._identities(), pictures=True)
+    def _search_region(self, image: StoredInstance, mammogram: Mammogram, box: Box, *, proposed: bool) -> None:
+        found = self._engine.regions.search(mammogram.patch(box), self._identities(), pictures=True)
         side = {"L": "Left", "R": "Right", "": ""}[image.instance.laterality]
         where = f"{side} {image.instance.view}".strip()
         result = replace(found.result, image_uid=image.instance.uid, box=box, where=where, proposed=proposed)
         self._found.append(replace(found, result=result))
         self._add_source(image)
 
-    def _add_source(self, held: Held) -> None:
+    def _add_source(self, held: StoredInstance) -> None:
         if held not in self.sources:
             self.sources.append(held)
 
-    def _search_exam(self, slices: Sequence[Held], hers: Sequence[Held], withdrawn: set[str]) -> None:
+    def _search_exam(
+        self, slices: Sequence[StoredInstance], hers: Sequence[StoredInstance], withdrawn: set[str]
+    ) -> None:
         """A few key slices, or a straggler, stand for their whole series."""
         series = {held.instance.series_uid for held in slices}
         whole = [
@@ -165,6 +168,6 @@ class Composer:
             and held.instance.uid not in withdrawn
             and held.readable
         ]
-        with self._watch(holdings.names(whole)):
-            described = describe_exam(holdings.files(whole))
-        self._found.append(self._home.engine.exams.search(described, self._identities(), pictures=True))
+        with self._watch(instances.file_names(whole)):
+            described = describe_exam(instances.files(whole))
+        self._found.append(self._engine.exams.search(described, self._identities(), pictures=True))

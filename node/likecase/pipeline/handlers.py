@@ -1,31 +1,66 @@
-"""What a worker does for each kind of job. Each kind imports only what it needs, so that it starts quickly."""
+"""What a worker does with a home. Each kind of job imports only what it needs, so that its process starts quickly."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
 from likecase.pipeline.home import Home
-from likecase.pipeline.jobs import JobKind, Unfinished, Watch
+from likecase.pipeline.jobs.heartbeat import Heartbeat
+from likecase.pipeline.jobs.worker import Worker
+from likecase.settings import Settings
+from likecase.storage.jobs import AnswerStudy, LearnPatient, Retry, Subject, TrainKind
 
-Handler = Callable[[Home, str, Watch], Unfinished | None]
+_NICENESS = {"intake": 1, "learn": 5, "train": 8}
+"""Requests go first."""
 
 
-def prepare(home: Home, kind: JobKind) -> Handler:
-    if kind == "intake":
-        from likecase.pipeline.intake import admit
+def home_worker(home: Home, name: str) -> Worker[Home]:
+    """A worker whose calls get this home, as opened in its process."""
+    return Worker(name, home.settings.limits, partial(prepare, home.path, home.settings, name), _NICENESS.get(name, 0))
 
-        def admit_named(home: Home, subject: str, watch: Watch) -> None:
-            names, _, refusal = subject.partition("\n")
-            admit(home, names.split(), watch, refusal)
 
-        return admit_named
-    if kind == "answer":
-        from likecase.pipeline.asking import answer_study
+def prepare(path: Path, settings: Settings, name: str) -> Home:
+    """Open the home in a worker's process, and load what its jobs need."""
+    home = Home(path, settings)
+    home.open()
+    if name == "intake":
+        import likecase.pipeline.ingest.intake
+    elif name == "answer":
+        import likecase.pipeline.answering.answerer
 
         home.engine.warm_up()
-        return answer_study
-    if kind == "learn":
+    elif name in ("learn", "train"):
+        import likecase.pipeline.learning  # noqa: F401
+    return home
+
+
+def admit(home: Home, heartbeat: Heartbeat, names: Sequence[str], refusal: str = "") -> None:
+    """Admit files of the inbox. With a `refusal`, they are set aside for that reason."""
+    from likecase.pipeline.ingest.intake import Intake
+
+    Intake(home.database, home.settings, home.audit).admit(names, heartbeat, refusal)
+
+
+def admit_unread(home: Home, name: str, reason: str) -> None:
+    """Set aside a file of the inbox that is not safe to open."""
+    from likecase.pipeline.ingest.intake import Intake
+
+    Intake(home.database, home.settings, home.audit).admit_unread(name, reason)
+
+
+def run_job(home: Home, heartbeat: Heartbeat, subject: Subject) -> Retry | None:
+    """Answer, learn or train."""
+    if isinstance(subject, AnswerStudy):
+        from likecase.pipeline.answering.answerer import Answerer
+
+        answerer = Answerer(home.database, home.inbox, home.engine, home.settings, home.audit, heartbeat)
+        return answerer.answer(subject)
+    if isinstance(subject, LearnPatient):
         from likecase.pipeline.learning import learn
 
-        return learn
-    from likecase.pipeline.upkeep import train
+        return learn(home, subject.patient_id, heartbeat)
+    assert isinstance(subject, TrainKind)
+    from likecase.pipeline.retraining import train
 
-    return train
+    train(home.engine, home.pool, subject.case_kind, heartbeat)
+    return None

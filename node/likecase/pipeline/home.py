@@ -1,82 +1,69 @@
-"""The folder that holds likecase.toml and all data."""
+"""A home: the folder that holds likecase.toml and all data, and the parts that work on it."""
 
-import errno
-import fcntl
-import json
-import os
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import BaseFileLock, FileLock, Timeout
-
+from likecase.clock import Clock
 from likecase.library.store import Store, open_store
-from likecase.pipeline.inbox import Inbox
-from likecase.pipeline.ledger import Ledger
+from likecase.pipeline.jobs.pool import Pool
+from likecase.pipeline.status import Status
 from likecase.settings import Settings, read_settings
+from likecase.storage import migrations, schema
+from likecase.storage.audit import AuditLog
+from likecase.storage.database import Database
+from likecase.storage.inbox import Inbox
+from likecase.storage.layout import Layout
 
 if TYPE_CHECKING:
-    from likecase.pipeline.pool import Pool
     from likecase.search.engine import Engine
-
-SETTINGS_FILE, LEDGER_FILE, AUDIT_FILE = "likecase.toml", "ledger.sqlite", "audit.log"
 
 
 class Home:
-    def __init__(self, path: Path, settings: Settings | None = None) -> None:
-        self.path = path.absolute()
-        self.settings = settings or read_settings(self.path / SETTINGS_FILE)
-        self.store: Store = open_store(self.path / "library")
-        self.ledger = Ledger(self.path / LEDGER_FILE)
-        self.held, self.answers, self.scratch = (self._folder(name) for name in ("held", "answers", "scratch"))
-        self.inbox = Inbox(self._folder("inbox"), self.scratch, self.settings.limits.free_disk_mb << 20)
-        self.inbox.library_has_room = self.store.has_room
+    """Wires the parts together. Constructing it only reads the settings: each part opens when it is first used."""
 
-    def _folder(self, name: str) -> Path:
-        (self.path / name).mkdir(mode=0o700, exist_ok=True)
-        return self.path / name
+    def __init__(self, path: Path, settings: Settings | None = None, clock: Clock | None = None) -> None:
+        self.path = path.absolute()
+        self.layout = Layout(self.path)
+        self.settings = settings or read_settings(self.layout.settings)
+        self.clock = clock or Clock()
+        self.audit = AuditLog(self.layout.audit_log, self.clock)
+        self.pool = Pool(self.settings.cluster)
+        self._storage: tuple[Store, Database] | None = None
+
+    def open(self) -> tuple[Store, Database]:
+        """Open the library and the database, and create or migrate them if need be.
+
+        Raises StorageError, with both untouched, if either has a newer format.
+        """
+        if self._storage is None:
+            migrations.require_readable(self.layout)
+            self._storage = open_store(self.layout.library), schema.open_database(self.layout, self.clock)
+            self.layout.create_folders()
+        return self._storage
+
+    @property
+    def store(self) -> Store:
+        return self.open()[0]
+
+    @property
+    def database(self) -> Database:
+        return self.open()[1]
+
+    @cached_property
+    def inbox(self) -> Inbox:
+        reserve = self.settings.limits.free_disk_mb << 20
+        return Inbox(self.layout.inbox, self.layout.scratch, reserve, self.store.has_room, self.clock)
+
+    @cached_property
+    def status(self) -> Status:
+        return Status(self.database, self.inbox, self.store)
 
     @cached_property
     def engine(self) -> "Engine":
-        """Loaded on first use, because the methods take a second to import."""
-        from likecase.search.engine import Engine
+        from likecase.search.engine import Engine  # The methods take a second to import.
 
         return Engine(self.store.folder, self.settings)
 
-    @cached_property
-    def pool(self) -> "Pool":
-        from likecase.pipeline.pool import Pool
-
-        return Pool(self.settings.cluster)
-
     def close(self) -> None:
-        if "pool" in vars(self):
-            self.pool.close()
-
-    def lock(self, name: str) -> BaseFileLock:
-        return FileLock(self.path / f"{name}.lock", mode=0o600, thread_local=False)
-
-    def is_served(self) -> bool:
-        try:
-            with self.lock("serve").acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
-
-    def note_start(self) -> None:
-        (self.path / "started").touch(mode=0o600)
-
-    def last_start(self) -> float:
-        """When `serve` last started, or 0."""
-        return path.stat().st_mtime if (path := self.path / "started").exists() else 0
-
-    def audit(self, event: str, who: str, **details: object) -> None:
-        """Append a line to the audit log. Details are counts, case references and digests, never identifiers."""
-        entry = {"time": datetime.now(UTC).isoformat(timespec="seconds"), "event": event, "who": who, **details}
-        line = json.dumps(entry).encode() + b"\n"
-        with open(self.path / AUDIT_FILE, "ab", 0, opener=lambda path, flags: os.open(path, flags, 0o600)) as log:
-            fcntl.flock(log, fcntl.LOCK_EX)
-            if (written := log.write(line)) < len(line):
-                log.truncate(log.tell() - written)
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        self.pool.close()

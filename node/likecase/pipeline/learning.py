@@ -4,33 +4,35 @@ It starts from the whole evidence each time, so the order in which things came, 
 """
 
 import logging
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from likecase.cases import Biopsy, Box, Exam, Label, Patient, Region
 from likecase.errors import UnusableError
 from likecase.library.shelf import C, Record, Shelf
-from likecase.pipeline import drafting, fetching, holdings, identities, jobs, upkeep
-from likecase.pipeline.holdings import Held
+from likecase.pipeline import drafting, retraining
 from likecase.pipeline.home import Home
-from likecase.pipeline.inbox import digest
-from likecase.pipeline.jobs import Unfinished, Watch
+from likecase.pipeline.ingest import fetching
+from likecase.pipeline.jobs.heartbeat import Heartbeat, no_heartbeat
 from likecase.pipeline.lessons import ExamLesson, Lessons, RegionLesson, with_biopsies
 from likecase.pipeline.opening import UndecodableError
 from likecase.search.catalogue import Catalogue, Draft
+from likecase.storage import answers, biopsies, corrections, identities, instances, jobs
+from likecase.storage.digests import digest
+from likecase.storage.instances import StoredInstance
+from likecase.storage.jobs import Retry
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class _Evidence:
-    held: list[Held]
+    held: list[StoredInstance]
     biopsies: list[Biopsy]
-    corrections: dict[tuple[str, str], Label | None]
+    corrections: dict[tuple[str, str], str | None]
     proposals: dict[str, list[Box]]
 
     @property
@@ -40,44 +42,36 @@ class _Evidence:
 
 
 def _evidence(home: Home, patient_id: str) -> _Evidence:
-    ids = {patient.id for patient in identities.all_of(home.ledger, Patient(patient_id))} | {patient_id}
+    ids = {patient.id for patient in identities.all_of(home.database, Patient(patient_id))} | {patient_id}
 
-    def rows(table: str) -> list[Any]:
-        return [
-            row for one in sorted(ids) for row in home.ledger.run(f"SELECT * FROM {table} WHERE patient_id = ?", one)
-        ]
-
-    proposals = defaultdict(list)
-    for _, image_uid, *box in rows("proposals"):
-        proposals[image_uid].append(Box(*box))
     return _Evidence(
-        holdings.of_patient(home, patient_id),
-        [Biopsy(Patient(*row[:2]), *row[2:]) for row in rows("biopsies")],
-        {(row["kind"], row["case_id"]): row["label"] for row in rows("corrections")},
-        proposals,
+        instances.of_patient(home.database, patient_id),
+        biopsies.of_patients(home.database, sorted(ids)),
+        {(one.kind, one.case_id): one.label for one in corrections.of_patients(home.database, sorted(ids))},
+        answers.proposals(home.database, sorted(ids)),
     )
 
 
-def learn(home: Home, patient_id: str, watch: Watch = jobs.unwatched) -> Unfinished | None:
+def learn(home: Home, patient_id: str, watch: Heartbeat = no_heartbeat) -> Retry | None:
     learner = _Learner(home, patient_id, watch)
     learner.learn_regions()
     learner.learn_exams()
     learner.fetch_missing_images()
-    upkeep.follow_growth(home)
-    return Unfinished("parked", "waiting for more masses, before more normals") if learner.wants_room else None
+    retraining.follow_growth(home.database, home.engine)
+    return Retry("waiting for more masses, before more normals", parked=True) if learner.wants_room else None
 
 
 def relearn(home: Home, patient_id: str) -> None:
     """Apply a change in a patient's evidence now. If that is cut short, the node does it later."""
-    jobs.schedule(home.ledger, "learn", patient_id, patient_id, seconds=home.settings.limits.job_seconds)
-    job = jobs.named(home.ledger, "learn", patient_id)
+    jobs.schedule(home.database, jobs.LearnPatient(patient_id), seconds=home.settings.limits.job_seconds)
+    job = jobs.find(home.database, jobs.LearnPatient(patient_id))
     outcome = learn(home, patient_id)
     if job:
-        jobs.settle(home.ledger, job, outcome)
+        jobs.settle(home.database, job, outcome)
 
 
 class _Learner:
-    def __init__(self, home: Home, patient_id: str, watch: Watch) -> None:
+    def __init__(self, home: Home, patient_id: str, watch: Heartbeat) -> None:
         self._home, self._patient_id, self._watch = home, patient_id, watch
         self._evidence = _evidence(home, patient_id)
         self._lessons = Lessons(self._evidence.held, self._evidence.proposals, home.engine.reader)
@@ -90,7 +84,7 @@ class _Learner:
         for lesson in drawn:
             drafts += self._drawn(lesson)
         gained = sum(draft.case.label == "mass" for draft in drafts) - sum(r.case.label == "mass" for r in held)
-        room = upkeep.room_for_normals(self._home, gained)
+        room = retraining.room_for_normals(self._home.engine, gained)
         for lesson in negative:
             kept = list(self._kept_normals(lesson))
             if not kept and lesson.image.readable:
@@ -115,9 +109,9 @@ class _Learner:
     def fetch_missing_images(self) -> None:
         known = {one.instance.uid for one in self._evidence.held}
         for one in self._evidence.held:
-            if one.path and one.lesson in self._lessons.taught and any(d.by_person for d in one.instance.drawings):
+            if one.path and one.taught in self._lessons.taught and any(d.by_person for d in one.instance.drawings):
                 missing = [want for want in fetching.wanted_by(one.instance) if want.uid not in known]
-                fetching.order(self._home, one.peer, one.instance.patient, missing)
+                fetching.order(self._home.database, self._home.settings, one.peer, one.instance.patient, missing)
 
     def _begin(self, catalogue: Catalogue[C, Any]) -> tuple[list[Record[C]], list[Draft[C]]]:
         """The cases held under the patient ID, and those of them that do not hang on received objects."""
@@ -125,7 +119,7 @@ class _Learner:
             held = shelf.by_patient_id(self._patient_id)
             drafts = []
             for record in held:
-                patient = identities.current(self._home.ledger, record.case.patient)
+                patient = identities.current(self._home.database, record.case.patient)
                 if not record.case.study_uid or patient.id != self._patient_id:
                     drafts.append(catalogue.revised(shelf, record, replace(record.case, patient=patient)))
             return held, drafts
@@ -137,11 +131,14 @@ class _Learner:
             return [catalogue.revised(shelf, record, case)] if record and record.source.startswith(source) else []
 
     def _draft(
-        self, make: Callable[[Sequence[Path], Draft[C]], list[Draft[C]]], held: Sequence[Held], planned: Draft[C]
+        self,
+        make: Callable[[Sequence[Path], Draft[C]], list[Draft[C]]],
+        held: Sequence[StoredInstance],
+        planned: Draft[C],
     ) -> list[Draft[C]]:
         try:
-            with self._watch(holdings.names(held)):
-                return next(self._home.pool.map_files(make, [(holdings.files(held), planned)]))
+            with self._watch(instances.file_names(held)):
+                return next(self._home.pool.map_files(make, [(instances.files(held), planned)]))
         except UndecodableError as error:
             self._set_aside(held, error, failed=True)
             raise
@@ -156,7 +153,13 @@ class _Learner:
             self._set_aside(drawing, error, failed=False)
             if lesson.image.path is None:
                 for one in drawing:
-                    fetching.order(self._home, one.peer, one.instance.patient, fetching.wanted_by(one.instance))
+                    fetching.order(
+                        self._home.database,
+                        self._home.settings,
+                        one.peer,
+                        one.instance.patient,
+                        fetching.wanted_by(one.instance),
+                    )
             return []
 
     def _kept_normals(self, lesson: RegionLesson) -> Iterator[Draft[Region]]:
@@ -177,7 +180,7 @@ class _Learner:
 
     def _is_anothers(self, shelf: Shelf[C], case: C) -> bool:
         record = shelf.by_id(case.id)
-        return bool(record and not identities.current(self._home.ledger, record.case.patient).may_be(case.patient))
+        return bool(record and not identities.current(self._home.database, record.case.patient).may_be(case.patient))
 
     def _exam(self, lesson: ExamLesson) -> list[Draft[Exam]]:
         whole = all(one.path for one in lesson.slices)
@@ -192,13 +195,13 @@ class _Learner:
             self._set_aside(lesson.slices, error, failed=False)
             return []
         if any(one.reason for one in lesson.slices):
-            holdings.set_aside(self._home, holdings.names(lesson.slices), "", failed=False)
+            instances.set_aside(self._home.database, instances.file_names(lesson.slices), "", failed=False)
         return drafts
 
-    def _set_aside(self, held: Sequence[Held], error: UnusableError, *, failed: bool) -> None:
-        if names := holdings.names(one for one in held if one.reason != str(error)):
+    def _set_aside(self, held: Sequence[StoredInstance], error: UnusableError, *, failed: bool) -> None:
+        if names := instances.file_names(one for one in held if one.reason != str(error)):
             log.warning("Set aside %d objects from %s: %s", len(names), held[0].peer or "import", error)
-            holdings.set_aside(self._home, names, str(error), failed=failed)
+            instances.set_aside(self._home.database, names, str(error), failed=failed)
 
     def _corrected(self, catalogue: Catalogue[C, Any], drafts: Sequence[Draft[C]]) -> list[Draft[C]]:
         """What staff have relabelled or withdrawn stays so."""
@@ -208,7 +211,7 @@ class _Learner:
             if key not in self._evidence.corrections:
                 corrected.append(draft)
             elif (label := self._evidence.corrections[key]) and isinstance(draft.case, Region):
-                corrected.append(replace(draft, case=replace(draft.case, label=label)))
+                corrected.append(replace(draft, case=replace(draft.case, label=cast(Label, label))))
         return corrected
 
     def _store(self, catalogue: Catalogue[C, Any], held: Sequence[Record[C]], drafts: Sequence[Draft[C]]) -> None:
@@ -226,9 +229,9 @@ class _Learner:
                 same_cases &= not any(self._is_anothers(shelf, exam) for exam in new_exams)
             if same_cases and _evidence(self._home, self._patient_id).version == self._evidence.version:
                 return True
-            jobs.schedule(self._home.ledger, "learn", self._patient_id, self._patient_id)
+            jobs.schedule(self._home.database, jobs.LearnPatient(self._patient_id))
             return False
 
         catalogue.update(changed, gone, only_if=still_true)
         for survivor in {draft.case.patient.id for draft in changed} - {self._patient_id}:
-            jobs.schedule(self._home.ledger, "learn", survivor, survivor)
+            jobs.schedule(self._home.database, jobs.LearnPatient(survivor))

@@ -7,11 +7,11 @@ from datetime import date
 from functools import cache
 
 from likecase.cases import Biopsy, Box, Exam, Instance, Region, Report, Side
-from likecase.pipeline import holdings
-from likecase.pipeline.holdings import Held
-from likecase.pipeline.inbox import digest
 from likecase.pipeline.opening import one_of_each_view, takes_drawings
 from likecase.pipeline.standing import Mark, is_bare, standing_marks, standing_reports
+from likecase.storage import instances
+from likecase.storage.digests import digest
+from likecase.storage.instances import StoredInstance
 from likecase.text.breast import Breast, read_breasts
 from likecase.text.reading import Reader
 
@@ -23,7 +23,7 @@ BIOPSY_WITHIN_DAYS = 365
 @dataclass(frozen=True)
 class RegionLesson:
     case: Region
-    image: Held
+    image: StoredInstance
     drawing_uid: str = ""
 
     @property
@@ -34,7 +34,7 @@ class RegionLesson:
 @dataclass(frozen=True)
 class ExamLesson:
     case: Exam
-    slices: tuple[Held, ...]
+    slices: tuple[StoredInstance, ...]
     withdrawals: str
     """A digest of the study's withdrawn slices."""
 
@@ -44,15 +44,15 @@ class ExamLesson:
 
 
 class Lessons:
-    def __init__(self, held: Sequence[Held], proposals: Mapping[str, Sequence[Box]], reader: Reader) -> None:
-        self._withdrawn = holdings.withdrawn(held)
+    def __init__(self, held: Sequence[StoredInstance], proposals: Mapping[str, Sequence[Box]], reader: Reader) -> None:
+        self._withdrawn = instances.withdrawn(held)
         self._everything = held
         self._held = [one for one in held if one.instance.uid not in self._withdrawn and not one.failed]
         self._proposals = proposals
         self._breasts = cache(lambda text: read_breasts(reader, text))
-        self.taught = [one.lesson for one in sorted(self._held, key=lambda one: one.received) if one.lesson]
+        self.taught = [one.taught for one in sorted(self._held, key=lambda one: one.received) if one.taught]
 
-    def _studies(self, held: Sequence[Held]) -> list[list[Held]]:
+    def _studies(self, held: Sequence[StoredInstance]) -> list[list[StoredInstance]]:
         """One study UID under two issuers is two patients' studies."""
         issuers: dict[str, set[str]] = defaultdict(set)
         studies = defaultdict(list)
@@ -94,7 +94,7 @@ class Lessons:
         for slices in self._studies([one for one in self._held if one.instance.kind == "ct"]):
             first = slices[0].instance
             report = self._report_text(first)
-            if report or any(one.lesson for one in slices):
+            if report or any(one.taught for one in slices):
                 exam = Exam(
                     id=first.study_uid,
                     patient=first.patient,

@@ -1,6 +1,7 @@
-"""The running node: listeners, crew and outbox."""
+"""The running node: its listeners, and the loops that admit, learn, answer and deliver."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -13,33 +14,40 @@ from likecase.library.shelf import open_shelf
 from likecase.library.store import KINDS
 from likecase.network.dimse.storage_scp import StorageScp
 from likecase.network.hl7.listener import Hl7Listener
-from likecase.pipeline import fetching, jobs, outbox, requests, upkeep
-from likecase.pipeline.crew import Crew
+from likecase.pipeline import handlers, retention
+from likecase.pipeline.answering import delivery
 from likecase.pipeline.home import Home
+from likecase.pipeline.ingest import fetching
+from likecase.pipeline.ingest.batching import IntakeBatcher
+from likecase.pipeline.jobs.dispatcher import Dispatcher
+from likecase.pipeline.jobs.outcomes import Outcome
+from likecase.pipeline.jobs.scheduler import Scheduler, every
+from likecase.pipeline.jobs.worker import Worker
+from likecase.storage import jobs, requests
+from likecase.storage.audit import AuditLog
+from likecase.storage.database import Database
+from likecase.storage.jobs import Job, JobKind, TrainKind
 
 log = logging.getLogger(__name__)
 
-UPKEEP_SECONDS = 3600
+MAINTENANCE_SECONDS = 3600
 
 
 @contextmanager
 def serving(home: Home) -> Iterator[None]:
-    """Run the node for the length of the block."""
-    settings = home.settings
+    """Run the node for the length of the block. Raises StorageError if one is already running on the home."""
+    settings, database = home.settings, home.database
     with ExitStack() as stack:
         try:
             # `status` takes the lock for an instant to see whether it is free.
-            stack.enter_context(home.lock("serve").acquire(timeout=1))
+            stack.enter_context(home.layout.lock("serve").acquire(timeout=1))
         except Timeout:
             raise StorageError(f"another `likecase serve` is already running on {home.path}") from None
-        for partial_file in home.scratch.glob("*.part"):
-            with suppress(FileNotFoundError):  # An import may be at work there.
-                if partial_file.stat().st_mtime < time.time() - 5:
-                    partial_file.unlink()
-        home.note_start()
-        _restart_quiet_periods(home)
+        retention.remove_partial_files(home.layout)
+        home.layout.record_start(home.clock.now())
+        restart_quiet_periods(database, settings.node.quiet_seconds)
 
-        receiver = StorageScp(settings, home.inbox, refused=partial(_audit_refusal, home))
+        receiver = StorageScp(settings, home.inbox, refused=partial(_audit_refusal, home.audit))
         receiver.start()
         stack.callback(receiver.stop)
         if settings.hl7:
@@ -50,75 +58,103 @@ def serving(home: Home) -> Iterator[None]:
             "Listening on port %d as %s and %s", settings.node.port, settings.node.ae_title, settings.node.ask_ae_title
         )
 
-        stack.enter_context(home.lock("work"))
-        crew = Crew(home)
-        stack.callback(crew.stop)
-        crew.start()
-        crew.add_workers("answer", warm=True)
-        crew.add_jobs("fetch", partial(fetching.fetch, home))
-        for peer in outbox.open_destinations(home):
-            crew.add_lane(partial(outbox.deliver, home, peer))
-        crew.add_lane(_every(min(UPKEEP_SECONDS, settings.node.retention_days * 86_400), partial(_keep_up, home)))
+        stack.enter_context(home.layout.lock("work"))
+        loops = _Loops(home, stack)
+        loops.add_worker("answer").start()
+        loops.add_jobs("fetch", partial(fetching.fetch, database, home.inbox, settings))
+        for peer in delivery.open_destinations(database, settings):
+            loops.scheduler.add_loop(partial(delivery.deliver, database, settings, peer))
+        interval = min(MAINTENANCE_SECONDS, settings.node.retention_days * 86_400)
+        loops.scheduler.add_loop(every(interval, partial(_maintain, home)))
         yield
 
 
-def _audit_refusal(home: Home, reason: str) -> None:
-    with suppress(OSError):  # On a full disk the sender must still get its status. The log has the refusal too.
-        home.audit("refused", "", reason=reason)
-
-
-def _restart_quiet_periods(home: Home) -> None:
-    """While the node was down nobody could send, so that silence does not show that a study is complete."""
-    now = time.time()
-    with home.ledger.transaction():
-        waiting = home.ledger.run("UPDATE asks SET received = ? WHERE closed IS NULL RETURNING patient_id", now)
-        for patient_id in {row[0] for row in waiting}:
-            requests.wake_waiting(home.ledger, patient_id)
-        sql = "UPDATE jobs SET due = ? WHERE kind = 'learn' AND state = 'queued'"
-        home.ledger.run(sql, now + home.settings.node.quiet_seconds)
-
-
-def _keep_up(home: Home) -> None:
-    upkeep.expire(home)
-    for kind in KINDS:
-        with open_shelf(home.store, kind) as shelf:
-            if shelf.state.recipe:
-                jobs.schedule(home.ledger, "train", kind)
-
-
-def _every(seconds: float, work: Callable[[], None]) -> Callable[[], float]:
-    due = 0.0
-
-    def step() -> float:
-        nonlocal due
-        if time.time() >= due:
-            work()
-            due = time.time() + seconds
-        return due - time.time()
-
-    return step
-
-
-def work_off(home: Home, progress: Callable[[int], None] = lambda left: None, *, learn: bool = True) -> None:
-    """Return when the inbox is admitted and learnt from, by the running node or else by a crew of our own."""
+def drain(home: Home, progress: Callable[[int], None] = lambda left: None, *, learn: bool = True) -> None:
+    """Return once the inbox is admitted and, with `learn`, learnt from. Unless a node is running, do that work too."""
     with ExitStack() as stack:
-        crew, hurried, unread = None, False, set(home.inbox.names())
+        loops, hurried, unread = None, False, set(home.inbox.names())
         while True:
             unread.intersection_update(home.inbox.names())
             left = len(unread)
             if learn and not left and not hurried:
-                home.ledger.run("UPDATE jobs SET due = 0 WHERE kind = 'learn' AND state = 'queued' AND reason = ''")
+                jobs.hurry(home.database, "learn")
                 hurried = True
             if learn:
-                sql = "SELECT count(*) FROM jobs WHERE kind IN ('learn', 'train') AND state = 'queued' AND due < ?"
-                left += home.ledger.value(sql, time.time() + 1)
+                left += jobs.count_due(home.database, "learn", "train", within=1)
             progress(left)
             if not left:
                 return
-            if crew is None:
+            if loops is None:
                 with suppress(Timeout):
-                    stack.enter_context(home.lock("work").acquire(timeout=0))
-                    crew = Crew(home)
-                    stack.callback(crew.stop)
-                    crew.start()
+                    stack.enter_context(home.layout.lock("work").acquire(timeout=0))
+                    loops = _Loops(home, stack)
             time.sleep(0.1)
+
+
+def restart_quiet_periods(database: Database, quiet_seconds: float) -> None:
+    """Start every wait anew. While the node was down nobody could send, so that silence shows no study to be whole."""
+    with database.transaction():
+        requests.restart_waits(database)
+        jobs.restart_waits(database, "learn", quiet_seconds)
+
+
+class _Loops:
+    """Admits, learns and trains until `stack` closes. Whoever starts these must hold the home's work lock."""
+
+    def __init__(self, home: Home, stack: ExitStack) -> None:
+        self._home = home
+        self.scheduler = Scheduler()
+        stack.callback(self.scheduler.stop)
+        self._dispatcher = Dispatcher(home.database, self.scheduler.stopping)
+        intake = self._worker("intake")
+        intake.start()
+        self._batcher = IntakeBatcher(
+            home.inbox,
+            lambda names, refusal: intake.attempt(handlers.admit, names, refusal),
+            partial(handlers.admit_unread, home),
+            self.scheduler.stopping,
+        )
+        self.scheduler.add_loop(self._batcher.step, self._batcher.arrived)
+        for _ in range(home.settings.node.workers):
+            self.add_worker("learn")
+        self.add_worker("train")
+
+    def add_worker(self, kind: JobKind) -> Worker[Home]:
+        """Run the jobs of a kind in one more process."""
+        worker = self._worker(kind)
+
+        def run(job: Job) -> Outcome:
+            outcome = worker.attempt(handlers.run_job, job.subject)
+            if kind == "train":  # It is seldom needed, and large.
+                worker.close()
+            return outcome
+
+        self.add_jobs(kind, run)
+        return worker
+
+    def add_jobs(self, kind: JobKind, run: Callable[[Job], Outcome]) -> None:
+        """Run the jobs of a kind in one more thread."""
+
+        def step() -> float:
+            # After a restart, the rest of a study may still lie in the inbox.
+            return self._dispatcher.run_next(kind, run) if self._batcher.caught_up.is_set() else math.inf
+
+        self.scheduler.add_loop(step)
+
+    def _worker(self, name: str) -> Worker[Home]:
+        worker = handlers.home_worker(self._home, name)
+        self.scheduler.add_worker(worker)
+        return worker
+
+
+def _audit_refusal(audit: AuditLog, reason: str) -> None:
+    with suppress(OSError):  # On a full disk the sender must still get its status. The log has the refusal too.
+        audit("refused", "", reason=reason)
+
+
+def _maintain(home: Home) -> None:
+    retention.expire(home.database, home.store, home.settings.node.retention_days)
+    for kind in KINDS:
+        with open_shelf(home.store, kind) as shelf:
+            if shelf.state.recipe:
+                jobs.schedule(home.database, TrainKind(kind))

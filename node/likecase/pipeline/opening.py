@@ -8,22 +8,22 @@ from likecase.dicom.pixels import read_image
 from likecase.dicom.reading.volumes import candidate_series, read_volume
 from likecase.errors import UnusableError
 from likecase.mammo.patches import Mammogram
-from likecase.pipeline.holdings import Held, files, names
-from likecase.pipeline.jobs import Watch
+from likecase.pipeline.jobs.heartbeat import Heartbeat
+from likecase.storage.instances import StoredInstance, file_names, files
 
 
 class UndecodableError(UnusableError):
     """The fault is the image's, and not that of a drawing on it."""
 
 
-def takes_drawings(image: Held) -> bool:
+def takes_drawings(image: StoredInstance) -> bool:
     return image.instance.kind == "mammogram" or image.instance.unused_as == "unstated"
 
 
-def open_mammogram(image: Held, watch: Watch) -> Mammogram:
+def open_mammogram(image: StoredInstance, watch: Heartbeat) -> Mammogram:
     if not takes_drawings(image):
         raise UnusableError(image.reason or "regions are searched on mammograms only; for a chest CT, send its series")
-    with watch(names([image])):
+    with watch(file_names([image])):
         return decode_mammogram(files([image]))
 
 
@@ -37,7 +37,7 @@ def decode_mammogram(file: Sequence[Path]) -> Mammogram:
         raise UndecodableError(str(error)) from None
 
 
-def one_of_each_view(images: Sequence[Held]) -> list[Held]:
+def one_of_each_view(images: Sequence[StoredInstance]) -> list[StoredInstance]:
     """Leaves out each FOR PROCESSING image that has a FOR PRESENTATION twin."""
     presented = [image.instance for image in images if not image.instance.for_processing]
     views = {(twin.study_uid, twin.laterality, twin.view) for twin in presented}

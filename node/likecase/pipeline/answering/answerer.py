@@ -1,0 +1,140 @@
+"""Decides when a request is complete, and has it answered once."""
+
+import logging
+from collections.abc import Sequence
+
+from likecase.cases import Answer
+from likecase.errors import UnusableError
+from likecase.pipeline.answering.saving import AnswerSaver, Question
+from likecase.pipeline.composing import Composer
+from likecase.pipeline.ingest import fetching
+from likecase.pipeline.jobs.heartbeat import Heartbeat
+from likecase.search.engine import Engine
+from likecase.settings import Settings
+from likecase.storage import instances, requests
+from likecase.storage.audit import AuditLog
+from likecase.storage.database import Database
+from likecase.storage.digests import digest
+from likecase.storage.inbox import Inbox
+from likecase.storage.instances import StoredInstance
+from likecase.storage.jobs import AnswerStudy, Retry
+from likecase.storage.requests import Request
+
+log = logging.getLogger(__name__)
+
+FETCH_AGAIN_SECONDS = 60
+
+
+class Answerer:
+    """One run of an answer job."""
+
+    def __init__(
+        self,
+        database: Database,
+        inbox: Inbox,
+        engine: Engine,
+        settings: Settings,
+        audit: AuditLog,
+        heartbeat: Heartbeat,
+    ) -> None:
+        self._database, self._engine, self._settings, self._heartbeat = database, engine, settings, heartbeat
+        self._saver = AnswerSaver(database, engine.store, settings, audit)
+        # What still lies in the inbox has come, so a wait is over only once the intake has read past its end.
+        self._read_to = inbox.read_to()
+
+    def answer(self, subject: AnswerStudy) -> Retry | None:
+        """Answer what one peer has asked about one study, as far as it is complete."""
+        database = self._database
+        waits = [
+            self._answer_referencing(subject.peer, request)
+            for request in requests.of_study(database, subject)
+            if request.names_images
+            and not request.closed
+            and not self._saver.repeat_resent([request], requests.of_study(database, subject))
+        ]
+        waits.append(self._answer_rest(subject.peer, requests.of_study(database, subject)))
+        return min(filter(None, waits), key=lambda wait: wait.seconds, default=None)
+
+    def _seconds_left(self, until: float) -> float:
+        """The seconds until a wait is to be looked at again, or 0 if it is over."""
+        if until <= self._read_to:
+            return 0
+        return left if (left := until - self._database.clock.now()) > 0 else 1
+
+    def _answer_referencing(self, peer: str, request: Request) -> Retry | None:
+        """Answer a drawing or a selection, once the images that it names have come or the wait for them is over."""
+        database, node = self._database, self._settings.node
+        lead = instances.by_key(database, request.key)
+        if lead is None or lead.path is None:
+            requests.close(database, [request])
+            return None
+        wanted = fetching.wanted_by(lead.instance)
+        named = [one for want in wanted if (one := instances.by_uid(database, want.uid)) and one.path]
+        missing = [want for want in wanted if want.uid not in {one.instance.uid for one in named}]
+        left = self._seconds_left(request.received + node.wait_seconds)
+        if missing and left and not request.trouble:
+            if database.clock.now() - request.fetched >= FETCH_AGAIN_SECONDS:
+                fetching.order(database, self._settings, peer, lead.instance.patient, missing)
+                requests.record_fetch(database, request)
+            return Retry("waiting for the images that it names", min(left, FETCH_AGAIN_SECONDS))
+
+        notes = []
+        if missing:
+            notes.append(
+                f"{len(missing)} of the {len(wanted)} images that the request names never reached Likecase. "
+                f"Send the images to {node.ask_ae_title} along with it."
+            )
+        return self._reply(_question(peer, [request], [lead]), lead, named, notes)
+
+    def _answer_rest(self, peer: str, history: Sequence[Request]) -> Retry | None:
+        """Answer images and reports once their study is quiet, unless they came along with a referencing object."""
+        database = self._database
+        rest = [one for one in history if not one.names_images and not one.closed]
+        if not rest:
+            return None
+        quiet, now = self._settings.node.quiet_seconds, database.clock.now()
+        along = [one for one in history if one.names_images and (one.closed or now) > rest[0].arrived - quiet]
+        has_ct = any(one.kind == "ct" for one in rest)
+        if along and not (has_ct and all(one.kind == "drawing" for one in along)):
+            requests.close(database, rest)
+            return None
+        if left := self._seconds_left(rest[-1].received + quiet):
+            return Retry("waiting for the study to be quiet", left)
+        if self._saver.repeat_resent(rest, history):
+            return None
+        keys = dict.fromkeys(one.key for one in rest)
+        sent = [one for key in keys if (one := instances.by_key(database, key)) and one.path]
+        if not sent:
+            requests.close(database, rest)
+            return None
+        sent.sort(key=lambda one: (one.failed, one.instance.uid))
+        return self._reply(_question(peer, rest, sent), sent[0], sent)
+
+    def _reply(
+        self, question: Question, lead: StoredInstance, material: Sequence[StoredInstance], notes: Sequence[str] = ()
+    ) -> Retry | None:
+        if self._saver.repeat_recent(question):
+            return None
+        composer = Composer(self._database, self._engine, lead, self._heartbeat)
+        for note in notes:
+            composer.note(note)
+
+        def save(answer: Answer) -> Retry | None:
+            saved = self._saver.save(question, answer, composer.sources, composer.asker)
+            return None if saved else Retry("a case was erased while the answer was made", 1)
+
+        if not (trouble := next((one.trouble for one in question.requests if one.trouble), "")):
+            try:
+                return save(composer.answer(material))
+            except UnusableError as error:
+                trouble = str(error)
+        try:
+            return save(Answer(kind="notice", notes=(f"The request cannot be answered: {trouble}.",)))
+        except UnusableError as error:
+            log.warning("A request from %s cannot be answered, not even with the reason: %s", question.peer, error)
+            requests.close(self._database, question.requests)
+            return None
+
+
+def _question(peer: str, closed: Sequence[Request], sent: Sequence[StoredInstance]) -> Question:
+    return Question(peer, closed, digest(peer, *sorted(one.instance.uid + one.digest for one in sent)))

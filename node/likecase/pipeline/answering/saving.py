@@ -1,0 +1,148 @@
+"""Writes an answer's objects and queues them, in one step with closing its requests."""
+
+import logging
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from likecase import phrasing
+from likecase.cases import Answer, Patient
+from likecase.dicom.writing.answers import write_answer
+from likecase.library.shelf import find_case
+from likecase.library.store import Store
+from likecase.pipeline.answering.delivery import destinations
+from likecase.settings import Settings
+from likecase.storage import answers, deliveries, instances, requests
+from likecase.storage.answers import StoredAnswer
+from likecase.storage.audit import AuditLog
+from likecase.storage.database import Database
+from likecase.storage.digests import digest, study_tag
+from likecase.storage.disk import remove, sync
+from likecase.storage.instances import StoredInstance
+from likecase.storage.requests import Request
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Question:
+    """The requests that one answer closes."""
+
+    peer: str
+    requests: Sequence[Request]
+    digest: str
+    """It is the same whenever the same peer sends the same objects."""
+
+
+@dataclass(frozen=True)
+class AnswerSaver:
+    database: Database
+    store: Store
+    settings: Settings
+    audit: AuditLog
+
+    def repeat_recent(self, question: Question) -> bool:
+        """Send a recent answer to the same question again, if there is one, as for a lost acknowledgement."""
+        since = self.database.clock.now() - self.settings.node.wait_seconds
+        with self.database.transaction():
+            earlier = answers.to_question(self.database, question.digest)
+            return self._repeat([one for one in earlier if one.voted and one.created > since], question.requests)
+
+    def repeat_resent(self, resent: Sequence[Request], history: Sequence[Request]) -> bool:
+        """Close requests that only repeat earlier ones, if the copies came before the answer or after a crash.
+
+        This covers a part of a question, and one whose answer had no vote.
+        """
+        answered = {(one.key, one.digest): one for one in history if one.closed}
+        pairs = [(one, answered[one.key, one.digest]) for one in resent if (one.key, one.digest) in answered]
+        started, wait = self.database.layout.last_start(), self.settings.node.wait_seconds
+        overtaken = all(copy.arrived < (first.closed or 0) for copy, first in pairs)
+        across_start = all(
+            first.arrived < started < (first.closed or 0) + wait and copy.arrived < started + wait
+            for copy, first in pairs
+        )
+        if len(pairs) < len(resent) or not (overtaken or across_start):
+            return False
+        if answer_id := pairs[0][1].answer:
+            with self.database.transaction():
+                earlier = answers.by_id(self.database, answer_id)
+                # A notice is not repeated across a start, which may have been made to mend its cause.
+                return self._repeat([earlier] if earlier and (overtaken or earlier.cited) else [], resent)
+        requests.close(self.database, resent)
+        return True
+
+    def save(self, question: Question, answer: Answer, sources: Sequence[StoredInstance], asker: Patient) -> bool:
+        """Keep and queue an answer, in the study of the first of `sources`.
+
+        Returns False, and keeps nothing, if the request or a case that the answer shows was erased meanwhile.
+        """
+        database = self.database
+        shown = [(r.vote, r.box, [(m.reference, phrasing.caption(m)) for m in r.matches]) for r in answer.results]
+        content = digest(shown, answer.notes)
+        with database.transaction():
+            same = [one for one in answers.to_question(database, question.digest) if one.content == content]
+            if self._repeat(same, question.requests):
+                return True
+        stored = StoredAnswer(
+            id=secrets.token_hex(16),
+            question=question.digest,
+            content=content,
+            peer=question.peer,
+            patient_id=asker.id,
+            study_uid=sources[0].instance.study_uid,
+            created=database.clock.now(),
+            voted=any(result.matches if answer.kind == "reports" else result.vote.tallies for result in answer.results),
+            summary=phrasing.verdict(answer.kind, answer.results[0]) if answer.results else answer.notes[0],
+            cited=tuple(sorted({match.reference for result in answer.results for match in result.matches})),
+        )
+        kept = False
+        try:
+            self._write(stored.id, answer, sources)
+            kept = self._record(stored, answer, question.requests)
+        finally:
+            if not kept:
+                remove(database.layout.answers / stored.id)
+        if kept:
+            log.info("Answered %s (%s, answer %s)", question.peer, answer.kind, stored.id[:12])
+        return kept
+
+    def _repeat(self, earlier: Sequence[StoredAnswer], closed: Sequence[Request]) -> bool:
+        if earlier:
+            self._queue(earlier[0], closed)
+        return bool(earlier)
+
+    def _queue(self, stored: StoredAnswer, closed: Sequence[Request]) -> None:
+        deliveries.queue(self.database, stored.id, destinations(self.settings, stored.peer))
+        requests.close(self.database, closed, stored.id)
+
+    def _record(self, stored: StoredAnswer, answer: Answer, closed: Sequence[Request]) -> bool:
+        database = self.database
+        # `forget` sweeps the answers after it has erased the cases, so one of us sees the other's work.
+        with database.transaction():
+            if not requests.exists(database, closed[0]) or not all(find_case(self.store, one) for one in stored.cited):
+                return False
+            answers.add(database, stored)
+            for result in answer.results:
+                if result.proposed and result.box:
+                    answers.add_proposal(database, stored.patient_id, result.image_uid, result.box)
+            self._queue(stored, closed)
+            study = study_tag(stored.study_uid)
+            self.audit("answered", stored.peer, study=study, answer=stored.id, cases=stored.cited)
+        return True
+
+    def _write(self, answer_id: str, answer: Answer, sources: Sequence[StoredInstance]) -> None:
+        sender = self.settings.peer(sources[0].peer)
+        datasets = write_answer(
+            answer,
+            instances.files(sources),
+            uid_seed=answer_id,
+            sr_class=self.settings.answers.sr_class,
+            character_set=sender.character_set if sender else "",
+        )
+        folder = self.database.layout.answers / answer_id
+        folder.mkdir(mode=0o700)
+        for place, dataset in enumerate(datasets, 1):
+            dataset.save_as(folder / f"{place}.dcm", enforce_file_format=True)
+            sync(folder / f"{place}.dcm")
+        sync(folder)
+        sync(folder.parent)

@@ -1,0 +1,12 @@
+"""How a job tells its supervisor that it is alive, and which files it has open."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+Heartbeat = Callable[[Sequence[str]], AbstractContextManager[None]]
+"""Names the files that a job is about to open. If it crashes or hangs within, they are set aside and not the job."""
+
+
+def no_heartbeat(files: Sequence[str]) -> AbstractContextManager[None]:
+    """The heartbeat of work that nobody supervises."""
+    return nullcontext()

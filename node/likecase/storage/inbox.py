@@ -1,0 +1,91 @@
+"""Where received objects lie, synced and unread, until the intake admits them. A file's name says how it came."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Self
+
+from likecase.cases import Origin
+from likecase.clock import Clock
+from likecase.storage.digests import digest
+from likecase.storage.disk import move_synced
+
+_NAME = re.compile(r"\d{20}-[0-9a-f]{32}-(ask|learn)-([0-7][0-9a-f])*\.(dcm|hl7)")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """When and how a file came, as its name in the inbox records it."""
+
+    nanoseconds: int
+    key: str
+    origin: Origin
+    suffix: str
+
+    @property
+    def name(self) -> str:
+        role = "ask" if self.origin.asks else "learn"
+        return f"{self.nanoseconds:020}-{self.key}-{role}-{self.origin.peer.encode().hex()}{self.suffix}"
+
+    @classmethod
+    def named(cls, name: str) -> Self:
+        nanoseconds, key, role, peer = name[:-4].split("-")
+        return cls(int(nanoseconds), key, Origin(bytes.fromhex(peer).decode(), role == "ask"), name[-4:])
+
+
+class Inbox:
+    """The folder of files that were acknowledged and are not yet read. Partial files lie in `scratch`."""
+
+    def __init__(
+        self,
+        folder: Path,
+        scratch: Path,
+        reserve_bytes: int,
+        library_has_room: Callable[[], bool] = lambda: True,
+        clock: Clock | None = None,
+    ) -> None:
+        self.folder = folder
+        self.scratch = scratch
+        self.on_arrival: Callable[[Origin], None] = lambda origin: None
+        self._library_has_room = library_has_room
+        self._clock = clock or Clock()
+        self._reserve_bytes = reserve_bytes
+
+    def has_room(self, size: int = 0) -> bool:
+        """Whether the disk and the library can take `size` more bytes and still keep their reserve."""
+        return shutil.disk_usage(self.folder).free - size > self._reserve_bytes and self._library_has_room()
+
+    def keep(self, partial: Path, uid: str, origin: Origin, suffix: str = ".dcm") -> None:
+        """Move a complete file into the inbox. It is on the disk when this returns."""
+        move_synced(partial, self.folder / Arrival(self._clock.nanoseconds(), digest(uid), origin, suffix).name)
+        self.on_arrival(origin)
+
+    def keep_message(self, partial: Path, origin: Origin) -> None:
+        """Move a complete HL7 message into the inbox."""
+        with partial.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        self.keep(partial, content, origin, ".hl7")
+
+    def keep_bytes(self, raw: bytes, uid: str, origin: Origin, suffix: str = ".dcm") -> None:
+        """Store an object that is in memory."""
+        with NamedTemporaryFile(dir=self.scratch, suffix=".part", delete=False) as partial:
+            try:
+                partial.write(raw)
+                partial.flush()
+                self.keep(Path(partial.name), uid, origin, suffix)
+            finally:
+                Path(partial.name).unlink(missing_ok=True)
+
+    def names(self) -> list[str]:
+        """The files that wait, oldest first."""
+        return sorted(filter(_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208
+
+    def read_to(self) -> float:
+        """The time before which all that came has been admitted."""
+        now, waiting = self._clock.now(), self.names()
+        return min(now, Arrival.named(waiting[0]).nanoseconds / 1e9) if waiting else now

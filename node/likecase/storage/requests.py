@@ -1,0 +1,130 @@
+"""The objects that came to the asking title, grouped by asker and study."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+
+from likecase.cases import Instance
+from likecase.storage import jobs
+from likecase.storage.database import Database
+from likecase.storage.inbox import Arrival
+from likecase.storage.jobs import NO_QUEUED_JOB, AnswerStudy
+from likecase.storage.table import ErasedInstance, ErasedPatientId, Expired, Table
+
+TABLES = (
+    Table(
+        name="asks",
+        columns="""
+            arrival TEXT PRIMARY KEY, key TEXT NOT NULL, kind TEXT NOT NULL,
+            peer TEXT NOT NULL, patient_id TEXT NOT NULL, study_uid TEXT NOT NULL,
+            received REAL NOT NULL, fetched REAL NOT NULL DEFAULT 0,
+            closed REAL, answer TEXT,
+            digest TEXT NOT NULL DEFAULT '',
+            trouble TEXT NOT NULL DEFAULT ''  -- why the search for it crashed
+        """,
+        indexes={"asks_by_study": "(study_uid, peer)", "asks_open": "(patient_id) WHERE closed IS NULL"},
+        removed_by={
+            ErasedInstance: "key = :key",
+            ErasedPatientId: "patient_id = :patient_id",
+            Expired: f"received < :cutoff AND {NO_QUEUED_JOB}",
+        },
+    ),
+)
+
+_OF_SUBJECT = "peer = :peer AND patient_id = :patient_id AND study_uid = :study_uid"
+
+
+@dataclass(frozen=True)
+class Request:
+    """One object, as it came once to the asking title."""
+
+    arrival: str
+    key: str
+    digest: str
+    kind: str
+    received: float
+    """When its wait began: when the intake admitted it, or the node last started."""
+    fetched: float
+    """When the images that it names were last ordered, or 0."""
+    closed: float | None
+    answer: str | None
+    trouble: str
+    """Why the search for it crashed, if it did."""
+
+    @property
+    def arrived(self) -> float:
+        """When it was acknowledged."""
+        return min(Arrival.named(self.arrival).nanoseconds / 1e9, self.received)
+
+    @property
+    def names_images(self) -> bool:
+        """Whether it is a referencing object, which is a whole request by itself."""
+        return self.kind in ("drawing", "selection")
+
+
+def add(database: Database, arrival: Arrival, key: str, digest: str, instance: Instance) -> None:
+    """Open a request, unless this arrival already has one."""
+    database.insert(
+        *("asks", "IGNORE"),
+        arrival=arrival.name,
+        key=key,
+        digest=digest,
+        kind=instance.kind,
+        peer=arrival.origin.peer,
+        patient_id=instance.patient.id,
+        study_uid=instance.study_uid or key,  # Objects whose study could not be read are not one request.
+        received=database.clock.now(),
+    )
+
+
+def of_study(database: Database, subject: AnswerStudy) -> list[Request]:
+    """All that one peer asked about one study, open or closed, oldest first."""
+    sql = f"""SELECT arrival, key, digest, kind, received, fetched, closed, answer, trouble FROM asks
+              WHERE {_OF_SUBJECT} ORDER BY arrival"""
+    return database.select(Request, sql, **asdict(subject))
+
+
+def exists(database: Database, request: Request) -> bool:
+    """Whether a request is still recorded, and so has not been erased."""
+    return bool(database.run("SELECT 1 FROM asks WHERE arrival = ?", request.arrival))
+
+
+def wake(database: Database, patient_id: str) -> None:
+    """Have the open requests about a patient looked at, since what they wait for may have come."""
+    sql = "SELECT DISTINCT peer, patient_id, study_uid FROM asks WHERE patient_id = ? AND closed IS NULL"
+    for subject in database.select(AnswerStudy, sql, patient_id):
+        jobs.schedule(database, subject)
+
+
+def give_up(database: Database, subject: AnswerStudy, trouble: str) -> bool:
+    """Have a study's open requests answered with `trouble`. Returns False if that was already tried."""
+    sql = f"UPDATE asks SET trouble = :trouble WHERE {_OF_SUBJECT} AND closed IS NULL AND trouble = ''"
+    return bool(database.change(sql, trouble=trouble, **asdict(subject)))
+
+
+def record_fetch(database: Database, request: Request) -> None:
+    database.run("UPDATE asks SET fetched = ? WHERE arrival = ?", database.clock.now(), request.arrival)
+
+
+def close(database: Database, requests: Iterable[Request], answer: str | None = None) -> None:
+    sql = "UPDATE asks SET closed = ?, answer = ? WHERE arrival = ?"
+    with database.transaction():
+        for request in requests:
+            database.run(sql, database.clock.now(), answer, request.arrival)
+
+
+def reopen(database: Database, answer: str) -> None:
+    """Have the requests behind an answer answered anew."""
+    _update_and_wake(database, "closed = NULL, answer = NULL", "answer = :answer", answer=answer)
+
+
+def restart_waits(database: Database) -> None:
+    """Let the wait of every open request begin now."""
+    _update_and_wake(database, "received = :now", "closed IS NULL", now=database.clock.now())
+
+
+def _update_and_wake(database: Database, change: str, condition: str, **values: object) -> None:
+    with database.transaction():
+        patient_ids = database.column(f"SELECT DISTINCT patient_id FROM asks WHERE {condition}", **values)
+        database.run(f"UPDATE asks SET {change} WHERE {condition}", **values)
+        for patient_id in patient_ids:
+            wake(database, patient_id)

@@ -1,0 +1,72 @@
+"""All tables together: opening the database, and whatever must reach every table."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from likecase.clock import Clock
+from likecase.storage import (
+    accounts,
+    answers,
+    backfill,
+    biopsies,
+    corrections,
+    counts,
+    deliveries,
+    feedback,
+    identities,
+    instances,
+    jobs,
+    migrations,
+    requests,
+)
+from likecase.storage.database import Database
+from likecase.storage.layout import Layout
+from likecase.storage.table import Removal, Table
+
+TABLES: tuple[Table, ...] = (
+    *instances.TABLES,
+    *jobs.TABLES,
+    *requests.TABLES,
+    *answers.TABLES,
+    *deliveries.TABLES,
+    *biopsies.TABLES,
+    *corrections.TABLES,
+    *identities.TABLES,
+    *backfill.TABLES,
+    *accounts.TABLES,
+    *feedback.TABLES,
+    *counts.TABLES,
+)
+
+
+def open_database(layout: Layout, clock: Clock) -> Database:
+    """Open a home's database, creating or migrating it if need be. Raises StorageError for a newer format."""
+    database = Database(layout, clock)
+    migrations.upgrade(database, TABLES)
+    return database
+
+
+def remove_rows(database: Database, *events: Removal) -> list[Path]:
+    """Delete from every table the rows that it declares for these events. Returns their files, still to be deleted."""
+    files: list[Path] = []
+    with database.transaction():
+        for event in events:
+            for table in TABLES:
+                if condition := table.removed_by.get(type(event)):
+                    files += _files(database, table, condition, **asdict(event))
+                    database.run(f"DELETE FROM {table.name} WHERE {condition}", **asdict(event))
+    return files
+
+
+def stored_files(database: Database) -> list[Path]:
+    """Every file or folder that a row names."""
+    with database.snapshot():
+        return [path for table in TABLES for path in _files(database, table, "TRUE")]
+
+
+def _files(database: Database, table: Table, condition: str, **values: object) -> list[Path]:
+    if table.files is None:
+        return []
+    names = database.column(f"SELECT {table.files.name} FROM {table.name} WHERE {condition}", **values)
+    folder = table.files.folder(database.layout)
+    return [folder / name for name in names if name]

@@ -1,0 +1,103 @@
+import pytest
+
+from likecase.cases import Merge, Patient
+from likecase.demo import objects, phantoms
+from likecase.errors import LikecaseError
+from likecase.operations.backup import back_up
+from likecase.operations.verifying import verify
+from likecase.pipeline import drafting
+from likecase.storage import identities
+from tests.support.node import ask, cases, eraser, list_text, mammogram, receive, study, teach, work
+
+
+def labelled(of, seed=0):
+    phantom, image = mammogram(of, seed)
+    return image, objects.drawing(image, [phantom.mass], "mass")
+
+
+def test_nothing_of_a_forgotten_patient_is_in_a_later_backup(taught, tmp_path):
+    breast, chest = study("ERASE-ME", name="Zebedee^Quux"), study("ERASE-ME", name="Zebedee^Quux", accession="CT-77")
+    series = objects.ct_series(chest, phantoms.chest(0, "normal")[0])
+    teach(taught, *labelled(breast, 100), *series, objects.report(chest, "Emphysema, says Dr Xyzzy."))
+    ask(taught, *labelled(breast, 101))
+
+    erased = eraser(taught).erase_patient(Patient("ERASE-ME"), "tester")
+    assert (erased.cases, erased.objects) == (2, len(series) + 5)
+    assert (len(cases(taught)), cases(taught, "exams"), verify(taught)) == (60, [], [])
+    back_up(taught.database, taught.store, tmp_path / "backup")
+    everything = b"".join(path.read_bytes() for path in (tmp_path / "backup").rglob("*") if path.is_file())
+    assert b"ACC-P1" in everything
+    for secret in ("ERASE-ME", "Zebedee", "Xyzzy", "CT-77", breast.uid, chest.uid):
+        assert secret.encode() not in everything
+
+
+def test_an_answer_that_shows_her_and_has_not_gone_out_is_made_anew(taught):
+    with taught.engine.regions.shelf() as shelf:
+        (mass,) = (record for record in shelf.by_patient_id("P0") if record.case.label == "mass")
+    assert mass.reference in list_text(ask(taught, *labelled(study("ASKER"), 0)))
+    eraser(taught).erase_patient(Patient("P0"), "tester")
+    assert list(taught.layout.answers.iterdir()) == []
+    assert mass.reference not in list_text(ask(taught))
+
+
+def test_forgetting_a_study_leaves_her_other_studies(home):
+    first, second = study("A"), study("A", accession="OTHER")
+    teach(home, *labelled(first), *labelled(second, 1))
+    eraser(home).erase_study(first.uid, "tester")
+    work(home)
+    assert [case.study_uid for case in cases(home)] == [second.uid]
+    assert len(list(home.layout.instances.iterdir())) == 2
+
+
+def test_one_id_under_two_issuers_is_two_patients(home):
+    teach(home, *labelled(study("7", "NORTH")), *labelled(study("7", "SOUTH"), 1))
+    with pytest.raises(LikecaseError, match="--issuer"):
+        eraser(home).erase_patient(Patient("7"), "tester")
+    eraser(home).erase_patient(Patient("7", "NORTH"), "tester")
+    work(home)
+    assert [case.patient for case in cases(home)] == [Patient("7", "SOUTH")]
+
+
+def test_forgetting_follows_merges_and_empties_the_inbox(home):
+    teach(home, *labelled(study("OLD")))
+    identities.merge(home.database, Merge(Patient("OLD"), Patient("NEW")))
+    work(home)
+    assert [case.patient.id for case in cases(home)] == ["NEW"]
+    receive(home, labelled(study("OLD"), 1))
+    eraser(home).erase_patient(Patient("NEW"), "tester")
+    assert (
+        cases(home)
+        == home.inbox.names()
+        == list(home.layout.instances.iterdir())
+        == home.database.run("SELECT * FROM merges")
+    )
+
+
+def test_a_job_in_flight_cannot_bring_her_back(home, monkeypatch):
+    draft = drafting.draft_region
+
+    def forget_meanwhile(*arguments):
+        eraser(home).erase_patient(Patient("A"), "tester")
+        return draft(*arguments)
+
+    monkeypatch.setattr(drafting, "draft_region", forget_meanwhile)
+    teach(home, *labelled(study("A")))
+    assert cases(home) == []
+
+
+def test_an_id_that_was_merged_away_under_one_issuer_is_still_two_patients(home):
+    teach(home, *labelled(study("7", "NORTH")), *labelled(study("7", "SOUTH"), 1))
+    identities.merge(home.database, Merge(Patient("7", "NORTH"), Patient("8", "NORTH")))
+    work(home)
+    with pytest.raises(LikecaseError, match="--issuer"):
+        eraser(home).erase_patient(Patient("7"), "tester")
+    assert len(cases(home)) == 2
+
+
+def test_her_answers_go_also_if_the_request_has_moved_to_another_study(home):
+    report = objects.report(study("A"), "There is emphysema.")
+    assert ask(home, report)
+    report.StudyInstanceUID = objects.new_uid()
+    teach(home, report)
+    eraser(home).erase_patient(Patient("A"), "tester")
+    assert list(home.layout.answers.iterdir()) == home.database.run("SELECT * FROM answers") == []
