@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.measuring import Bench, Cost, Row, peak_memory
 from benchmarks.traffic import ct_slices, mammograms, program, time_sending
 from likecase.demo import objects
-from likecase.mammo import encoder
+from likecase.mammo.version import encoder_version
 from likecase.pipeline.home import Home
 from tests.support.node import COMMAND, await_idle, likecase, make_home, saved, served
 from tests.support.peers import HOST, orthanc, storescp, storescu, wait_until
@@ -20,7 +20,7 @@ from tests.support.peers import HOST, orthanc, storescp, storescu, wait_until
 
 def real_library(bench: Bench, folder: Path) -> Path:
     """A new home with the real regions, trained."""
-    kept = bench.work / f"real-{encoder.NAME}"
+    kept = bench.work / f"real-{encoder_version()}"
     if not kept.exists():
         home = make_home(bench.work / "importing")
         likecase(home.path, "import", "regions", bench.data / "mammo/library.csv")

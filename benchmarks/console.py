@@ -19,12 +19,12 @@ from likecase.console.accounts import Accounts
 from likecase.console.process import serving_console
 from likecase.demo import phantoms
 from likecase.demo.hospital import free_ports
+from likecase.kinds.mammography.features import pack_patch
 from likecase.mammo import encoder
 from likecase.mammo.patches import Patch
 from likecase.pipeline.home import Home
-from likecase.search.catalogue import Draft
-from likecase.search.cells import Cells
-from likecase.search.region_drafts import pack_patch
+from likecase.search.prepared import PreparedCase
+from likecase.search.quantizer import CoarseQuantizer
 from likecase.settings import Peer, Settings
 from likecase.storage.digests import digest
 
@@ -38,14 +38,16 @@ def build(home: Home, size: int) -> None:
     patch = Patch(random.integers(90, 160, (32, 32), np.uint8), (1.0, -9.0))
     vectors = random.normal(size=(size, len(encoder.encode([patch])[0].vector))).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    count, material, reports = Cells.count_for(size), pack_patch(patch), list(phantoms.REPORTED.values())
-    models = {"cells": vars(Cells.fit(vectors[:20_000], count))} if count > 1 else {}
+    count, material, reports = CoarseQuantizer.cells_for(size), pack_patch(patch), list(phantoms.REPORTED.values())
+    models = {"cells": vars(CoarseQuantizer.fit(vectors[:20_000], count))} if count > 1 else {}
     engine.regions.fit_image_models = lambda *_: models  # type: ignore[method-assign,assignment]
     for first in range(0, size, BATCH):
         numbers = range(first, first + BATCH)
-        engine.regions.update([Draft(_region(n), "x", material, {"vector": vectors[n]}) for n in numbers if n % 10])
+        engine.regions.update(
+            [PreparedCase(_region(n), "x", material, {"vector": vectors[n]}) for n in numbers if n % 10]
+        )
         exams = [Exam(id=f"E{n}", patient=Patient(f"P{n}"), report=reports[n // 10 % 6]) for n in numbers[::10]]
-        engine.exams.update(list(map(Draft, exams)))
+        engine.exams.update(list(map(PreparedCase, exams)))
         if not first:
             engine.regions.train()
             engine.exams.train()
@@ -101,8 +103,8 @@ class Client:
         self._session, self._address = requests.Session(), address
         self._session.trust_env = False
         self._session.headers["Authorization"] = f"Bearer {accounts.new_token(accounts.require('bench'))}"
-        with home.engine.regions.shelf() as shelf:
-            self._reference = shelf.by_patient_id("P501")[0].reference
+        with home.engine.regions.transaction() as transaction:
+            self._reference = transaction.by_patient_id("P501")[0].reference
 
     def load(self, path: str, form: dict[str, str] | None) -> None:
         address = self._address + path.format(self._reference)

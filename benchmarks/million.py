@@ -11,9 +11,9 @@ import numpy as np
 from benchmarks.measuring import Bench, Cost, Row, isolated, median_time, timed
 from benchmarks.regions import Variants, queries
 from likecase.cases import Patient
+from likecase.kinds.engine import Engine
+from likecase.kinds.mammography.features import Query
 from likecase.library.generations import Generation
-from likecase.search.engine import Engine
-from likecase.search.region_drafts import Query
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -62,8 +62,8 @@ def _changes(bench: Bench, home: Path) -> dict[str, float]:
     extra = [replace(d, case=replace(d.case, id=f"extra {d.case.id}", patient=Patient("extra"))) for d in drafts]
     figures["add"] = median_time(lambda draft: regions.update([draft]), extra)
     regions.update(remove=[draft.case.id for draft in extra])
-    with regions.shelf() as shelf:
-        middle = int(next(shelf.records(shelf.state.count() // 2)).case.id.removeprefix("R"))
+    with regions.transaction() as transaction:
+        middle = int(next(transaction.records(transaction.state.count() // 2)).case.id.removeprefix("R"))
     figures["remove"] = timed(regions.update, (), [f"R{middle}"])
     regions.update(next(variants.batches(middle, middle + 1)))
     return figures
@@ -73,7 +73,7 @@ def _faiss(home: Path, asked: Sequence[Query]) -> float:
     import faiss
 
     index = faiss.IndexFlatIP(len(asked[0].encoding.vector))
-    with Engine(home / "library").regions.shelf() as shelf:
-        for segment in Generation(shelf).index("vectors").segments():
+    with Engine(home / "library").regions.transaction() as transaction:
+        for segment in Generation(transaction).inverted("vectors").segments():
             index.add(np.ascontiguousarray(segment.values))
     return median_time(lambda query: index.search(query.encoding.vector[None], 20), asked)

@@ -17,15 +17,16 @@ from numpy.typing import NDArray
 
 from benchmarks.measuring import Bench
 from likecase.cases import Box, Patient, Region
+from likecase.kinds.engine import Engine
+from likecase.kinds.mammography.features import Query
+from likecase.kinds.mammography.labelled import by_image, read_labelled
 from likecase.mammo import encoder, sift
 from likecase.mammo.patches import Patch
 from likecase.mammo.tree import VocabularyTree
-from likecase.operations.labelled import by_image, read_labelled
+from likecase.mammo.version import encoder_version
 from likecase.pipeline.jobs.pool import Pool
-from likecase.search.catalogue import Draft
-from likecase.search.cells import FITTED_A_CELL, Cells
-from likecase.search.engine import Engine
-from likecase.search.region_drafts import Query
+from likecase.search.prepared import PreparedCase
+from likecase.search.quantizer import VECTORS_FITTED_A_CELL, CoarseQuantizer
 
 QUERIES = 200
 BATCH = 1000
@@ -65,7 +66,7 @@ class Variants:
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self.descriptors = self._cached("sift", bench.sized(100_000))
-        self.vectors = self._cached(encoder.NAME, bench.sized(10_000))
+        self.vectors = self._cached(encoder_version(), bench.sized(10_000))
         self.labels = [row.label for row in read_labelled(bench.data / "mammo/library.csv")]
 
     def _cached(self, name: str, count: int) -> NDArray[Any]:
@@ -93,7 +94,7 @@ class Variants:
         blended[encoded] = self.vectors[numbers[encoded]]
         return parents, (blended / np.linalg.norm(blended, axis=1, keepdims=True)).astype(np.float32)
 
-    def batches(self, start: int, end: int) -> Iterator[list[Draft[Region]]]:
+    def batches(self, start: int, end: int) -> Iterator[list[PreparedCase[Region]]]:
         real, random = len(self.labels), np.random.default_rng(start)
         for first in range(start, end, BATCH):
             numbers = np.arange(first, min(first + BATCH, end))
@@ -104,7 +105,7 @@ class Variants:
             sources[own] = numbers[own, None]
             descriptors = np.asarray(self.descriptors[sources % len(self.descriptors), np.arange(64)])
             yield [
-                Draft(self._case(number), "variant", b"-", {"vector": vector, "dense": dense})
+                PreparedCase(self._case(number), "variant", b"-", {"vector": vector, "dense": dense})
                 for number, vector, dense in zip(numbers.tolist(), vectors, descriptors, strict=True)
             ]
 
@@ -115,9 +116,9 @@ class Variants:
     def trained(self, folder: Path, size: int) -> Engine:
         """An empty library, with the models that one of this size would have."""
         models = {"tree": VocabularyTree.fit(list(np.asarray(self.descriptors[:10_000]))).arrays()}
-        if (count := Cells.count_for(size)) > 1:
-            step = math.ceil(size / (count * FITTED_A_CELL))
-            models["cells"] = vars(Cells.fit(self._blend(np.arange(0, size, step))[1], count))
+        if (count := CoarseQuantizer.cells_for(size)) > 1:
+            step = math.ceil(size / (count * VECTORS_FITTED_A_CELL))
+            models["cells"] = vars(CoarseQuantizer.fit(self._blend(np.arange(0, size, step))[1], count))
         engine = Engine(folder)
         engine.regions.fit_image_models = lambda *_: models  # type: ignore[method-assign,assignment]
         engine.regions.train()
@@ -125,13 +126,13 @@ class Variants:
 
     def library(self, size: int) -> Path:
         """The home of a library of this size, which is built once."""
-        home = self._bench.work / f"regions-{size}-{encoder.NAME}"
+        home = self._bench.work / f"regions-{size}-{encoder_version()}"
         home.mkdir(exist_ok=True)
         engine = Engine(home / "library") if (home / "library").exists() else self.trained(home / "library", size)
-        with engine.regions.shelf() as shelf:
-            held = shelf.state.count()
+        with engine.regions.transaction() as transaction:
+            held = transaction.state.count()
         for batch in self.batches(held, size):
             engine.regions.update(batch)
-        with engine.regions.shelf(write=True) as shelf:
-            shelf.update_state(trained_cases=size, trained_number=shelf.state.next_number)
+        with engine.regions.transaction(write=True) as transaction:
+            transaction.update_state(trained_cases=size, trained_number=transaction.state.next_number)
         return home

@@ -13,9 +13,9 @@ import numpy as np
 
 from benchmarks.measuring import Bench, Cost, Row, isolated, median_time
 from likecase.cases import Exam, Patient
+from likecase.kinds.engine import Engine
 from likecase.library.generations import Generation
-from likecase.search.catalogue import Draft
-from likecase.search.engine import Engine
+from likecase.search.prepared import PreparedCase
 from likecase.tables.rows import read_reports, sound
 from likecase.text.reading import Reader, joined
 
@@ -49,12 +49,13 @@ def run(bench: Bench) -> Iterator[Row]:
 def _build(folder: Path, size: int, texts: list[str]) -> None:
     parts = [". ".join(third) for text in texts for third in np.array_split(text.split(". "), 3)]
     store = Engine(folder)
-    exams = type(store.exams)(store.store, store.exams.settings, _ReaderOfParts(parts))
+    exams = type(store.exams)("exams", store.store, store.exams.settings, _ReaderOfParts(parts), store.exams.config)
     chosen = 3 * np.random.default_rng(0).integers(len(texts), size=(size, 3)) + np.arange(3)
-    with exams.shelf() as shelf:
-        held = shelf.state.count()
+    with exams.transaction() as transaction:
+        held = transaction.state.count()
     drafts = (
-        Draft(Exam(id=str(n), patient=Patient(str(n)), report=" ".join(map(str, chosen[n])))) for n in range(held, size)
+        PreparedCase(Exam(id=str(n), patient=Patient(str(n)), report=" ".join(map(str, chosen[n]))))
+        for n in range(held, size)
     )
     while batch := list(islice(drafts, 5000)):
         exams.update(batch)
@@ -74,8 +75,11 @@ def _sklearn(folder: Path, asked: list[str]) -> tuple[float, list[list[float]]]:
     from sklearn.utils.extmath import safe_sparse_dot
 
     engine = Engine(folder)
-    with engine.exams.shelf() as shelf:
-        model, segments = engine.exams.models(shelf).text, list(Generation(shelf).index("terms").segments())
+    with engine.exams.transaction() as transaction:
+        model, segments = (
+            engine.exams.models(transaction).text,
+            list(Generation(transaction).inverted("terms").segments()),
+        )
         vocabulary = np.unique(np.concatenate([segment.terms for segment in segments]))
         rows = np.concatenate(
             [np.searchsorted(vocabulary, s.term_of_each_posting()).astype(np.int32) for s in segments]

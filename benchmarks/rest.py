@@ -15,12 +15,14 @@ from likecase.cases import Answer
 from likecase.chest.space import Space, Supervision
 from likecase.dicom.pixels import read_image
 from likecase.dicom.writing.answers import write_answer
+from likecase.kinds.chest.features import describe_exam
+from likecase.kinds.chest.rows import read_exams
+from likecase.kinds.chest.tables import described
+from likecase.kinds.mammography.features import Query, pack_patch
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import propose
-from likecase.operations.row_images import described
-from likecase.pipeline.opening import describe_exam
-from likecase.search.region_drafts import Query, pack_patch
-from likecase.tables.rows import read_exams, sound
+from likecase.phrasing import wordings
+from likecase.tables.rows import sound
 from likecase.text.reading import Reader
 from tests.support.node import encoded, likecase, make_home, saved
 from tests.support.peers import orthanc
@@ -52,7 +54,9 @@ def run(bench: Bench) -> Iterator[Row]:
         yield Row("Propose regions in four 27 MB views", Cost(median_time(_propose_in, [views] * 3)))
         result = home.engine.regions.search(patch, pictures=True).result
         answer = Answer(kind="regions", results=(replace(result, image_uid=made[0][0].SOPInstanceUID, box=box),))
-        writing = median_time(lambda seed: list(map(encoded, write_answer(answer, views[:1], uid_seed=seed))), "abcde")
+        writing = median_time(
+            lambda seed: list(map(encoded, write_answer(answer, wordings(), views[:1], uid_seed=seed))), "abcde"
+        )
         yield Row("Write both SRs and the montage", Cost(writing))
 
         with orthanc(program, folder / "orthanc", MaximumPduLength=131_072) as pacs:

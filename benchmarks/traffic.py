@@ -14,7 +14,7 @@ from benchmarks.measuring import Bench, timed
 from likecase.cases import Box, Image, Patient
 from likecase.demo import objects
 from likecase.dicom.pixels import read_picture
-from likecase.operations.labelled import read_labelled
+from likecase.kinds.mammography.labelled import read_labelled
 from tests.support.node import saved
 from tests.support.peers import storescu
 

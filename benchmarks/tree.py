@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from benchmarks.measuring import Bench, Cost, Row, isolated, median_time, timed
 from benchmarks.regions import Variants, queries, real_regions
+from likecase.kinds.mammography.features import Query
 from likecase.mammo import sift
 from likecase.mammo.tree import VocabularyTree, idf
+from likecase.search.fused import tree_scores
 from likecase.search.ranking import matching
-from likecase.search.region_drafts import Query
-from likecase.search.regions import tree_scores
 from likecase.text.weighting import matrix
 
 COLMAP_WORDS = 8192
@@ -40,10 +40,17 @@ def _ours(bench: Bench, size: int, asked: Sequence[Query]) -> tuple[float, float
         adding = sum(timed(regions.update, batch) for batch in variants.batches(0, size))
 
         def best_twenty(query: Query) -> None:
-            with regions.shelf() as shelf:
-                vocabulary = regions.models(shelf).image.vocabulary
+            with regions.transaction() as transaction:
+                vocabulary = regions.models(transaction).image.vocabulary
                 assert vocabulary
-                list(islice(matching(shelf, tree_scores(shelf, vocabulary.words(query.descriptors("dense")))[0]), 20))
+                list(
+                    islice(
+                        matching(
+                            transaction, tree_scores(transaction, vocabulary.words(query.descriptors("dense")))[0]
+                        ),
+                        20,
+                    )
+                )
 
         return adding, median_time(best_twenty, asked)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 if TYPE_CHECKING:
     import numpy as np
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 Label = Literal["mass", "normal"]
 Side = Literal["L", "R", ""]
 Pathology = Literal["benign", "malignant", ""]
+Picture: TypeAlias = Annotated["NDArray[np.uint8]", "grey pixels, ready to be shown"]
 DrawnShape = Literal["ruler", "axes", "box", "ellipse", "outline", "segmentation", ""]
 """Axes are a long and a short one that cross. Format 1 stored no shape."""
 
@@ -87,7 +88,7 @@ class Volume:
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
-    """What a region and an exam have in common. It identifies a patient, so it never enters an answer."""
+    """What every kind of case has. It identifies a patient, so it never enters an answer."""
 
     id: str
     patient: Patient
@@ -116,7 +117,7 @@ class Region(Case):
 
     @property
     def as_shown(self) -> Region:
-        """A mass that staff relabel keeps its attributes in case they change their minds, but a normal shows none."""
+        """The region without a mass's attributes if it is a normal. They stay stored, as staff may relabel it again."""
         if self.label == "mass" or not (self.pathology or self.shape or self.margins):
             return self
         return replace(self, pathology="", shape="", margins="")
@@ -292,14 +293,14 @@ class Match:
     rank: int
     score: float
     """Similarity, from 0 to 1."""
-    label: Label | None = None
+    label: str | None = None
     pathology: Pathology = ""
     shape: str = ""
     margins: str = ""
     findings: tuple[str, ...] = ()
     diagnoses: tuple[str, ...] = ()
     reported: bool = False
-    picture: NDArray[np.uint8] | None = None
+    picture: Picture | None = None
 
 
 @dataclass(frozen=True)
@@ -318,11 +319,15 @@ class Vote:
     """The tallies of the most similar cases, or the reason for giving none."""
 
     tallies: tuple[Tally, ...] = ()
-    """For a region, mass and then normal. For an exam, its findings and diagnoses, strongest first."""
+    """One for each class or finding that was voted on, the most telling first. Look one up with `tally`."""
     voters: int = 0
     malignant: int = 0
     benign: int = 0
     abstention: str = ""
+
+    def tally(self, term: str) -> Tally | None:
+        """The tally of a class or finding, if it was voted on."""
+        return next((tally for tally in self.tallies if tally.term == term), None)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -331,19 +336,22 @@ class Result:
 
     vote: Vote
     matches: tuple[Match, ...]
-    picture: NDArray[np.uint8] | None = None
+    picture: Picture | None = None
     image_uid: str = ""
     box: Box | None = None
     where: str = ""
     """The region's view in words, such as "Left MLO"."""
     proposed: bool = False
+    kind: str = ""
+    """The kind of case that was searched, where that is not the answer's own."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answer:
     """Everything sent back for one request. With no results, the notes say why."""
 
-    kind: Literal["regions", "exams", "reports", "notice"]
+    kind: str
+    """The name of the kind of case that answered, or "reports" for a search by text, or "notice"."""
     results: tuple[Result, ...] = ()
     notes: tuple[str, ...] = ()
     generation: int = 0

@@ -16,6 +16,10 @@ class UnusableError(LikecaseError):
     """An input is damaged, past a limit or of no use here. Trying again cannot help."""
 
 
+class UndecodableError(UnusableError):
+    """An image's pixels cannot be decoded. The fault is the image's, and not that of a drawing on it."""
+
+
 class MissingError(LikecaseError):
     """What was named is not held."""
 

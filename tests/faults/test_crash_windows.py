@@ -7,7 +7,7 @@ from likecase.demo import objects, phantoms
 from likecase.pipeline import handlers, node
 from likecase.pipeline.answering import answerer
 from likecase.pipeline.jobs.heartbeat import no_heartbeat
-from likecase.search.catalogue import Catalogue
+from likecase.search.index import CaseIndex
 from likecase.storage import jobs, requests
 from tests.faults.rig import drawn, quiet_home
 from tests.support.node import admit, ask, cases, eraser, receive, study, teach, work
@@ -83,13 +83,13 @@ def test_an_erasure_that_is_cut_short_leaves_her_in_no_answer_and_no_lasting_mod
     teach(home, *objects.ct_series(study("TEACHER"), phantoms.chest(0)[0]))
     home.engine.exams.train()
     ask(home, *drawn(study("A")))
-    erase = Catalogue.erase
+    erase = CaseIndex.erase
 
-    def erase_and_die(catalogue, *arguments):
-        removed = erase(catalogue, *arguments)
-        return die() if catalogue.kind == "exams" else removed
+    def erase_and_die(index, *arguments):
+        removed = erase(index, *arguments)
+        return die() if index.kind == "exams" else removed
 
-    monkeypatch.setattr(Catalogue, "erase", erase_and_die)
+    monkeypatch.setattr(CaseIndex, "erase", erase_and_die)
     with pytest.raises(Killed):
         eraser(home).erase_patient(Patient("TEACHER"), "tester")
     assert cases(home) == cases(home, "exams") == list(home.layout.answers.iterdir()) == []

@@ -12,10 +12,10 @@ import pytest
 
 from likecase.cases import Box, Origin, Patient, Volume
 from likecase.demo import objects
-from likecase.operations.verifying import verify
 from tests.faults.rig import PATIENCE, body, drawn, lists_by_study, processes, quiet_home, send, sending
 from tests.support import dicom
 from tests.support.node import await_idle, encoded, list_text, log_of, served, study
+from tests.support.operations import verify
 from tests.support.peers import HOST, wait_until
 
 pytestmark = pytest.mark.timeout(7200)

@@ -13,11 +13,11 @@ from pathlib import Path
 import pytest
 
 from likecase.demo import objects, phantoms
-from likecase.library.shelf import number_key, open_shelf
-from likecase.operations.verifying import verify
+from likecase.library.tables import number_key
 from likecase.storage import counts, instances, jobs
 from tests.faults.rig import PATIENCE, body, drawn, lists_by_study, phantom, processes, quiet_home, sending
 from tests.support.node import COMMAND, await_idle, cases, encoded, log_of, start, study, teach
+from tests.support.operations import verify
 from tests.support.peers import stand_in_pacs, wait_until
 
 WORKERS = {"receiving": "intake", "indexing": "learn", "training": "train", "switching": "train", "answering": "answer"}
@@ -137,13 +137,15 @@ class Ordeal:
 
     def sign_of_training(self, moment):
         def state():
-            with open_shelf(self.home.store, "regions") as shelf:
-                return shelf.state, shelf.tables["models"].keys_under(number_key(shelf.state.generation + 1))
+            with self.home.store.transaction("regions") as transaction:
+                return transaction.state, transaction.tables["models"].keys_under(
+                    number_key(transaction.state.generation + 1)
+                )
 
         self.send()
         wait_until(lambda: state()[0].count(), PATIENCE)
-        with open_shelf(self.home.store, "regions", write=True) as shelf:
-            shelf.update_state(recipe=shelf.state.recipe | {"outdated": "yes"})
+        with self.home.store.transaction("regions", write=True) as transaction:
+            transaction.update_state(recipe=transaction.state.index_config | {"outdated": "yes"})
         jobs.schedule(self.home.database, jobs.TrainKind("regions"))
         if moment == "training":
             lock = self.home.store.folder / "regions.training"

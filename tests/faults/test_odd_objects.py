@@ -9,11 +9,11 @@ from likecase.cases import Origin, Patient
 from likecase.demo import objects, phantoms
 from likecase.errors import UnusableError
 from likecase.operations import retrying
-from likecase.operations.verifying import verify
 from likecase.storage import instances
 from tests.faults.rig import drawn, phantom, quiet_home
 from tests.support.dicom import changed, code, ohif_drawing
 from tests.support.node import ask, cases, encoded, eraser, list_text, study, teach, work
+from tests.support.operations import verify
 from tests.support.peers import HOST
 
 
@@ -23,8 +23,8 @@ def home(tmp_path):
 
 
 def references(home, **facts):
-    with home.engine.regions.shelf() as shelf:
-        return {r.reference for r in shelf.records() if all(getattr(r.case, k) == v for k, v in facts.items())}
+    with home.engine.regions.transaction() as transaction:
+        return {r.reference for r in transaction.records() if all(getattr(r.case, k) == v for k, v in facts.items())}
 
 
 def shown(home, answer):
@@ -126,9 +126,9 @@ def test_a_damaged_file_leaves_nothing_pending_and_its_resend_is_learnt(home):
 
 def test_late_slices_reopen_their_study(home):
     def pixels():
-        with home.engine.exams.shelf() as shelf:
-            (record,) = shelf.records()
-            return shelf.material(record.number)
+        with home.engine.exams.transaction() as transaction:
+            (record,) = transaction.records()
+            return transaction.material(record.number)
 
     series = objects.ct_series(study("A"), phantoms.chest(0)[0])
     teach(home, *series[: len(series) // 2])

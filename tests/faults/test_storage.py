@@ -13,9 +13,7 @@ import pytest
 
 from likecase.cases import Origin, Patient
 from likecase.errors import StorageError
-from likecase.library.shelf import open_shelf
-from likecase.library.store import open_store
-from likecase.operations.verifying import verify
+from likecase.kinds.registry import open_library
 from likecase.pipeline.node import serving
 from likecase.storage import disk
 from likecase.storage.digests import digest
@@ -24,6 +22,7 @@ from tests.faults.rig import NO_ROOM, PATIENCE, drawn, lists_by_study, quiet_hom
 from tests.support.library import region
 from tests.support.network import receiving
 from tests.support.node import await_idle, cases, encoded, eraser, study, work
+from tests.support.operations import verify
 from tests.support.peers import wait_until
 
 pytestmark = pytest.mark.timeout(3600)
@@ -93,7 +92,7 @@ def test_a_full_disk_refuses_in_time_and_the_node_recovers_without_a_restart(tmp
 
 def test_a_full_map_refuses_in_time_and_erasing_makes_room(tmp_path):
     (tmp_path / "home").mkdir()
-    store = open_store(tmp_path / "home" / "library", map_bytes=4 << 20)
+    store = open_library(tmp_path / "home" / "library", map_bytes=4 << 20)
     home, drafts = quiet_home(tmp_path / "home"), (region(f"R{n}", n, patient=Patient(f"P{n % 4}")) for n in range(999))
     with receiving(home.settings, home.inbox):
         assert send(home, *drawn(study("A"))) == [0, 0]
@@ -111,23 +110,23 @@ def test_a_full_map_refuses_in_time_and_erasing_makes_room(tmp_path):
         eraser(home).erase_patient(Patient("P0"), "tester")
         assert send(home, *drawn(study("B"))) == [0, 0]
     work(home)
-    with open_shelf(store, "regions") as shelf:
-        assert shelf.by_patient_id("B")
+    with store.transaction("regions") as transaction:
+        assert transaction.by_patient_id("B")
 
 
 def test_a_process_has_one_handle_and_ids_may_be_longer_than_lmdbs_keys(tmp_path):
     home, long_id = quiet_home(tmp_path / "home"), "7" * 2000
-    assert open_store(home.path / "held" / ".." / "library") is home.store
+    assert open_library(home.path / "held" / ".." / "library") is home.store
     home.engine.regions.update([region(long_id, 0, patient=Patient(long_id))])
-    with open_shelf(home.store, "regions") as shelf:
-        assert shelf.by_patient_id(long_id) == [shelf.by_id(long_id)]
+    with home.store.transaction("regions") as transaction:
+        assert transaction.by_patient_id(long_id) == [transaction.by_id(long_id)]
 
 
 def test_a_killed_reader_does_not_make_the_library_grow(tmp_path):
-    store = open_store(tmp_path / "library")
+    store = open_library(tmp_path / "library")
     reader = (
-        "import os, pathlib, sys; from likecase.library.store import open_store\n"
-        "with open_store(pathlib.Path(sys.argv[1])).tables('exams'): os.kill(os.getpid(), 9)"
+        "import os, pathlib, sys; from likecase.library.store import open_library\n"
+        "with open_library(pathlib.Path(sys.argv[1])).tables('exams'): os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", reader, store.folder]).returncode == -9
     for _ in range(50):

@@ -8,7 +8,6 @@ import pytest
 
 from likecase.cases import Patient
 from likecase.demo import objects, phantoms
-from likecase.operations.verifying import verify
 from likecase.pipeline.home import Home
 from likecase.storage.digests import digest
 from tests.support.hospital import answer_in, audit_log, tell, tell_result
@@ -28,6 +27,7 @@ from tests.support.node import (
     study,
     work,
 )
+from tests.support.operations import verify
 from tests.support.peers import HOST, free_port, orthanc, stand_in_pacs, storescu, wait_until
 
 

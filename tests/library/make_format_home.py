@@ -9,7 +9,7 @@ from pathlib import Path
 
 from likecase.cases import Merge, Patient
 from likecase.demo import objects, phantoms
-from likecase.library.store import FORMAT_VERSION
+from likecase.library.migrations import FORMAT_VERSION
 from likecase.operations.backup import back_up
 from likecase.pipeline import retention
 from likecase.storage import identities
@@ -31,8 +31,8 @@ def fill(home):
         teach(home, *objects.ct_series(hers, volume), objects.report(hers, text))
     identities.merge(home.database, Merge(Patient("P0"), Patient("MERGED")))
     work(home)
-    for catalogue in home.engine.catalogues.values():
-        catalogue.train()
+    for index in home.engine.indexes.values():
+        index.train()
     home.database.run("DELETE FROM jobs WHERE kind = 'train'")
     for hers in studies[1:]:
         retention.release_study(home.database, hers.uid)

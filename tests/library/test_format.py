@@ -11,15 +11,15 @@ import pytest
 
 from likecase.demo import objects, phantoms
 from likecase.errors import StorageError
-from likecase.library import store
-from likecase.operations.verifying import verify
-from likecase.pipeline import retraining
+from likecase.library import migrations as library_migrations
 from likecase.pipeline.answering import delivery
 from likecase.pipeline.home import Home
 from likecase.pipeline.jobs.heartbeat import no_heartbeat
+from likecase.pipeline.learning import retraining
 from likecase.storage import migrations
 from tests.faults.rig import drawn, quiet_home
 from tests.support.node import ask, cases, list_text, study, work
+from tests.support.operations import verify
 from tests.support.peers import stand_in_pacs
 
 
@@ -30,8 +30,8 @@ def unpacked(folder, version=1):
 
 
 def references(home, kind):
-    with home.engine.catalogues[kind].shelf() as shelf:
-        return {record.reference: record.case.patient.id for record in shelf.records()}
+    with home.engine.indexes[kind].transaction() as transaction:
+        return {record.reference: record.case.patient.id for record in transaction.records()}
 
 
 def patients_shown(home, kind, answer):
@@ -44,7 +44,7 @@ def schema(home):
     return sorted(re.sub(r'--.*|[\s"]', "", statement) for statement in statements)
 
 
-@pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, library_migrations.FORMAT_VERSION + 1))
 def test_a_home_of_each_format_is_opened_verified_retrained_and_searched(tmp_path, version):
     home = quiet_home(unpacked(tmp_path, version))
     assert schema(home) == schema(quiet_home(tmp_path / "new"))
@@ -54,9 +54,9 @@ def test_a_home_of_each_format_is_opened_verified_retrained_and_searched(tmp_pat
     # Another encoder or terminology is no other format: the node then trains by itself, as here.
     assert [fault for fault in verify(home) if "await training" not in fault] == []
     before = references(home, "regions")
-    for kind, catalogue in home.engine.catalogues.items():
+    for kind, index in home.engine.indexes.items():
         retraining.train(home.engine, home.pool, kind, no_heartbeat)
-        catalogue.train()
+        index.train()
     assert (verify(home), references(home, "regions")) == ([], before)
 
     work(home)
@@ -71,7 +71,7 @@ def test_a_home_of_each_format_is_opened_verified_retrained_and_searched(tmp_pat
 
 def newer_store(path):
     with lmdb.open(str(path / "library"), max_dbs=64) as environment, environment.begin(write=True) as transaction:
-        transaction.put(b"format", b"%d" % (store.FORMAT_VERSION + 1))
+        transaction.put(b"format", b"%d" % (library_migrations.FORMAT_VERSION + 1))
 
 
 def newer_ledger(path):

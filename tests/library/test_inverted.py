@@ -6,11 +6,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from likecase.kinds.registry import open_library
 from likecase.library import inverted
 from likecase.library.generations import Generation
 from likecase.library.segments import Postings
-from likecase.library.shelf import open_shelf
-from likecase.library.store import open_store
 
 TERMS = np.array([0, 1, 5, 70_000, 2**31, 2**32 - 1], np.uint32)
 rows = st.lists(st.sampled_from([0, 0, 0.25, 1, 3]), min_size=len(TERMS), max_size=len(TERMS))
@@ -23,9 +22,9 @@ def test_scores_and_list_lengths_equal_a_dense_matrix_through_adds_merges_and_re
     with (
         TemporaryDirectory() as folder,
         patch.object(inverted, "SEGMENT_BYTES", segment_bytes),
-        open_shelf(open_store(Path(folder)), "regions", write=True) as shelf,
+        open_library(Path(folder)).transaction("regions", write=True) as transaction,
     ):
-        index = Generation(shelf).index("terms")
+        index = Generation(transaction).inverted("terms")
         for added, removed in steps:
             numbers = range(next_number, next_number := next_number + len(added))
             dense[numbers] = np.reshape(added, (-1, len(TERMS)))
@@ -38,19 +37,21 @@ def test_scores_and_list_lengths_equal_a_dense_matrix_through_adds_merges_and_re
 
 
 def test_a_reader_sees_each_change_and_leaves_no_pages_pinned(tmp_path):
-    store, ones = open_store(tmp_path), np.ones(len(TERMS), np.float32)
+    store, ones = open_library(tmp_path), np.ones(len(TERMS), np.float32)
     for number in range(1, 300):
-        with open_shelf(store, "regions", write=True) as shelf:
-            Generation(shelf).index("terms").add([(number, Postings(TERMS, ones))])
+        with store.transaction("regions", write=True) as transaction:
+            Generation(transaction).inverted("terms").add([(number, Postings(TERMS, ones))])
         for _ in range(2):
-            with open_shelf(store, "regions") as shelf:
-                assert Generation(shelf).index("terms").look_up(TERMS).scores(ones, 300).sum() == number * len(TERMS)
+            with store.transaction("regions") as transaction:
+                assert Generation(transaction).inverted("terms").look_up(TERMS).scores(ones, 300).sum() == number * len(
+                    TERMS
+                )
     assert (tmp_path / "data.mdb").stat().st_size < 1 << 20
 
 
 def test_cases_added_one_at_a_time_end_up_in_few_segments(tmp_path):
-    with open_shelf(open_store(tmp_path), "regions", write=True) as shelf:
-        index = Generation(shelf).index("terms")
+    with open_library(tmp_path).transaction("regions", write=True) as transaction:
+        index = Generation(transaction).inverted("terms")
         for number in range(1, 1000):
             index.add([(number, Postings(TERMS, np.ones(len(TERMS), np.float32)))])
         assert len(list(index.segments())) <= 6

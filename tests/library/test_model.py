@@ -14,15 +14,16 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from likecase.cases import Exam, Patient
+from likecase.kinds.mammography.features import prepare_region, unpack_patch
 from likecase.library.generations import Generation
 from likecase.library.inverted import ONE_LIST
-from likecase.library.shelf import number_key
-from likecase.operations.verifying import rebuild, verify
-from likecase.search.catalogue import Draft
-from likecase.search.region_drafts import draft_region, unpack_patch
+from likecase.library.tables import number_key
+from likecase.operations.verifying import rebuild
+from likecase.search.prepared import PreparedCase
 from tests.faults.rig import drawn, quiet_home
 from tests.support.library import region
 from tests.support.node import cases, eraser, study, teach, work
+from tests.support.operations import verify
 
 REPORTS = ("", "There is emphysema.", "There is a pleural effusion.")
 ids, patients = st.sampled_from("abcdef"), st.sampled_from([Patient(name) for name in "PQRS"])
@@ -31,7 +32,7 @@ ids, patients = st.sampled_from("abcdef"), st.sampled_from([Patient(name) for na
 @cache
 def described(seed):
     draft = region("", seed)
-    return draft_region(draft.case, draft.source, unpack_patch(draft.material))
+    return prepare_region(draft.case, draft.source, unpack_patch(draft.material))
 
 
 class Library(RuleBasedStateMachine):
@@ -49,7 +50,7 @@ class Library(RuleBasedStateMachine):
             shutil.rmtree(self.folder)
 
     def put(self, kind, drafts):
-        self.home.engine.catalogues[kind].update(drafts)
+        self.home.engine.indexes[kind].update(drafts)
         self.model[kind] |= {draft.case.id: draft for draft in drafts}
 
     @rule(
@@ -68,11 +69,11 @@ class Library(RuleBasedStateMachine):
 
     @rule(case_id=ids, patient=patients, report=st.sampled_from(REPORTS[1:]))
     def add_or_replace_exam(self, case_id, patient, report):
-        self.put("exams", [Draft(Exam(id=case_id, patient=patient, report=report))])
+        self.put("exams", [PreparedCase(Exam(id=case_id, patient=patient, report=report))])
 
     @rule(kind=st.sampled_from(["regions", "exams"]), case_id=ids)
     def remove(self, kind, case_id):
-        self.home.engine.catalogues[kind].update(remove=[case_id])
+        self.home.engine.indexes[kind].update(remove=[case_id])
         self.model[kind].pop(case_id, None)
 
     @rule(patient=patients)
@@ -83,7 +84,7 @@ class Library(RuleBasedStateMachine):
 
     @rule(kind=st.sampled_from(["regions", "exams"]))
     def retrain(self, kind):
-        self.home.engine.catalogues[kind].train()
+        self.home.engine.indexes[kind].train()
 
     @rule()
     def reopen(self):
@@ -95,20 +96,20 @@ class Library(RuleBasedStateMachine):
     def cases_pixels_and_references_agree(self):
         references = {}
         for kind, drafts in self.model.items():
-            with self.home.engine.catalogues[kind].shelf() as shelf:
-                held = {r.case.id: (r.case, shelf.material(r.number)) for r in shelf.records()}
+            with self.home.engine.indexes[kind].transaction() as transaction:
+                held = {r.case.id: (r.case, transaction.material(r.number)) for r in transaction.records()}
                 assert held == {key: (draft.case, draft.material) for key, draft in drafts.items()}
-                assert shelf.state.count() == len(drafts)
-                references |= {(kind, key): shelf.by_id(key).reference for key in drafts}
+                assert transaction.state.count() == len(drafts)
+                references |= {(kind, key): transaction.by_id(key).reference for key in drafts}
         assert all(self.references.get(key, reference) == reference for key, reference in references.items())
         self.references = references
 
     @invariant()
     def vectors_agree(self):
         query = described(0).features["vector"]
-        with self.home.engine.regions.shelf() as shelf:
-            numbers, dots = Generation(shelf).index("vectors").look_up(ONE_LIST).dot_products(query)
-            found = sorted((shelf.record(int(n)).case.id, dot) for n, dot in zip(numbers, dots, strict=True))
+        with self.home.engine.regions.transaction() as transaction:
+            numbers, dots = Generation(transaction).inverted("vectors").look_up(ONE_LIST).dot_products(query)
+            found = sorted((transaction.record(int(n)).case.id, dot) for n, dot in zip(numbers, dots, strict=True))
         expected = sorted((key, draft.features["vector"] @ query) for key, draft in self.model["regions"].items())
         assert [key for key, _ in found] == [key for key, _ in expected]
         assert np.allclose([dot for _, dot in found], [dot for _, dot in expected], atol=1e-4)
@@ -124,21 +125,23 @@ TestLibrary = Library.TestCase
 TestLibrary.settings = settings(max_examples=8, stateful_step_count=14)
 
 
-def first_key(shelf, table, part=b""):
-    return next(key for key in shelf.tables[table].keys_under() if part in key)
+def first_key(transaction, table, part=b""):
+    return next(key for key in transaction.tables[table].keys_under() if part in key)
 
 
 def delete(table, part=b""):
-    return lambda shelf: shelf.tables[table].delete(first_key(shelf, table, part))
+    return lambda transaction: transaction.tables[table].delete(first_key(transaction, table, part))
 
 
 def garble(table, part=b""):
-    return lambda shelf: shelf.tables[table].put(first_key(shelf, table, part), b"\xff" * 21)
+    return lambda transaction: transaction.tables[table].put(first_key(transaction, table, part), b"\xff" * 21)
 
 
-def alter_a_vector(shelf):
-    key = first_key(shelf, "segments", b"vectors")
-    shelf.tables["segments"].put(key, bytes(shelf.tables["segments"].get(key))[:-4] + np.float32(9).tobytes())
+def alter_a_vector(transaction):
+    key = first_key(transaction, "segments", b"vectors")
+    transaction.tables["segments"].put(
+        key, bytes(transaction.tables["segments"].get(key))[:-4] + np.float32(9).tobytes()
+    )
 
 
 DAMAGE = {
@@ -151,8 +154,8 @@ DAMAGE = {
     "garbled vectors": garble("segments", b"vectors"),
     "garbled tree": garble("models", b"tree"),
     "altered vector": alter_a_vector,
-    "stray pixels": lambda shelf: shelf.tables["material"].put(number_key(99), b"?"),
-    "wrong count": lambda shelf: shelf.update_state(counts={"cases": 7}),
+    "stray pixels": lambda transaction: transaction.tables["material"].put(number_key(99), b"?"),
+    "wrong count": lambda transaction: transaction.update_state(counts={"cases": 7}),
 }
 
 
@@ -165,10 +168,10 @@ def test_verify_finds_planted_damage_and_a_rebuild_mends_it(tmp_path, damage):
     if damage == "lost file":
         next(home.layout.instances.iterdir()).unlink()
     else:
-        with home.engine.regions.shelf(write=True) as shelf:
-            DAMAGE[damage](shelf)
+        with home.engine.regions.transaction(write=True) as transaction:
+            DAMAGE[damage](transaction)
     home = quiet_home(home.path)
     assert verify(home)
-    rebuild(home, lambda count: None)
+    rebuild(home.database, home.engine, lambda count: None)
     work(home)
     assert (verify(home), cases(home)) == ([], before)

@@ -3,11 +3,11 @@ import pytest
 from likecase.cases import Merge, Patient
 from likecase.demo import objects, phantoms
 from likecase.errors import LikecaseError
+from likecase.kinds.mammography import extraction
 from likecase.operations.backup import back_up
-from likecase.operations.verifying import verify
-from likecase.pipeline import drafting
 from likecase.storage import identities
 from tests.support.node import ask, cases, eraser, list_text, mammogram, receive, study, teach, work
+from tests.support.operations import verify
 
 
 def labelled(of, seed=0):
@@ -32,8 +32,8 @@ def test_nothing_of_a_forgotten_patient_is_in_a_later_backup(taught, tmp_path):
 
 
 def test_an_answer_that_shows_her_and_has_not_gone_out_is_made_anew(taught):
-    with taught.engine.regions.shelf() as shelf:
-        (mass,) = (record for record in shelf.by_patient_id("P0") if record.case.label == "mass")
+    with taught.engine.regions.transaction() as transaction:
+        (mass,) = (record for record in transaction.by_patient_id("P0") if record.case.label == "mass")
     assert mass.reference in list_text(ask(taught, *labelled(study("ASKER"), 0)))
     eraser(taught).erase_patient(Patient("P0"), "tester")
     assert list(taught.layout.answers.iterdir()) == []
@@ -74,13 +74,13 @@ def test_forgetting_follows_merges_and_empties_the_inbox(home):
 
 
 def test_a_job_in_flight_cannot_bring_her_back(home, monkeypatch):
-    draft = drafting.draft_region
+    draft = extraction.prepare_region
 
     def forget_meanwhile(*arguments):
         eraser(home).erase_patient(Patient("A"), "tester")
         return draft(*arguments)
 
-    monkeypatch.setattr(drafting, "draft_region", forget_meanwhile)
+    monkeypatch.setattr(extraction, "prepare_region", forget_meanwhile)
     teach(home, *labelled(study("A")))
     assert cases(home) == []
 

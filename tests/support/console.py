@@ -56,8 +56,8 @@ class Site:
         return client
 
     def references(self, patient_id, label=None):
-        with self.home.engine.regions.shelf() as shelf:
-            return [one.reference for one in shelf.by_patient_id(patient_id) if label in (None, one.case.label)]
+        with self.home.engine.regions.transaction() as transaction:
+            return [one.reference for one in transaction.by_patient_id(patient_id) if label in (None, one.case.label)]
 
     def image_key(self, patient_id):
         return next(

@@ -7,10 +7,10 @@ import numpy as np
 
 from likecase.cases import Box, Patient, Region
 from likecase.demo import phantoms
+from likecase.kinds.mammography.features import pack_patch
 from likecase.mammo import encoder
 from likecase.mammo.patches import Mammogram, Patch
-from likecase.search.catalogue import Draft
-from likecase.search.region_drafts import pack_patch
+from likecase.search.prepared import PreparedCase
 
 
 def texture(seed):
@@ -40,4 +40,4 @@ def region(case_id, seed, label="normal", patient=None, vector=None, **facts):
     if vector is None:
         vector = unit(np.random.default_rng(seed).normal(size=vector_length()))
     case = Region(id=case_id, patient=patient or Patient(f"P-{case_id}"), label=label, box=Box(0, 0, 9, 9), **facts)
-    return Draft(case, f"source {seed}", pack_patch(texture(seed)), {"vector": vector})
+    return PreparedCase(case, f"source {seed}", pack_patch(texture(seed)), {"vector": vector})

@@ -169,8 +169,8 @@ def list_text(answer):
 
 
 def cases(home, kind="regions"):
-    with home.engine.catalogues[kind].shelf() as shelf:
-        return sorted((record.case for record in shelf.records()), key=lambda case: case.id)
+    with home.engine.indexes[kind].transaction() as transaction:
+        return sorted((record.case for record in transaction.records()), key=lambda case: case.id)
 
 
 def study(name, /, issuer="", **more):

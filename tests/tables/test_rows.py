@@ -4,7 +4,9 @@ from hypothesis import strategies as st
 
 from likecase.cases import Biopsy, Box, Patient
 from likecase.errors import UnusableError
-from likecase.tables.rows import BadRow, read_biopsies, read_exams, read_regions
+from likecase.kinds.chest.rows import read_exams
+from likecase.kinds.mammography.rows import read_regions
+from likecase.tables.rows import BadRow, read_biopsies
 
 HEADER = "id,patient,image,x,y,width,height,label,mm_per_px_x,mm_per_px_y"
 ROW = "007,0042,images/a.png,10.5,20,30.25,40,mass,0.1,0.125"

@@ -2,8 +2,8 @@ import numpy as np
 import onnxruntime
 import pytest
 
+from likecase.kinds.mammography.labelled import by_image, read_labelled
 from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, PROPOSER_STRIDE, session
-from likecase.operations.labelled import by_image, read_labelled
 from likecase.training.images import TrainingImage
 from likecase.training.samples import Sampler
 from tests.support.mammograms import regions_table

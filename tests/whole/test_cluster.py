@@ -11,12 +11,11 @@ from PIL import Image
 
 from likecase.demo import objects, phantoms
 from likecase.errors import SettingsError
-from likecase.operations.importing import import_regions
-from likecase.operations.verifying import verify
+from likecase.kinds.mammography.rows import read_regions
 from likecase.pipeline.jobs.cluster import ClusterExecutor
 from likecase.settings import ClusterSettings
-from likecase.tables.rows import read_regions
 from tests.support.node import labelled_studies, likecase, make_home, saved, study, teach
+from tests.support.operations import import_regions, verify
 from tests.support.peers import HOST, free_port, running, wait_until
 
 
@@ -44,9 +43,9 @@ def cluster(tmp_path):
 
 def contents(home):
     held = {}
-    for catalogue in home.engine.catalogues.values():
-        with catalogue.shelf() as shelf:
-            held |= {record.case: shelf.material(record.number)[:2000] for record in shelf.records()}
+    for index in home.engine.indexes.values():
+        with index.transaction() as transaction:
+            held |= {record.case: transaction.material(record.number)[:2000] for record in transaction.records()}
     return held
 
 

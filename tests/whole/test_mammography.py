@@ -8,7 +8,7 @@ from pydicom import dcmread
 
 from likecase.demo import objects
 from likecase.dicom.pixels import read_picture
-from likecase.tables.rows import read_regions
+from likecase.kinds.mammography.rows import read_regions
 from tests.support.dicom import validation_errors
 from tests.support.node import (
     await_idle,

@@ -14,7 +14,6 @@ from likecase.chest.lungs import resized, windowed
 from likecase.chest.pictures import picture
 from likecase.chest.slices import LungSlice, lung_slices
 
-NAME = "lungs-4"
 PICTURES = 8
 
 

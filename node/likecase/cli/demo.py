@@ -25,15 +25,16 @@ def demo(
     """Teach and ask a real node, with a stand-in PACS."""
     from likecase.demo import scenario
     from likecase.demo.hospital import running_hospital
-    from likecase.operations.importing import import_regions
-    from likecase.tables.rows import read_regions
+    from likecase.kinds.mammography.kind import Mammography
+    from likecase.kinds.mammography.rows import read_regions
+    from likecase.operations.importing import import_cases
 
     rows = read_regions(regions, labelled=True) if regions else []
     out.mkdir(parents=True, exist_ok=True)
     with running_hospital() as hospital:
         if regions:
             with counting("Importing", len(rows)) as advance:
-                outcome = import_regions(hospital.home, rows, advance)
+                outcome = import_cases(hospital.home.learner(), hospital.home.inbox, Mammography(), rows, advance)
             for bad in outcome.bad:
                 warn(f"{regions}, {bad}")
             if not outcome.added:

@@ -30,7 +30,7 @@ def evaluate_regions(
     """Measure search, vote and proposals on regions of mammograms, beside the paper's methods and chance."""
     from likecase.evaluation.regions import report
     from likecase.evaluation.regions.experiments import evaluate
-    from likecase.operations.labelled import held_out, read_labelled
+    from likecase.kinds.mammography.labelled import held_out, read_labelled
 
     cases = read_labelled(library)
     if queries:

@@ -1,6 +1,7 @@
 """`likecase import`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,8 @@ import typer
 from likecase.cli.context import Cluster, TableFile, counting, open_home, open_home_to_learn
 from likecase.cli.output import progress, say, warn
 from likecase.errors import LikecaseError
+from likecase.kinds.protocol import Kind
+from likecase.kinds.registry import all_kinds
 from likecase.tables import rows as tables
 
 if TYPE_CHECKING:
@@ -18,20 +21,18 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Add cases from a table or from DICOM files.")
 
 
-@app.command()
-def regions(context: typer.Context, table: TableFile, cluster: Cluster = "") -> None:
-    """Labelled regions. Columns: id patient image x y width height label."""
-    from likecase.operations.importing import import_regions
+def _add_command(kind: Kind) -> None:
+    @app.command(kind.name, help=kind.import_help)
+    def cases(context: typer.Context, table: TableFile, cluster: Cluster = "") -> None:
+        from likecase.operations.importing import import_cases
 
-    _import(open_home(context, cluster), table, tables.read_regions(table, labelled=True), import_regions)
+        home = open_home(context, cluster)
+        _import(home, table, kind.tables().read_cases(table), partial(import_cases, home.learner(), home.inbox, kind))
 
 
-@app.command()
-def exams(context: typer.Context, table: TableFile, cluster: Cluster = "") -> None:
-    """Chest CT exams. Columns: id patient, and image or report or both."""
-    from likecase.operations.importing import import_exams
-
-    _import(open_home(context, cluster), table, tables.read_exams(table), import_exams)
+for _kind in all_kinds():
+    if _kind.import_help:
+        _add_command(_kind)
 
 
 @app.command()
@@ -39,18 +40,19 @@ def biopsies(context: typer.Context, table: TableFile) -> None:
     """Biopsy results, which attach to masses. Columns: patient laterality pathology."""
     from likecase.operations.importing import import_biopsies
 
-    _import(open_home(context), table, tables.read_biopsies(table), import_biopsies)
+    home = open_home(context)
+    _import(home, table, tables.read_biopsies(table), partial(import_biopsies, home.learner()))
 
 
 def _import(home: "Home", table: Path, rows: Sequence[Any], importer: Callable[..., "Imported"]) -> None:
     if not rows:
         raise LikecaseError(f"{table} has a header but no rows")
     with counting("Importing", len(rows)) as advance:
-        outcome = importer(home, rows, advance)
+        outcome = importer(rows, advance)
     for bad in outcome.bad:
         warn(f"{table}, {bad}")
     say(f"{outcome.added} added, {outcome.replaced} replaced, {outcome.unchanged} unchanged.")
-    if not home.layout.is_served() and any(catalogue.needs_training() for catalogue in home.engine.catalogues.values()):
+    if not home.layout.is_served() and any(index.needs_training() for index in home.engine.indexes.values()):
         say("Next, run `likecase train`.")
     if outcome.bad:
         raise LikecaseError(f"{len(outcome.bad)} of {len(rows)} rows were not imported; the others were")
@@ -61,12 +63,12 @@ def dicom(
     context: typer.Context, paths: Annotated[list[Path], typer.Argument(metavar="PATH...")], cluster: Cluster = ""
 ) -> None:
     """DICOM files or folders, as if they had been sent to the learning title."""
-    from likecase.operations.importing import copy_to_inbox, damaged_among, files_under
+    from likecase.operations.importing_dicom import copy_to_inbox, damaged_among, files_under
 
     home, files = open_home_to_learn(context, cluster), files_under(paths)
     before = home.status.summary()
     with progress() as bar:
-        taken = sum(bar.track(copy_to_inbox(home, files), len(files), description="Copying"))
+        taken = sum(bar.track(copy_to_inbox(home.inbox, home.layout.scratch, files), len(files), description="Copying"))
     if not taken:
         raise LikecaseError(f"none of the {len(files)} files is a DICOM object")
     finish_learning(home)
@@ -76,7 +78,7 @@ def dicom(
     if (aside := after["set_aside"] - before["set_aside"]) > 0:
         say(f"{aside} objects were set aside: `likecase jobs` says why.")
     if (failed := after["failed"] - before["failed"]) > 0:
-        for file, reason in damaged_among(home, files):
+        for file, reason in damaged_among(home.database, files):
             warn(f"{file}: {reason}")
         raise LikecaseError(f"objects that are damaged or could not be learnt from: {failed}. The others were imported")
 

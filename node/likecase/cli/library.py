@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -11,19 +11,21 @@ from likecase.cases import Patient
 from likecase.cli.context import AsJson, Cluster, counting, open_home, user
 from likecase.cli.output import print_table, say, warn
 from likecase.errors import LikecaseError
+from likecase.kinds.registry import all_kinds
+
+_LABELS = "|".join(dict.fromkeys(label for kind in all_kinds() for label in kind.labels))
 
 
 def train(context: typer.Context, cluster: Cluster = "") -> None:
     """Train a new generation of models now. A running node does so by itself as the library grows."""
     home, trained = open_home(context, cluster), False
-    for kind, catalogue in home.engine.catalogues.items():
-        with catalogue.shelf() as shelf:
-            state = shelf.state
-        if state.count() or state.recipe:
+    for kind, index in home.engine.indexes.items():
+        state = home.store.state(kind)
+        if state.count() or state.index_config:
             with counting(f"Training on {kind}", state.count()) as advance:
-                catalogue.train(advance, home.pool.map)
-            with catalogue.shelf() as shelf:
-                say(f"Generation {shelf.state.generation} holds {shelf.state.count()} {kind}.")
+                index.train(advance, home.pool.map)
+            state = home.store.state(kind)
+            say(f"Generation {state.generation} holds {state.count()} {kind}.")
             trained = True
     if not trained:
         say("The library is empty, so there is nothing to train on.")
@@ -32,7 +34,7 @@ def train(context: typer.Context, cluster: Cluster = "") -> None:
 def case(
     context: typer.Context,
     reference: Annotated[str, typer.Argument(metavar="REFERENCE", help="From an answer, such as M-7KQ2X9AB.")],
-    label: Annotated[Literal["mass", "normal"] | None, typer.Option(help="Correct the region's label.")] = None,
+    label: Annotated[str | None, typer.Option(metavar=_LABELS, help="Correct the case's label.")] = None,
     withdraw: Annotated[bool, typer.Option("--withdraw", help="Take the case out of the library for good.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -43,11 +45,11 @@ def case(
     if label and withdraw:
         raise LikecaseError("give --label or --withdraw, not both")
     if label or withdraw:
-        correct(home, reference, label, user())
+        correct(home.learner(), home.audit, reference, label, user())
     if withdraw:
         say("The case is withdrawn.")
         return
-    record = resolve(home, reference, user())
+    record = resolve(home.store, home.audit, reference, user())
     facts = {"reference": record.reference, **asdict(record.case), "patient": record.case.patient.id}
     facts["issuer"] = record.case.patient.issuer
     if as_json:
@@ -91,8 +93,8 @@ def verify(
     home = open_home(context)
     if rebuild:
         with counting("Rebuilding", None) as advance:
-            verifying.rebuild(home, advance)
-    faults = verifying.verify(home)
+            verifying.rebuild(home.database, home.engine, advance)
+    faults = verifying.verify(home.database, home.engine)
     for fault in faults:
         warn(fault)
     if faults:

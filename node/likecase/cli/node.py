@@ -13,6 +13,7 @@ from likecase import logs
 from likecase.cli.context import AsJson, home_path, open_home
 from likecase.cli.output import print_table, say
 from likecase.errors import LikecaseError
+from likecase.kinds.registry import all_kinds
 
 
 def init(
@@ -84,15 +85,19 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(now))
         return
-    regions = "{cases}: {mass} mass ({malignant} malignant, {benign} benign), {normal} normal".format(**now["regions"])
-    exams = "{cases}: {with_images} with images, {with_report} with a report".format(**now["exams"])
+    library = [
+        (
+            kind.name.capitalize(),
+            f"{kind.counts_line.format(**now[kind.name])}; generation {now['generations'][kind.name]}",
+        )
+        for kind in all_kinds()
+    ]
     print_table(
         ("", ""),
         [
             ("Node", "running" if now["serving"] else "not running"),
             ("Instances", f"{now['instances']} held, {now['set_aside']} of them set aside"),
-            ("Regions", f"{regions}; generation {now['generations']['regions']}"),
-            ("Exams", f"{exams}; generation {now['generations']['exams']}"),
+            *library,
             ("Answers", f"{now['answers']} kept"),
             ("Pending", now["pending"]),
             ("Failed", f"{now['failed']}: see `likecase jobs`" if now["failed"] else 0),

@@ -28,7 +28,7 @@ def train_encoder(
         from likecase.training.mammography import train
     except ModuleNotFoundError as error:
         raise LikecaseError(f"training needs {error.name}: install likecase with its `train` extra") from None
-    from likecase.operations.labelled import held_out, read_labelled
+    from likecase.kinds.mammography.labelled import held_out, read_labelled
 
     rows = [row for row in read_labelled(table) if not held_out(row.patient, held_out_share)]
     out.mkdir(parents=True, exist_ok=True)

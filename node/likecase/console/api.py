@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 
-from likecase.cases import Box, Label
+from likecase.cases import Box
 from likecase.console import marks, overview, studies
 from likecase.console.desk import Filtering, Visiting, admins_only
 from likecase.console.views import Dossier, Gallery, Listing
@@ -49,8 +49,8 @@ def similar_cases(visit: Visiting, reference: str) -> Gallery:
 
 
 @router.put("/cases/{reference}/label", status_code=204)
-def relabel_case(visit: Visiting, reference: str, label: Annotated[Label, Body(embed=True)]) -> None:
-    """Correct a region's label."""
+def relabel_case(visit: Visiting, reference: str, label: Text) -> None:
+    """Correct a case's label."""
     visit.correct(reference, label)
 
 

@@ -13,9 +13,8 @@ from likecase.dicom.pixels import read_picture
 from likecase.dicom.reading.files import is_dicom, read_file
 from likecase.dicom.reading.instances import read_damaged
 from likecase.errors import UnusableError
+from likecase.kinds.mammography.loading import open_mammogram
 from likecase.mammo.patches import Mammogram, resized
-from likecase.pipeline.jobs.heartbeat import no_heartbeat
-from likecase.pipeline.opening import open_mammogram
 from likecase.storage.instances import StoredInstance
 
 SHOWN_PIXELS = 2800
@@ -23,7 +22,7 @@ SHOWN_PIXELS = 2800
 
 
 def held_film(held: StoredInstance) -> Film:
-    return _film(open_mammogram(held, no_heartbeat), held.instance.patient)
+    return _film(open_mammogram(held), held.instance.patient)
 
 
 def uploaded_film(path: Path) -> Film:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, HTTPException, Query, Request
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
-from likecase.cases import Box, Label
+from likecase.cases import Box
 from likecase.console.accounts import Accounts
 from likecase.console.guessing import Guesses
 from likecase.console.lightbox import Film, Lightbox
 from likecase.console.views import Gallery
-from likecase.library.store import Kind
+from likecase.kinds.registry import all_kinds
 from likecase.operations.cases import correct
 from likecase.pipeline.handlers import home_worker
 from likecase.pipeline.home import Home
@@ -62,26 +62,30 @@ class Visit:
     def search(self, key: str, box: Box) -> Gallery:
         return self.finder.like_box(key, self.film(key), box)
 
-    def correct(self, reference: str, label: Label | None) -> None:
+    def correct(self, reference: str, label: str | None) -> None:
         """Correct a case in the worker, since learning from the patient's evidence anew may open her images."""
         self.desk.worker.call(_correct, reference, label, self.user.name)
 
 
-def _correct(home: Home, heartbeat: Heartbeat, reference: str, label: Label | None, who: str) -> None:
-    correct(home, reference, label, who)
+def _correct(home: Home, heartbeat: Heartbeat, reference: str, label: str | None, who: str) -> None:
+    correct(home.learner(), home.audit, reference, label, who)
 
 
-class Filters(BaseModel):
-    kind: Kind = "regions"
-    label: str = ""
-    pathology: str = ""
-    shape: str = ""
-    margin: str = ""
-    finding: str = ""
+def _known_kind(name: str) -> str:
+    if name not in (names := [kind.name for kind in all_kinds()]):
+        raise ValueError(f"should be one of: {', '.join(names)}")
+    return name
+
+
+class Filters(BaseModel, extra="allow"):
+    """Which cases to list. Each further parameter is one of the filters that the listing's `facets` names."""
+
+    kind: Annotated[str, AfterValidator(_known_kind)] = all_kinds()[0].name
     before: Annotated[int | None, Field(ge=0, le=2**32)] = None
 
     def wanted(self) -> dict[str, str]:
-        return self.model_dump(exclude={"kind", "before"}, exclude_defaults=True)
+        given = self.model_extra or {}
+        return {name: str(given[name]) for kind in all_kinds() for name in kind.filters if given.get(name)}
 
 
 async def _visit(request: Request) -> Visit:

@@ -4,28 +4,29 @@ import base64
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import PIL.Image
 
 from likecase import phrasing
-from likecase.cases import Box, Match, Patient, Region
+from likecase.cases import Box, Match, Patient
 from likecase.console import studies
 from likecase.console.lightbox import Film
 from likecase.console.views import Card, Dossier, Gallery, Listing
 from likecase.errors import MissingError
-from likecase.library.shelf import Neighbour, Record, Shelf, find_case
-from likecase.library.store import Kind
+from likecase.kinds.protocol import Kind
+from likecase.kinds.registry import kind_of
+from likecase.library.records import Neighbour, Record
 from likecase.operations.cases import resolve
 from likecase.pipeline.home import Home
 from likecase.search import facets
-from likecase.search.exams import unpack_description
+from likecase.search.index import AnyIndex
 from likecase.search.ranking import Found
-from likecase.search.region_drafts import picture, unpack_patch
 from likecase.storage import feedback, identities, instances
 from likecase.storage.digests import digest
 from likecase.storage.studies import key_of
+from likecase.wording import features, headline
 
 PAGE, REPORTS_LISTED = 28, 20
 
@@ -35,45 +36,33 @@ class Finder:
     home: Home
     who: str
 
-    def browse(self, kind: Kind, wanted: Mapping[str, str], before: int | None) -> Listing:
+    def browse(self, kind: str, wanted: Mapping[str, str], before: int | None) -> Listing:
         """The cases that pass the filters, those changed last first."""
-        catalogue = self.home.engine.catalogues[kind]
-        with catalogue.shelf() as shelf:
-            numbers = facets.select(shelf, wanted)
+        index = self.home.engine.indexes[kind]
+        with index.transaction() as transaction:
+            numbers = facets.select(transaction, wanted)
             end = len(numbers) if before is None else int(np.searchsorted(numbers, before))
-            records = [shelf.record(number) for number in numbers[max(end - PAGE, 0) : end][::-1].tolist()]
-            cards = [self._card_of(shelf, record) for record in records]
-            counts = facets.counts(shelf, self.home.engine.reader)
+            records = [transaction.record(number) for number in numbers[max(end - PAGE, 0) : end][::-1].tolist()]
+            cards = [_stored_card(index, record, transaction.material(record.number)) for record in records]
+            counts = facets.counts(transaction, index.facet_values())
         self._audit("browsed", cards)
         following = records[-1].number if end > PAGE else None
         return Listing(total=len(numbers), cards=cards, following=following, facets=counts)
 
     def dossier(self, reference: str) -> Dossier:
         record, kind, material = self._resolve(reference)
-        case, region = record.case, record.case if isinstance(record.case, Region) else None
-        image = instances.by_uid(self.home.database, region.image_uid) if region and region.image_uid else None
-        with self.home.engine.catalogues[kind].shelf() as shelf:
-            card = self._card_of(shelf, record)
-        slices = list(unpack_description(material).pictures) if material and not region else []
-        names = (
-            "accession",
-            "study_date",
-            "laterality",
-            "view",
-            "assessment",
-            "density",
-            "diagnosis",
-            "study_uid",
-            "id",
-        )
+        case, index = record.case, self.home.engine.indexes[kind.name]
+        image_uid = getattr(case, "image_uid", "")
+        image = instances.by_uid(self.home.database, image_uid) if image_uid else None
+        names = ("accession", *kind.facts, "study_uid", "id")
         return Dossier(
-            kind=kind,
-            card=card,
+            kind=kind.name,
+            card=_stored_card(index, record, material),
             patient=case.patient,
             facts={name: value for name in names if (value := getattr(case, name, ""))},
             report=case.report,
-            pictures=list(map(_data_url, slices)),
-            box=region.box if region else None,
+            pictures=list(map(_data_url, index.further_pictures(material))) if material else [],
+            box=getattr(case, "box", None),
             viewer_url=studies.viewer_url(self.home.settings.console, case.study_uid, case.accession),
             image=image.key if image and image.readable else "",
             study=key_of(self.home.database, case.study_uid, case.patient.id),
@@ -83,13 +72,9 @@ class Finder:
         record, kind, material = self._resolve(reference)
         engine, asker = self.home.engine, self._identities(record.case.patient)
         if not material:
-            found = engine.search_reports(record.case.report or record.case.diagnosis, asker, k=REPORTS_LISTED)
+            found = engine.search_reports(kind.schema.text(record.case), asker, k=REPORTS_LISTED)
             return self._gallery("reports", found, record.reference)
-        if kind == "regions":
-            found = engine.regions.search(unpack_patch(material), asker, pictures=True)
-        else:
-            found = engine.exams.search(unpack_description(material), asker, pictures=True)
-        return self._gallery(kind, found, record.reference)
+        return self._gallery(kind.name, engine.indexes[kind.name].search_like(material, asker), record.reference)
 
     def like_box(self, key: str, film: Film, box: Box) -> Gallery:
         found = self.home.engine.regions.search(
@@ -103,33 +88,21 @@ class Finder:
         return self._gallery("reports", found, f"words-{digest(words)}")
 
     def _resolve(self, reference: str) -> tuple[Record[Any], Kind, bytes]:
-        record = resolve(self.home, reference, self.who)
-        kind: Kind = "regions" if isinstance(record.case, Region) else "exams"
-        with self.home.engine.catalogues[kind].shelf() as shelf:
-            if not shelf.holds(record.number):
+        record = resolve(self.home.store, self.home.audit, reference, self.who)
+        kind = kind_of(record.case)
+        with self.home.store.transaction(kind.name) as transaction:
+            if not transaction.holds(record.number):
                 raise MissingError("the case has just changed: load the page again")
-            return record, kind, shelf.material(record.number)
+            return record, kind, transaction.material(record.number)
 
     def _identities(self, patient: Patient | None) -> list[Patient]:
         return identities.all_of(self.home.database, patient) if patient else []
 
-    def _card_of(self, shelf: Shelf[Any], record: Record[Any]) -> Card:
-        shown = None
-        if material := shelf.material(record.number):
-            if shelf.kind == "regions":
-                shown = picture(unpack_patch(material))
-            else:
-                described = unpack_description(material)
-                shown = described.pictures[described.picture_opacities.argmax()]
-        return _card(self.home.engine.catalogues[shelf.kind].match(Neighbour(record, 0, 0), shown))
-
-    def _gallery(
-        self, kind: Literal["regions", "exams", "reports"], found: Found, query: str, box: str = ""
-    ) -> Gallery:
+    def _gallery(self, kind: str, found: Found, query: str, box: str = "") -> Gallery:
         result, marked = found.result, feedback.given(self.home.database, self.who, query, box)
         cards = [replace(_card(match), helpful=marked.get(match.reference)) for match in result.matches]
         if kind == "reports":
-            records = [find_case(self.home.store, card.reference) for card in cards]
+            records = [self.home.store.find_case(card.reference) for card in cards]
             cards = [replace(card, report=one.case.report) for card, one in zip(cards, records, strict=True) if one]
         self._audit("searched", cards)
         return Gallery(
@@ -139,6 +112,7 @@ class Finder:
             verdict=phrasing.verdict(kind, result),
             details=phrasing.details(kind, result),
             vote=result.vote,
+            gauge=phrasing.wording(kind, result).gauge(result),
             picture=_data_url(result.picture),
             cards=cards,
             notes=list(found.notes),
@@ -150,11 +124,15 @@ class Finder:
         self.home.audit(event, self.who, cases=[card.reference for card in cards])
 
 
+def _stored_card(index: AnyIndex, record: Record[Any], material: bytes) -> Card:
+    return _card(index.match(Neighbour(record, 0, 0), index.picture(material) if material else None))
+
+
 def _card(match: Match) -> Card:
     return Card(
         reference=match.reference,
-        headline=phrasing.headline(match),
-        features=phrasing.features(match),
+        headline=headline(match),
+        features=features(match),
         label=match.label,
         pathology=match.pathology,
         picture=_data_url(match.picture),

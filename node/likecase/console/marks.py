@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from likecase.errors import MissingError
-from likecase.library.shelf import find_case
 from likecase.library.store import Store
 from likecase.storage import feedback
 from likecase.storage.database import Database
@@ -33,7 +32,7 @@ def put(database: Database, store: Store, who: str, mark: Mark) -> None:
     """Store a user's feedback, or take it back. Raises MissingError if the case has gone."""
     # `forget` clears the feedback after it has erased the cases, so one of us sees the other's work.
     with database.transaction():
-        if not (record := find_case(store, mark.reference)):
+        if not (record := store.find_case(mark.reference)):
             raise MissingError("the case is no longer in the library")
         if mark.helpful is None:
             feedback.remove(database, mark.query, mark.box, record.reference, who)
@@ -50,7 +49,7 @@ def export(database: Database, store: Store) -> Iterator[str]:
 
 
 def _cells(store: Store, one: Feedback) -> list[object]:
-    record = find_case(store, one.reference)
+    record = store.find_case(one.reference)
     return [
         datetime.fromtimestamp(one.created, UTC).isoformat(timespec="seconds"),
         one.user,

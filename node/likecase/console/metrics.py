@@ -8,6 +8,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from likecase.console import overview
+from likecase.kinds.registry import all_kinds
 from likecase.pipeline.home import Home
 
 _FIGURES = {
@@ -30,7 +31,11 @@ class _Figures(Collector):
         for name, meaning in _FIGURES.items():
             yield GaugeMetricFamily(f"likecase_{name}", meaning, value=now[name])
         yield _by("kind", "cases", "Cases in the library.", {kind: now[kind]["cases"] for kind in now["generations"]})
-        yield _by("label", "regions", "Regions by label.", {name: now["regions"][name] for name in ("mass", "normal")})
+        for kind in all_kinds():
+            if labelled := {
+                count.name: now[kind.name][count.name] for count in kind.counts if count.name in kind.labels
+            }:
+                yield _by("label", kind.name, f"{kind.name.capitalize()} by label.", labelled)
         yield _by("kind", "generation", "The live generation of models.", now["generations"])
         for name, meaning, value in (
             ("peer_last_received_seconds", "When a peer last sent an object.", lambda peer: peer.last_received),

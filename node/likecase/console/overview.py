@@ -7,8 +7,6 @@ from datetime import date
 from typing import Any, Literal
 
 from likecase.errors import LikecaseError, MissingError
-from likecase.library.shelf import open_shelf
-from likecase.library.store import KINDS
 from likecase.operations import retrying
 from likecase.pipeline.home import Home
 from likecase.storage import counts
@@ -55,9 +53,9 @@ def faults(home: Home) -> list[str]:
 
 def summary(home: Home) -> dict[str, Any]:
     growth = {}
-    for kind in KINDS:
-        with open_shelf(home.store, kind) as shelf:
-            growth[kind] = shelf.growth()
+    for kind in home.store.schemas:
+        with home.store.transaction(kind) as transaction:
+            growth[kind] = transaction.growth()
     return home.status.summary() | {
         "faults": faults(home),
         "parked": counts.total(home.database, "jobs", "parked"),

@@ -6,12 +6,11 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from likecase.cases import Box, Label
+from likecase.cases import Box
 from likecase.console import studies
 from likecase.console.desk import Filtering, Visiting
 from likecase.console.guard import UPLOAD_MB
 from likecase.console.rendering import page
-from likecase.library.shelf import find_case
 from likecase.storage import counts, feedback
 
 router = APIRouter(include_in_schema=False)
@@ -28,7 +27,7 @@ def start(visit: Visiting) -> Response:
 @router.post("/find")
 def find(request: Request, visit: Visiting, sought: Text = "") -> Response:
     """A case reference, an accession number or a patient ID. It is posted, so that it stays out of the address."""
-    if record := find_case(visit.home.store, sought):
+    if record := visit.home.store.find_case(sought):
         return RedirectResponse(f"/cases/{record.reference}", 303)
     found = studies.find(visit.home, visit.user.name, sought.strip())
     if len({(one.patient, one.accession or one.study) for one in found.arrivals}) == 1:
@@ -54,7 +53,7 @@ def similar(request: Request, visit: Visiting, reference: str) -> Response:
 
 
 @router.post("/cases/{reference}/label")
-def relabel(visit: Visiting, reference: str, label: Annotated[Label, Form()]) -> Response:
+def relabel(visit: Visiting, reference: str, label: Annotated[str, Form(min_length=1)]) -> Response:
     visit.correct(reference, label)
     return RedirectResponse(f"/cases/{reference}?done=relabelled", 303)
 

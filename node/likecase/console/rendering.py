@@ -11,8 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from likecase import __version__, phrasing
+from likecase import __version__, wording
 from likecase.errors import LikecaseError, MissingError, StorageError
+from likecase.kinds.registry import all_kinds, kind_named
 from likecase.pipeline.jobs.outcomes import outcome_of
 from likecase.settings import describe_invalid
 
@@ -27,10 +28,11 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"version": __version__, "decision_support": phrasing.DECISION_SUPPORT}
+_templates.globals |= {"version": __version__, "decision_support": wording.DECISION_SUPPORT}
+_templates.globals |= {"all_kinds": all_kinds, "kind_named": kind_named}
 _templates.filters |= {
-    "percent": phrasing.percent,
-    "sentence": phrasing.sentence,
+    "percent": wording.percent,
+    "sentence": wording.sentence,
     "number": "{:,}".format,
     "moment": lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}",
 }

@@ -7,8 +7,7 @@ from urllib.parse import quote
 
 from likecase.cases import Patient
 from likecase.errors import MissingError
-from likecase.library.shelf import open_shelf
-from likecase.library.store import KINDS
+from likecase.kinds.registry import kind_of
 from likecase.pipeline.home import Home
 from likecase.settings import ConsoleSettings
 from likecase.storage import answers, deliveries, identities, instances, studies
@@ -117,11 +116,8 @@ def _answer(database: Database, answer: StoredAnswer) -> dict[str, Any]:
 
 
 def _cases(home: Home, patient: Patient, study_uid: str, accession: str) -> list[dict[str, str]]:
-    found = []
-    for kind in KINDS:
-        with open_shelf(home.store, kind) as shelf:
-            for record in shelf.by_patient_id(patient.id):
-                case = record.case
-                if (study_uid and case.study_uid == study_uid) or (accession and case.accession == accession):
-                    found.append({"reference": record.reference, "label": getattr(case, "label", "chest CT")})
-    return found
+    return [
+        {"reference": record.reference, "label": getattr(record.case, "label", kind_of(record.case).noun)}
+        for record in home.store.cases_of(patient.id)
+        if (study_uid and record.case.study_uid == study_uid) or (accession and record.case.accession == accession)
+    ]

@@ -1,9 +1,9 @@
 """What the pages show of cases, which is also what the API returns."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from likecase.cases import Box, Patient, Vote
+from likecase.wording import Gauge
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +29,13 @@ class Card:
 class Gallery:
     """The answer to a search. `query` and `box` name the search when a match is marked."""
 
-    kind: Literal["regions", "exams", "reports"]
+    kind: str
     query: str
     box: str
     verdict: str
     details: list[str]
     vote: Vote
+    gauge: Gauge | None
     picture: str
     cards: list[Card]
     notes: list[str]
@@ -56,7 +57,7 @@ class Listing:
 class Dossier:
     """A case, and whose it is."""
 
-    kind: Literal["regions", "exams"]
+    kind: str
     card: Card
     patient: Patient
     facts: dict[str, str]

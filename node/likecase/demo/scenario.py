@@ -11,7 +11,8 @@ from likecase.cases import Patient
 from likecase.demo import objects, phantoms
 from likecase.dicom.pixels import read_picture
 from likecase.dicom.writing.answers import read_lines
-from likecase.tables.rows import BadRow, RegionRow
+from likecase.kinds.mammography.rows import RegionRow
+from likecase.tables.rows import BadRow
 
 MAMMOGRAMS, CHESTS = 44, 40
 STUDIES = MAMMOGRAMS + CHESTS

@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.library.segments import Floats, Numbers, Postings
-from likecase.library.shelf import number_key
-from likecase.library.store import Table
+from likecase.library.tables import Table, number_key
 
 
 class ForwardFile:
-    """A case's value is pairs of little-endian 32-bit words: a term, and its weight."""
+    """One forward file of one generation. A case's value is pairs of little-endian 32-bit words: term and weight."""
 
     def __init__(self, table: Table, prefix: bytes) -> None:
         self._table = table

@@ -1,4 +1,4 @@
-"""A generation: fitted models, and the inverted files made with them."""
+"""A generation: fitted models, and the index files made with them."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from likecase.library.forward import ForwardFile
 from likecase.library.inverted import InvertedFile
 from likecase.library.segments import Postings
-from likecase.library.shelf import Shelf, number_key
+from likecase.library.tables import number_key
+from likecase.library.transaction import CaseTransaction
 
 Arrays = Mapping[str, NDArray[Any]]
 Entries = Mapping[str, Postings]
 """One case's postings, by the name of the file."""
-
-INDEXES = ("vectors", "words", "terms", "findings", "facets")
 
 
 def pack_arrays(arrays: Arrays, *, compress: bool = False) -> bytes:
@@ -30,32 +29,35 @@ def unpack_arrays(packed: bytes | memoryview) -> dict[str, NDArray[Any]]:
 
 
 class Generation:
-    """The live generation of a shelf, or with `number`, the one being built beside it."""
+    """The live generation of one kind of case, or with `number`, the one being built beside it."""
 
-    def __init__(self, shelf: Shelf[Any], number: int | None = None) -> None:
-        self._shelf = shelf
-        self._prefix = number_key(shelf.state.generation if number is None else number)
+    def __init__(self, cases: CaseTransaction[Any], number: int | None = None) -> None:
+        self._schema = cases.schema
+        self._segments, self._models = cases.tables["segments"], cases.tables["models"]
+        self._prefix = number_key(cases.state.generation if number is None else number)
 
-    def index(self, name: str) -> InvertedFile:
-        return InvertedFile(self._shelf.tables["segments"], self._prefix + name.encode() + b"/")
+    def inverted(self, name: str) -> InvertedFile:
+        return InvertedFile(self._segments, self._prefix + name.encode() + b"/")
 
-    @property
-    def paths(self) -> ForwardFile:
-        """Each region's paths through the tree."""
-        return ForwardFile(self._shelf.tables["segments"], self._prefix + b"paths/")
+    def forward(self, name: str) -> ForwardFile:
+        return ForwardFile(self._segments, self._prefix + name.encode() + b"/")
 
     def _files(self) -> dict[str, InvertedFile | ForwardFile]:
-        return {"paths": self.paths, **{name: self.index(name) for name in INDEXES}}
+        return {
+            **{name: self.forward(name) for name in self._schema.forward_files},
+            **{name: self.inverted(name) for name in self._schema.inverted_files},
+        }
 
     def models(self) -> dict[str, Arrays]:
-        stored = self._shelf.tables["models"].scan(self._prefix)
+        stored = self._models.scan(self._prefix)
         return {key[len(self._prefix) :].decode(): unpack_arrays(packed) for key, packed in stored}
 
     def save_models(self, models: Mapping[str, Arrays]) -> None:
         for name, arrays in models.items():
-            self._shelf.tables["models"].put(self._prefix + name.encode(), pack_arrays(arrays))
+            self._models.put(self._prefix + name.encode(), pack_arrays(arrays))
 
     def add(self, cases: Sequence[tuple[int, Entries]]) -> None:
+        """Post cases, given by rising number, in each file that they have entries for."""
         for name, file in self._files().items():
             file.add([(number, entries[name]) for number, entries in cases if name in entries])
 
@@ -64,6 +66,7 @@ class Generation:
             file.remove(numbers)
 
     def drop(self) -> None:
-        for table in (self._shelf.tables["segments"], self._shelf.tables["models"]):
+        """Delete the generation's models and files."""
+        for table in (self._segments, self._models):
             for key in table.keys_under(self._prefix):
                 table.delete(key)

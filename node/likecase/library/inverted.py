@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from likecase.library import kernels
 from likecase.library.segments import Floats, Numbers, Postings, Segment
-from likecase.library.shelf import number_key
-from likecase.library.store import Table
+from likecase.library.tables import Table, number_key
 
 SEGMENT_BYTES = 16 << 20
 ONE_LIST = np.zeros(1, np.uint32)
@@ -28,7 +27,7 @@ class InvertedFile:
         self._prefix = prefix
 
     def add(self, cases: Sequence[tuple[int, Postings]]) -> None:
-        """Post cases whose numbers rise, and lie above all those held."""
+        """Post cases whose numbers rise, and lie above all those already posted."""
         cases = [(number, postings) for number, postings in cases if len(postings.terms)]
         if not cases:
             return
@@ -67,8 +66,9 @@ class InvertedFile:
     def segments(self) -> list[Segment]:
         return self._table.parsed(self._prefix, Segment.from_buffer)
 
-    def look_up(self, terms: Numbers) -> "Lists":
-        return Lists([(s, kernels.find_spans(s.terms, s.starts, terms)) for s in self.segments()], len(terms))
+    def look_up(self, terms: Numbers) -> "PostingLists":
+        """Find the posting lists of a query's terms in every segment."""
+        return PostingLists([(s, kernels.find_spans(s.terms, s.starts, terms)) for s in self.segments()], len(terms))
 
     def _keys_holding(self, numbers: Sequence[int]) -> set[bytes]:
         keys = self._table.keys_under(self._prefix)
@@ -83,7 +83,7 @@ class InvertedFile:
         return stored
 
 
-class Lists:
+class PostingLists:
     """The posting lists of a query's terms."""
 
     def __init__(self, parts: list[tuple[Segment, kernels.Spans]], terms: int) -> None:

@@ -1,116 +1,85 @@
-"""The LMDB environment: its format version, its tables and its transactions."""
+"""The library's LMDB environment, and the transactions on it."""
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import lmdb
 
 from likecase.errors import StorageError
+from likecase.library.migrations import migrate
+from likecase.library.records import Record, State
+from likecase.library.schema import CaseSchema
+from likecase.library.tables import TABLE_NAMES, Table
+from likecase.library.transaction import CaseTransaction
 
-T = TypeVar("T")
-
-FORMAT_VERSION = 1
 MAP_BYTES = 1 << 41
-"""One large sparse map, so that it is never resized under a reader."""
-
-Kind = Literal["regions", "exams"]
-KINDS: tuple[Kind, ...] = ("regions", "exams")
-_TABLES = ("state", "records", "material", "lookup", "models", "segments")
+"""The size of the sparse memory map, so large that it is never resized under a reader."""
 
 _open_stores: WeakValueDictionary[Path, "Store"] = WeakValueDictionary()
 _opening = threading.Lock()
 
 
-class Table:
-    """One LMDB database within one transaction. Values are views that die with the transaction."""
-
-    def __init__(self, transaction: Any, database: Any, kept: dict[bytes, Any] | None) -> None:
-        self._transaction = transaction
-        self._database = database
-        self._kept = kept
-
-    def get(self, key: bytes) -> memoryview | None:
-        return self._transaction.get(key, db=self._database)
-
-    def put(self, key: bytes, value: bytes) -> None:
-        self._transaction.put(key, value, db=self._database)
-
-    def delete(self, key: bytes) -> None:
-        self._transaction.delete(key, db=self._database)
-
-    def scan(self, prefix: bytes = b"", start: bytes = b"") -> Iterator[tuple[bytes, memoryview]]:
-        """The items whose key begins with `prefix`, in order, from `prefix + start` on."""
-        return ((bytes(cursor.key()), cursor.value()) for cursor in self._walk(prefix, start))
-
-    def keys_under(self, prefix: bytes = b"") -> list[bytes]:
-        return [bytes(cursor.key()) for cursor in self._walk(prefix, b"")]
-
-    def _walk(self, prefix: bytes, start: bytes) -> Iterator[Any]:
-        """Leaves the values alone, because py-lmdb touches every page of a value that it returns."""
-        cursor = self._transaction.cursor(db=self._database)
-        found = cursor.set_range(prefix + start)
-        while found and cursor.key()[: len(prefix)] == prefix:
-            yield cursor
-            found = cursor.next()
-
-    def parsed(self, prefix: bytes, parse: Callable[[memoryview], T]) -> list[T]:
-        """The parsed values under a prefix, which are kept for later readers until anything is written.
-
-        They may be views: a reader with the same transaction ID holds the very same pages in place.
-        """
-        if self._kept is None:
-            return [parse(value) for _, value in self.scan(prefix)]
-        if prefix not in self._kept:
-            self._kept[prefix] = [parse(value) for _, value in self.scan(prefix)]
-        return self._kept[prefix]
-
-
 class Store:
-    """Use `open_store`: LMDB allows one handle a process."""
+    """The cases of every kind in one folder. Use `open_store`, because LMDB allows one handle a process."""
 
-    def __init__(self, folder: Path, map_bytes: int) -> None:
+    def __init__(self, folder: Path, schemas: Iterable[CaseSchema[Any]], map_bytes: int) -> None:
         self.folder = folder
-        self._kept: tuple[int, defaultdict[Any, dict[bytes, Any]]] = -1, defaultdict(dict)
+        self.schemas = {schema.name: schema for schema in schemas}
+        self._cache: tuple[int, defaultdict[Any, dict[bytes, Any]]] = -1, defaultdict(dict)
         with _as_storage_error():
             self._environment = lmdb.open(str(folder), map_size=map_bytes, max_dbs=64, max_readers=1024, mode=0o700)
-            self._check_format()
+            try:
+                migrate(self._environment)
+            except StorageError:
+                self._environment.close()
+                raise
             self._environment.reader_check()
             self._databases = {
-                kind: {name: self._environment.open_db(f"{kind}.{name}".encode()) for name in _TABLES} for kind in KINDS
+                kind: {name: self._environment.open_db(f"{kind}.{name}".encode()) for name in TABLE_NAMES}
+                for kind in self.schemas
             }
 
-    def _check_format(self) -> None:
-        with self._environment.begin() as transaction:
-            found = transaction.get(b"format")
-        if found is None:
-            with self._environment.begin(write=True) as transaction:
-                transaction.put(b"format", b"%d" % FORMAT_VERSION)
-        elif int(found) != FORMAT_VERSION:
-            self._environment.close()
-            raise StorageError(
-                f"{self.folder} has format version {int(found)} and this release reads {FORMAT_VERSION}: "
-                "upgrade Likecase"
-            )
-
     @contextmanager
-    def tables(self, kind: Kind, *, write: bool = False) -> Iterator[dict[str, Table]]:
-        """One kind's tables in one transaction, which commits, synced, when the block ends without an error."""
+    def transaction(self, kind: str, *, write: bool = False) -> Iterator[CaseTransaction[Any]]:
+        """One kind's cases in one transaction, which commits, synced, when the block ends without an error."""
         if write:
             # A killed reader would otherwise pin old pages, and the file would grow for ever.
             self._environment.reader_check()
         with _as_storage_error(), self._environment.begin(write=write, buffers=True) as transaction:
-            snapshot, kept = self._kept
+            snapshot, cache = self._cache
             if not write and snapshot != transaction.id():
-                snapshot, kept = self._kept = transaction.id(), defaultdict(dict)
-            yield {
-                name: Table(transaction, database, None if write else kept[kind, name])
+                snapshot, cache = self._cache = transaction.id(), defaultdict(dict)
+            tables = {
+                name: Table(transaction, database, None if write else cache[kind, name])
                 for name, database in self._databases[kind].items()
             }
+            yield CaseTransaction(self.schemas[kind], tables)
+
+    def state(self, kind: str) -> State:
+        with self.transaction(kind) as cases:
+            return cases.state
+
+    def find_case(self, reference: str) -> Record[Any] | None:
+        """The case behind a reference, in any letter case and with or without its hyphen."""
+        letters = "".join(filter(str.isalnum, reference)).upper()
+        for kind, schema in self.schemas.items():
+            if letters.startswith(schema.reference_letter):
+                with self.transaction(kind) as cases:
+                    return cases.by_reference(f"{letters[0]}-{letters[1:]}")
+        return None
+
+    def cases_of(self, patient_id: str) -> list[Record[Any]]:
+        """The cases of every kind with this patient ID, under any issuer."""
+        found = []
+        for kind in self.schemas:
+            with self.transaction(kind) as cases:
+                found += cases.by_patient_id(patient_id)
+        return found
 
     def has_room(self) -> bool:
         """Whether a tenth of the map is free, which is kept for what was already accepted and for a new generation."""
@@ -121,23 +90,23 @@ class Store:
                 return True
             # The file never shrinks, but the pages of erased cases are used again.
             with self._environment.begin() as transaction:
-                tables = [transaction.stat(one) for kind in KINDS for one in self._databases[kind].values()]
+                tables = [transaction.stat(one) for kind in self._databases.values() for one in kind.values()]
         return sum(t["branch_pages"] + t["leaf_pages"] + t["overflow_pages"] for t in tables) < most_pages
 
     def copy(self, folder: Path) -> None:
-        """A consistent copy without the freed pages, which may still hold erased cases."""
+        """Write a consistent copy without the freed pages, which may still hold erased cases."""
         folder.mkdir(mode=0o700)
         with _as_storage_error():
             self._environment.copy(str(folder), compact=True)
 
 
-def open_store(folder: Path, map_bytes: int = MAP_BYTES) -> Store:
-    """The process's handle on the store in `folder`, made if need be. It closes when its last user drops it."""
+def open_store(folder: Path, schemas: Iterable[CaseSchema[Any]], map_bytes: int = MAP_BYTES) -> Store:
+    """The process's handle on the store in `folder`, made or migrated if need be. It closes with its last user."""
     folder = folder.resolve()
     with _opening:
         store = _open_stores.get(folder)
         if store is None:
-            store = _open_stores[folder] = Store(folder, map_bytes)
+            store = _open_stores[folder] = Store(folder, schemas, map_bytes)
         return store
 
 

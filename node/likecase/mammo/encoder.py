@@ -1,6 +1,5 @@
 """The learned descriptor: a unit vector for each patch, and a doubt where the patch is not breast tissue."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,23 +9,13 @@ import numpy as np
 from likecase.mammo import networks
 from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, Floats
 from likecase.mammo.patches import Patch, view
+from likecase.mammo.version import CLOSE_UP, MASS_RANGE, MASS_WEIGHT
 
-CLOSE_UP = 0.8
-"""Every other view is this much closer, since people draw boxes too large more often than too small."""
 MIN_TISSUE = 0.3
 NON_BREAST_LOGIT = -2.0
 """Held-out breasts stay under -4, which leaves room for other scanners."""
 NON_BREAST_IMAGE_LOGIT = -4.0
 """Whole mammograms stay well under this. An image above it adds the excess to the doubt about its regions."""
-MASS_WEIGHT = 0.15
-"""The share of two vectors' product that comes from how mass-like they are. The rest is their embedding."""
-MASS_RANGE = 4.0
-"""Logits well beyond this count as equally sure."""
-
-_digest = hashlib.sha256((networks.WEIGHTS / "encoder.onnx").read_bytes())
-_digest.update(repr((CLOSE_UP, MASS_WEIGHT, MASS_RANGE)).encode())
-NAME = f"encoder-{_digest.hexdigest()[:12]}"
-"""Changes with whatever shapes the vectors, so that a library describes its regions again."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,9 +89,9 @@ def _decoders() -> str:
 
 def _models(home: Home) -> str:
     home.engine.warm_up()
-    for catalogue in home.engine.catalogues.values():
-        with catalogue.shelf() as shelf:
-            catalogue.models(shelf)
+    for index in home.engine.indexes.values():
+        with index.transaction() as transaction:
+            index.models(transaction)
     return "the encoder and the terminologies load"
 
 

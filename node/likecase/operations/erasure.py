@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
 
 from likecase.cases import Case, Instance, Patient
 from likecase.errors import LikecaseError
+from likecase.kinds.engine import Engine
 from likecase.pipeline import retention
-from likecase.search.catalogue import Catalogue
-from likecase.search.engine import Engine
 from likecase.settings import Limits
 from likecase.storage import answers, deliveries, identities, instances, jobs, requests, schema
 from likecase.storage.audit import AuditLog
@@ -42,9 +40,7 @@ class Eraser:
         database = self.database
         hers = identities.all_of(database, patient)
         issuers = {one.instance.patient.issuer for one in instances.of_patient(database, patient.id)}
-        for catalogue in self.engine.catalogues.values():
-            with catalogue.shelf() as shelf:
-                issuers |= {record.case.patient.issuer for record in shelf.by_patient_id(patient.id)}
+        issuers |= {record.case.patient.issuer for record in self.engine.store.cases_of(patient.id)}
         # A merge has moved a patient's records away from this ID, but it still names her.
         issuers |= identities.merged_issuers(database, patient.id)
         if not patient.issuer and len(issuers - {""}) > 1:
@@ -82,7 +78,7 @@ class Eraser:
                 jobs.schedule(database, LearnPatient(patient_id))
                 requests.wake(database, patient_id)
             else:
-                self._remove(ErasedPatientId(patient_id, retention.has_cases(self.engine.store, patient_id)))
+                self._remove(ErasedPatientId(patient_id, bool(self.engine.store.cases_of(patient_id))))
         retention.remove_strays(database, older_than=60)
         studies = sorted({study_tag(instance.study_uid) for instance in objects})
         self.audit("erased", who, studies=studies, objects=len(objects), cases=references)
@@ -104,17 +100,17 @@ class Eraser:
 
     def _erase_cases(self, patient_ids: Collection[str], concerns: Concerns) -> list[str]:
         references: list[str] = []
-        for kind, catalogue in self.engine.catalogues.items():
-            with catalogue.shelf() as shelf:
-                doomed = [r for one in patient_ids for r in shelf.by_patient_id(one) if concerns(r.case)]
+        for kind, index in self.engine.indexes.items():
+            with index.transaction() as transaction:
+                doomed = [r for one in patient_ids for r in transaction.by_patient_id(one) if concerns(r.case)]
             # Before as well as after, because a run that is cut short in between could not find these cases again.
             self._withdraw_answers([record.reference for record in doomed])
-            _outdate_models(catalogue, [record.number for record in doomed])
-            removed = catalogue.erase(patient_ids, concerns)
+            index.outdate_models([record.number for record in doomed])
+            removed = index.erase(patient_ids, concerns)
             references += [record.reference for record in removed]
             self._remove(*(ErasedCase(kind, record.case.id, record.reference) for record in removed))
-            if _outdate_models(catalogue, [record.number for record in removed]):
-                catalogue.train()
+            if index.outdate_models([record.number for record in removed]):
+                index.train()
         self._withdraw_answers(references)
         return references
 
@@ -128,13 +124,3 @@ class Eraser:
 
     def _remove(self, *events: Removal) -> None:
         remove(*schema.remove_rows(self.database, *events))
-
-
-def _outdate_models(catalogue: Catalogue[Any, Any], numbers: Collection[int]) -> bool:
-    """Mark models that hold these cases for retraining. The exam space keeps a sample, the tree only averages."""
-    if catalogue.kind != "exams" or not numbers:
-        return False
-    with catalogue.training_lock(), catalogue.shelf(write=True) as shelf:
-        if fitted := min(numbers) < shelf.state.trained_number:
-            shelf.update_state(recipe=shelf.state.recipe | {"erased": "yes"})
-    return fitted

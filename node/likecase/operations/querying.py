@@ -1,88 +1,44 @@
 """Answers the rows of a table, through the same search as a request over DICOM."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-from likecase.cases import Box, Patient
-from likecase.mammo.patches import Mammogram
-from likecase.mammo.proposals import propose
-from likecase.operations import row_images
+from likecase.kinds.engine import Engine
+from likecase.kinds.protocol import AskCommand, Kind
+from likecase.kinds.tables import TableSearch
 from likecase.pipeline.jobs.pool import Pool
-from likecase.search.engine import Engine
 from likecase.search.ranking import Found
-from likecase.search.region_drafts import Query
-from likecase.settings import RegionMethod
+from likecase.settings import Settings
 from likecase.storage import identities
 from likecase.storage.database import Database
-from likecase.tables.rows import BadRow, ExamRow, ImageRow, RegionRow, Row
+from likecase.tables.images import attempt
+from likecase.tables.rows import BadRow, ReportRow, Row
 
-R = TypeVar("R", bound=Row)
-T = TypeVar("T")
-_Seen = tuple[Box, Query]
-
-Answered = tuple[Row, list[Found]] | BadRow
+Answered = list[Found] | BadRow
 
 
 @dataclass(frozen=True)
 class Querier:
+    """Gives one outcome for each row of a table, in order, with lists of `k` cases."""
+
     engine: Engine
     database: Database
     pool: Pool
+    settings: Settings
     k: int
-    method: RegionMethod | None = None
 
-    def regions(self, rows: Sequence[RegionRow | BadRow]) -> Iterator[Answered]:
-        return self._each(rows, lambda good: row_images.on_mammograms(self.pool, _drawn, good), self._search_regions)
+    def rows(self, kind: Kind, question: AskCommand, rows: Sequence[Row | BadRow]) -> Iterator[Answered]:
+        """Answer a table that asks one of a kind's questions."""
+        index, hers = self.engine.indexes[kind.name], partial(identities.all_of, self.database)
+        search = TableSearch(index, self.settings, self.pool.map_files, hers, self.k)
+        answers = iter(kind.tables().ask(question.name, [row for row in rows if isinstance(row, Row)], search))
+        return (row if isinstance(row, BadRow) else next(answers) for row in rows)
 
-    def images(self, rows: Sequence[ImageRow | BadRow]) -> Iterator[Answered]:
-        return self._each(rows, lambda good: row_images.on_mammograms(self.pool, _proposed, good), self._search_regions)
+    def reports(self, rows: Sequence[ReportRow | BadRow]) -> Iterable[Answered]:
+        """Find the cases with reports like each row's."""
 
-    def exams(self, rows: Sequence[ExamRow | BadRow]) -> Iterator[Answered]:
-        return self._each(
-            rows,
-            lambda good: row_images.on_exams(self.pool, row_images.described, good),
-            lambda described, asker: [self.engine.exams.search(described, asker, k=self.k)],
-        )
+        def search(row: ReportRow) -> list[Found]:
+            return [self.engine.search_reports(row.report, identities.all_of(self.database, row.patient), k=self.k)]
 
-    def reports(self, rows: Sequence[ExamRow | BadRow]) -> Iterator[Answered]:
-        return self._each(
-            rows,
-            lambda good: (row.report for row in good),
-            lambda text, asker: [self.engine.search_reports(text, asker, k=self.k)],
-        )
-
-    def _search_regions(self, seen: list[_Seen], asker: list[Patient]) -> list[Found]:
-        answers = []
-        for box, query in seen:
-            found = self.engine.regions.search(query, asker, k=self.k, method=self.method)
-            answers.append(replace(found, result=replace(found.result, box=box)))
-        return answers
-
-    def _each(
-        self,
-        rows: Sequence[R | BadRow],
-        describe: Callable[[list[R]], Iterator[T | BadRow]],
-        search: Callable[[T, list[Patient]], list[Found]],
-    ) -> Iterator[Answered]:
-        descriptions = describe([row for row in rows if not isinstance(row, BadRow)])
-
-        def answer(row: R) -> Answered:
-            described = next(descriptions)
-            if isinstance(described, BadRow):
-                return described
-            return row, search(described, identities.all_of(self.database, row.patient))
-
-        return (row if isinstance(row, BadRow) else row_images.attempt(answer, row) for row in rows)
-
-
-def _look(mammogram: Mammogram, box: Box) -> _Seen:
-    return box, Query.of(mammogram.patch(box))
-
-
-def _drawn(mammogram: Mammogram, row: RegionRow) -> list[_Seen]:
-    return [_look(mammogram, row.box)]
-
-
-def _proposed(mammogram: Mammogram, row: ImageRow) -> list[_Seen]:
-    return [_look(mammogram, proposal.box) for proposal in propose(mammogram)]
+        return (row if isinstance(row, BadRow) else attempt(search, row) for row in rows)

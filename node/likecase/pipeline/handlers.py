@@ -30,7 +30,7 @@ def prepare(path: Path, settings: Settings, name: str) -> Home:
 
         home.engine.warm_up()
     elif name in ("learn", "train"):
-        import likecase.pipeline.learning  # noqa: F401
+        import likecase.pipeline.learning.learner  # noqa: F401
     return home
 
 
@@ -56,11 +56,9 @@ def run_job(home: Home, heartbeat: Heartbeat, subject: Subject) -> Retry | None:
         answerer = Answerer(home.database, home.inbox, home.engine, home.settings, home.audit, heartbeat)
         return answerer.answer(subject)
     if isinstance(subject, LearnPatient):
-        from likecase.pipeline.learning import learn
-
-        return learn(home, subject.patient_id, heartbeat)
+        return home.learner(heartbeat).learn(subject.patient_id)
     assert isinstance(subject, TrainKind)
-    from likecase.pipeline.retraining import train
+    from likecase.pipeline.learning.retraining import train
 
     train(home.engine, home.pool, subject.case_kind, heartbeat)
     return None

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from likecase.clock import Clock
-from likecase.library.store import Store, open_store
+from likecase.kinds.registry import open_library
+from likecase.library.store import Store
+from likecase.pipeline.jobs.heartbeat import Heartbeat, no_heartbeat
 from likecase.pipeline.jobs.pool import Pool
 from likecase.pipeline.status import Status
 from likecase.settings import Settings, read_settings
@@ -16,7 +18,8 @@ from likecase.storage.inbox import Inbox
 from likecase.storage.layout import Layout
 
 if TYPE_CHECKING:
-    from likecase.search.engine import Engine
+    from likecase.kinds.engine import Engine
+    from likecase.pipeline.learning.learner import Learner
 
 
 class Home:
@@ -38,7 +41,7 @@ class Home:
         """
         if self._storage is None:
             migrations.require_readable(self.layout)
-            self._storage = open_store(self.layout.library), schema.open_database(self.layout, self.clock)
+            self._storage = open_library(self.layout.library), schema.open_database(self.layout, self.clock)
             self.layout.create_folders()
         return self._storage
 
@@ -61,9 +64,14 @@ class Home:
 
     @cached_property
     def engine(self) -> "Engine":
-        from likecase.search.engine import Engine  # The methods take a second to import.
+        from likecase.kinds.engine import Engine  # The methods take a second to import.
 
         return Engine(self.store.folder, self.settings)
+
+    def learner(self, heartbeat: Heartbeat = no_heartbeat) -> "Learner":
+        from likecase.pipeline.learning.learner import Learner  # It imports the methods too.
+
+        return Learner(self.database, self.engine, self.pool, self.settings, heartbeat)
 
     def close(self) -> None:
         self.pool.close()

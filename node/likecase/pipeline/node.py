@@ -10,8 +10,7 @@ from functools import partial
 from filelock import Timeout
 
 from likecase.errors import StorageError
-from likecase.library.shelf import open_shelf
-from likecase.library.store import KINDS
+from likecase.kinds.registry import training_due
 from likecase.network.dimse.storage_scp import StorageScp
 from likecase.network.hl7.listener import Hl7Listener
 from likecase.pipeline import handlers, retention
@@ -154,7 +153,5 @@ def _audit_refusal(audit: AuditLog, reason: str) -> None:
 
 def _maintain(home: Home) -> None:
     retention.expire(home.database, home.store, home.settings.node.retention_days)
-    for kind in KINDS:
-        with open_shelf(home.store, kind) as shelf:
-            if shelf.state.recipe:
-                jobs.schedule(home.database, TrainKind(kind))
+    for kind in training_due(home.store, home.settings):
+        jobs.schedule(home.database, TrainKind(kind))

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from likecase.library.shelf import open_shelf
-from likecase.library.store import KINDS, Store
+from likecase.library.store import Store
 from likecase.storage import instances, schema
 from likecase.storage.database import Database
 from likecase.storage.disk import remove
@@ -27,7 +26,7 @@ def expire(database: Database, store: Store, retention_days: float) -> None:
         files = instances.release_expired_files(database, cutoff) + schema.remove_rows(database, Expired(cutoff))
     remove(*files)
     for patient_id in instances.inactive_patient_ids(database, cutoff):
-        if not has_cases(store, patient_id):
+        if not store.cases_of(patient_id):
             remove(*schema.remove_rows(database, ExpiredPatientId(patient_id, cutoff)))
     remove_strays(database, STRAY_SECONDS)
 
@@ -37,15 +36,6 @@ def release_study(database: Database, study_uid: str) -> bool:
     files = instances.release_study_files(database, study_uid)
     remove(*files or ())
     return files is not None
-
-
-def has_cases(store: Store, patient_id: str) -> bool:
-    """Whether the library has a case of any kind under a patient ID."""
-    for kind in KINDS:
-        with open_shelf(store, kind) as shelf:
-            if shelf.by_patient_id(patient_id):
-                return True
-    return False
 
 
 def remove_strays(database: Database, older_than: float) -> None:

@@ -3,9 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from likecase.library.shelf import open_shelf
+from likecase.kinds.registry import all_kinds
 from likecase.library.store import Store
-from likecase.search.voting import MIN_REPORTED_EXAMS, Mix
 from likecase.storage import counts, instances, work
 from likecase.storage.database import Database
 from likecase.storage.inbox import Arrival, Inbox
@@ -31,27 +30,21 @@ class Status:
         with database.snapshot():
             objects = counts.total(database, "objects", "held", "failed", "unused")
             objects += sum(not instances.has_file(database, key) for key in unread)
-        with open_shelf(self.store, "regions") as shelf:
-            regions = shelf.state
-        with open_shelf(self.store, "exams") as shelf:
-            exams = shelf.state
-        lacks = {"regions": Mix.of(regions).lacks, "exams": ""}
-        if (reported := exams.count("with_both")) < MIN_REPORTED_EXAMS:
-            lacks["exams"] = (
-                f"the library has {reported} exams with images and a report, and a vote needs {MIN_REPORTED_EXAMS}"
-            )
+        states = {kind: self.store.state(kind.name) for kind in all_kinds()}
         failed = counts.total(database, "objects", "failed") + counts.total(database, "jobs", "failed")
         return {
             "instances": objects,
-            "cases": regions.count() + exams.count(),
+            "cases": sum(state.count() for state in states.values()),
             "pending": pending,
             "failed": failed + work.count_failed_deliveries(database),
             "set_aside": counts.total(database, "objects", "failed", "unused"),
             "answers": counts.total(database, "answers"),
-            "regions": {name: regions.count(name) for name in ("cases", "mass", "normal", "malignant", "benign")},
-            "exams": {name: exams.count(name) for name in ("cases", "with_images", "with_report")},
-            "generations": {"regions": regions.generation, "exams": exams.generation},
-            "vote_lacks": {kind: lack for kind, lack in lacks.items() if lack},
+            **{
+                kind.name: {name: state.count(name) for name in ("cases", *(count.name for count in kind.counts))}
+                for kind, state in states.items()
+            },
+            "generations": {kind.name: state.generation for kind, state in states.items()},
+            "vote_lacks": {kind.name: lack for kind, state in states.items() if (lack := kind.vote_lacks(state))},
             "serving": database.layout.is_served(),
         }
 

@@ -1,1 +1,1 @@
-"""Indexing, search and the vote: the one path shared by the node, the command line and the evaluation."""
+"""Indexing, ranking and voting, the same for every kind of case and every interface."""

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.cases import Patient, Result
+from likecase.library.records import C, Neighbour, Record
 from likecase.library.segments import Floats
-from likecase.library.shelf import C, Neighbour, Record, Shelf
+from likecase.library.transaction import CaseTransaction
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Found:
     notes: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
+        """The result as `likecase ask --json` prints it."""
         vote = self.result.vote
         tallies = {tally.term: round(tally.vote, 4) for tally in vote.tallies}
         similar = [
@@ -33,18 +35,20 @@ class Found:
         return {"vote": tallies if vote.voters else None, "similar": similar, **{k: v for k, v in remarks.items() if v}}
 
 
-def best_first(shelf: Shelf[C], numbers: NDArray[np.integer], scores: Floats) -> Iterator[tuple[Record[C], float]]:
+def best_first(
+    cases: CaseTransaction[C], numbers: NDArray[np.integer], scores: Floats
+) -> Iterator[tuple[Record[C], float]]:
     """The cases by falling score, sorted only as far as they are read."""
     for band in _bands(scores, -np.inf):
         band = band[np.lexsort((numbers[band], -scores[band]))]
-        yield from zip(map(shelf.record, numbers[band].tolist()), scores[band].tolist(), strict=True)
+        yield from zip(map(cases.record, numbers[band].tolist()), scores[band].tolist(), strict=True)
 
 
-def matching(shelf: Shelf[C], scores: Floats) -> Iterator[tuple[Record[C], float]]:
-    """The same, for scores by case number in which 0 means that nothing matches."""
+def matching(cases: CaseTransaction[C], scores: Floats) -> Iterator[tuple[Record[C], float]]:
+    """The cases with a score above 0, by falling score. `scores` has one for every case number."""
     for band in _bands(scores, 0):
         band = band[np.argsort(-scores[band], kind="stable")]
-        yield from zip(map(shelf.record, band.tolist()), scores[band].tolist(), strict=True)
+        yield from zip(map(cases.record, band.tolist()), scores[band].tolist(), strict=True)
 
 
 def _bands(scores: Floats, least: float) -> Iterator[NDArray[np.intp]]:
@@ -74,6 +78,9 @@ def one_for_each_patient(ranked: Iterable[tuple[Record[C], float]], asker: Seque
             yield Neighbour(record, min(max(score, 0.0), 1.0), rank)
 
 
-def own_cases(shelf: Shelf[C], asker: Sequence[Patient]) -> list[Record[Any]]:
-    held = (record for patient_id in {identity.id for identity in asker} for record in shelf.by_patient_id(patient_id))
-    return [record for record in held if any(record.case.patient.may_be(identity) for identity in asker)]
+def own_cases(cases: CaseTransaction[C], asker: Sequence[Patient]) -> list[Record[Any]]:
+    """The cases of the asker's own patient."""
+    stored = (
+        record for patient_id in {identity.id for identity in asker} for record in cases.by_patient_id(patient_id)
+    )
+    return [record for record in stored if any(record.case.patient.may_be(identity) for identity in asker)]

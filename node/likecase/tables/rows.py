@@ -1,23 +1,22 @@
-"""The tables of regions, images, exams, reports and biopsies, checked row by row."""
+"""Checking a table row by row: the columns that tables share, and the tables of images, reports and biopsies."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
 
 from dateutil.parser import parse as parse_date
 
-from likecase.cases import Biopsy, Box, Exam, Label, Pathology, Patient, Region, Side
+from likecase.cases import Biopsy, Box, Pathology, Patient, Side
 from likecase.errors import UnusableError
 from likecase.tables.cells import Cells, read_cells
 
-_LABELS: dict[str, Label] = {"mass": "mass", "normal": "normal"}
-_SIDES: dict[str, Side] = {"l": "L", "left": "L", "r": "R", "right": "R"}
-_PATHOLOGIES: dict[str, Pathology] = {"benign": "benign", "benign without callback": "benign", "malignant": "malignant"}
+SIDES: dict[str, Side] = {"l": "L", "left": "L", "r": "R", "right": "R"}
+PATHOLOGIES: dict[str, Pathology] = {"benign": "benign", "benign without callback": "benign", "malignant": "malignant"}
 _SPACING = ("mm_per_px_x", "mm_per_px_y")
-_BOX = ("x", "y", "width", "height")
+BOX = ("x", "y", "width", "height")
 
 
 @dataclass(frozen=True)
@@ -44,33 +43,8 @@ class ImageRow(Row):
 
 
 @dataclass(frozen=True)
-class RegionRow(ImageRow):
-    box: Box
-    label: Label | None
-    laterality: Side
-    view: str
-    pathology: Pathology
-    shape: str
-    margins: str
-    assessment: str
-    density: str
+class ReportRow(Row):
     report: str
-
-    def region(self) -> Region:
-        if self.label is None:
-            raise UnusableError("label is empty")
-        shared = vars(self).keys() & Region.__dataclass_fields__.keys()
-        return Region(**{name: getattr(self, name) for name in shared})
-
-
-@dataclass(frozen=True)
-class ExamRow(Row):
-    image: Path | None
-    report: str
-    diagnosis: str
-
-    def exam(self) -> Exam:
-        return Exam(id=self.id, patient=self.patient, report=self.report, diagnosis=self.diagnosis)
 
 
 R = TypeVar("R")
@@ -78,62 +52,25 @@ T = TypeVar("T")
 
 
 def read_images(path: Path) -> list[ImageRow | BadRow]:
-    return _read(path, ("id", "patient", "image"), lambda cells: ImageRow(*_head(cells), *_image(cells, path)))
+    return read_rows(path, ("id", "patient", "image"), lambda cells: ImageRow(*head(cells), *image(cells, path)))
 
 
-def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadRow]:
-    """With `labelled`, each row needs a label. Without, labels and pathology are not read at all."""
-
-    def parse(cells: Cells) -> RegionRow:
-        box = Box(*(cells.number(column) for column in _BOX))
-        if box.width <= 0 or box.height <= 0:
-            raise UnusableError("width and height must be above 0")
-        row = RegionRow(
-            *_head(cells),
-            *_image(cells, path),
-            box=box,
-            label=_choice(cells, "label", _LABELS, required=True) if labelled else None,
-            laterality=_choice(cells, "laterality", _SIDES) or "",
-            view=cells.optional("view").upper(),
-            pathology=(_choice(cells, "pathology", _PATHOLOGIES) if labelled else None) or "",
-            shape=cells.optional("shape"),
-            margins=cells.optional("margins"),
-            assessment=cells.optional("assessment"),
-            density=cells.optional("density"),
-            report=cells.optional("report"),
-        )
-        # Tables often repeat a patient's findings on each of her rows, but they describe her mass.
-        return replace(row, pathology="", shape="", margins="") if row.label == "normal" else row
-
-    return _read(path, ("id", "patient", "image", *_BOX, *(["label"] if labelled else [])), parse)
-
-
-def read_exams(path: Path) -> list[ExamRow | BadRow]:
-    def parse(cells: Cells) -> ExamRow:
-        image, report = cells.optional("image"), cells.optional("report")
-        if not (image or report):
-            raise UnusableError("the row has neither an image nor a report")
-        return ExamRow(*_head(cells), _beside(path, image) if image else None, report, cells.optional("diagnosis"))
-
-    return _read(path, ("id", "patient"), parse)
-
-
-def read_reports(path: Path) -> list[ExamRow | BadRow]:
+def read_reports(path: Path) -> list[ReportRow | BadRow]:
     columns = ("id", "patient", "report")
-    return _read(path, columns, lambda cells: ExamRow(*_head(cells), None, cells.text("report", required=True), ""))
+    return read_rows(path, columns, lambda cells: ReportRow(*head(cells), cells.text("report", required=True)))
 
 
 def read_biopsies(path: Path) -> list[Biopsy | BadRow]:
     def parse(cells: Cells) -> Biopsy:
-        side = _choice(cells, "laterality", _SIDES, required=True)
-        pathology = _choice(cells, "pathology", _PATHOLOGIES, required=True)
+        side = choice(cells, "laterality", SIDES, required=True)
+        pathology = choice(cells, "pathology", PATHOLOGIES, required=True)
         return Biopsy(_patient(cells), side or "", pathology or "", _date(cells.optional("date")))
 
-    return _read(path, ("patient", "laterality", "pathology"), parse)
+    return read_rows(path, ("patient", "laterality", "pathology"), parse)
 
 
 def sound(rows: Iterable[R | BadRow]) -> list[R]:
-    """The rows, for a job that must not leave any out."""
+    """The rows, for a job that must not leave any out. Raises UnusableError at the first bad one."""
     checked = []
     for row in rows:
         if isinstance(row, BadRow):
@@ -142,7 +79,8 @@ def sound(rows: Iterable[R | BadRow]) -> list[R]:
     return checked
 
 
-def _read(path: Path, required: Sequence[str], parse: Callable[[Cells], R]) -> list[R | BadRow]:
+def read_rows(path: Path, required: Sequence[str], parse: Callable[[Cells], R]) -> list[R | BadRow]:
+    """Each row as `parse` reads it, or as a BadRow where that raises UnusableError."""
     rows: list[R | BadRow] = []
     for cells in read_cells(path, required):
         try:
@@ -154,8 +92,16 @@ def _read(path: Path, required: Sequence[str], parse: Callable[[Cells], R]) -> l
     return rows
 
 
-def _head(cells: Cells) -> tuple[int, str, Patient]:
+def head(cells: Cells) -> tuple[int, str, Patient]:
+    """The fields of every Row: its line, ID and patient."""
     return cells.line, cells.text("id", required=True), _patient(cells)
+
+
+def box(cells: Cells) -> Box:
+    found = Box(*(cells.number(column) for column in BOX))
+    if found.width <= 0 or found.height <= 0:
+        raise UnusableError("width and height must be above 0")
+    return found
 
 
 def _patient(cells: Cells) -> Patient:
@@ -164,23 +110,26 @@ def _patient(cells: Cells) -> Patient:
     return Patient(patient_id, cells.optional("issuer"))
 
 
-def _beside(table: Path, name: str) -> Path:
+def beside(table: Path, name: str) -> Path:
+    """The path that a cell names, relative to its table."""
     if PureWindowsPath(name).drive and not name.startswith("//"):
         raise UnusableError(f"image is {name[:80]!r}, a path on another computer: give it relative to the table")
     return table.absolute().parent / name.replace("\\", "/")
 
 
-def _image(cells: Cells, table: Path) -> tuple[Path, tuple[float, float] | None]:
-    image = _beside(table, cells.text("image", required=True))
+def image(cells: Cells, table: Path) -> tuple[Path, tuple[float, float] | None]:
+    """The fields of an ImageRow: its file, and its spacing if the row gives one."""
+    file = beside(table, cells.text("image", required=True))
     if not any(cells.optional(column) for column in _SPACING):
-        return image, None
+        return file, None
     x, y = (cells.number(column) for column in _SPACING)
     if not (0.005 <= x <= 5 and 0.005 <= y <= 5):
         raise UnusableError("mm_per_px_x and mm_per_px_y must lie between 0.005 and 5")
-    return image, (x, y)
+    return file, (x, y)
 
 
-def _choice(cells: Cells, column: str, allowed: Mapping[str, T], *, required: bool = False) -> T | None:
+def choice(cells: Cells, column: str, allowed: Mapping[str, T], *, required: bool = False) -> T | None:
+    """The meaning of a cell that must be one of some words, or None for an optional cell that says nothing."""
     value = cells.text(column, required=True) if required else cells.optional(column)
     word = re.sub(r"[\s_]+", " ", value.casefold())
     if word in allowed:

@@ -8,11 +8,11 @@ import torch
 from huggingface_hub import hf_hub_download
 
 from likecase.errors import UnusableError
+from likecase.kinds.mammography.labelled import by_image
+from likecase.kinds.mammography.rows import RegionRow
 from likecase.mammo import proposals
 from likecase.mammo.networks import ENCODER_SIZE, PROPOSER_MM
 from likecase.mammo.patches import resized
-from likecase.operations.labelled import by_image
-from likecase.tables.rows import RegionRow
 from likecase.training import images as image_scale
 from likecase.training.export import ProjectedEncoder, export
 from likecase.training.fitting import fit

@@ -15,6 +15,7 @@ from likecase.dicom.reading import limits
 from likecase.dicom.reading.instances import read_damaged, read_instance
 from likecase.dicom.writing.answers import read_lines, write_answer
 from likecase.errors import UnusableError
+from likecase.phrasing import wordings
 from likecase.settings import LabelWords
 from tests.support import dicom
 from tests.support.dicom import STUDY, changed, read, save, small_mammogram
@@ -107,7 +108,7 @@ def test_a_damaged_objects_sender_can_still_be_told(tmp_path):
     nameless = save(tmp_path, small_mammogram(SOPInstanceUID=None, SeriesInstanceUID=None))
     for path in (cut, nameless, bomb(tmp_path), report_with(tmp_path, (OPEN_SEQUENCE + OPEN_ITEM) * 99)):
         assert (read_damaged(path).patient, read_damaged(path).study_uid) == (STUDY.patient, STUDY.uid)
-        (notice,) = write_answer(Answer(kind="notice", notes=("It is damaged.",)), [path], uid_seed="1")
+        (notice,) = write_answer(Answer(kind="notice", notes=("It is damaged.",)), wordings(), [path], uid_seed="1")
         assert (notice.PatientID, notice.StudyInstanceUID) == ("P1", STUDY.uid)
         assert read_lines(notice)[0] == "Note: It is damaged."
 
@@ -171,7 +172,7 @@ def test_a_mutated_object_is_read_or_refused(tmp_path, seed):
             continue
         outcomes.add("read")
         assert all(1 <= one.box.width < 1e7 and 1 <= one.box.height < 1e7 for one in instance.drawings)
-        assert len(write_answer(Answer(kind="notice"), [path], uid_seed="1")) == 1
+        assert len(write_answer(Answer(kind="notice"), wordings(), [path], uid_seed="1")) == 1
     assert outcomes == {"read", "refused"}
 
 

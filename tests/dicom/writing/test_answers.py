@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pydicom import dcmread
 
-from likecase import phrasing
+from likecase import phrasing, wording
 from likecase.cases import Answer, Box, Match, Result, Tally, Vote
 from likecase.demo import objects, phantoms
 from likecase.dicom.attributes import descendants
@@ -35,7 +35,9 @@ def region(image, **changes):
 
 def answered(folder, *sources, answer=None, uid_seed="job", **options):
     answer = answer or Answer(kind="regions", results=(region(sources[-1]),), generation=7)
-    written = write_answer(answer, [save(folder, one) for one in sources], uid_seed=uid_seed, **options)
+    written = write_answer(
+        answer, phrasing.wordings(), [save(folder, one) for one in sources], uid_seed=uid_seed, **options
+    )
     return [dcmread(save(folder, one)) for one in written]
 
 
@@ -159,7 +161,7 @@ def test_our_overlay_saved_again_is_a_persons_only_if_she_labelled_it(tmp_path, 
 def test_a_crowded_montage_still_shows_the_best_mass():
     normals = [Match(reference="N", rank=rank, score=0.5, label="normal", picture=flat(111)) for rank in range(1, 20)]
     result = region(small_mammogram(), matches=(*normals, replace(MASS, rank=300, picture=flat(123))))
-    sheet = montage.render(Answer(kind="regions", results=(result, result)), "")
+    sheet = montage.render(Answer(kind="regions", results=(result, result)), phrasing.wordings(), "")
     assert [round((sheet == grey).sum() / montage.TILE**2) for grey in (111, 123)] == [22, 2]
 
 
@@ -168,7 +170,7 @@ def test_a_crowded_montage_still_shows_the_best_mass():
     [(0, "0%"), (0.0004, "under 0.1%"), (0.004, "0.4%"), (0.499, "49%"), (0.5, "50%"), (0.999, "99%")],
 )
 def test_rounding_never_crosses_the_threshold_or_claims_certainty(share, words):
-    assert phrasing.percent(share) == words
+    assert wording.percent(share) == words
 
 
 @pytest.mark.parametrize(

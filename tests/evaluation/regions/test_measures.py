@@ -5,9 +5,10 @@ from sklearn.metrics import roc_auc_score
 from likecase.cases import Box, Patient, Region, Tally, Vote
 from likecase.evaluation.regions.froc import JudgedImage, found_at
 from likecase.evaluation.regions.measures import MethodRun, QueryResult, auc, calibration_error, likeness
-from likecase.library.shelf import Neighbour, Record
+from likecase.kinds.mammography.voting import vote_on_region
+from likecase.library.records import Neighbour, Record
 from likecase.mammo.proposals import Proposal
-from likecase.search.voting import Mix, vote_on_region
+from likecase.search.voting import ClassCounts
 
 
 def region(label, patient="P", **fields):
@@ -33,7 +34,7 @@ def test_cases_behind_the_voters_order_unanimous_votes_and_move_no_others():
     def vote(masses_voting, masses_behind):
         labels = [n < masses_voting for n in range(20)] + [n < masses_behind for n in range(80)]
         ranked = [Neighbour(Record(region("mass" if mass else "normal")), 0.5, 0) for mass in labels]
-        return vote_on_region(ranked, Mix(500, 500, 400, 400)).tallies[0].vote
+        return vote_on_region(ranked, ClassCounts(("mass", "normal"), 500, 500, 400, 400)).tallies[0].vote
 
     order = [vote(0, 0), vote(0, 30), vote(0, 80), vote(1, 0), vote(19, 80), vote(20, 0), vote(20, 50), vote(20, 80)]
     assert order == sorted(set(order))

@@ -6,7 +6,6 @@ from pydicom import dcmread
 
 from likecase.cases import Box, Merge, Patient
 from likecase.demo import objects, phantoms
-from likecase.library.shelf import find_case
 from likecase.mammo.patches import Mammogram
 from likecase.storage import identities
 from tests.support.dicom import ohif_drawing
@@ -65,7 +64,7 @@ def test_a_case_whose_image_says_that_it_bears_text_is_listed_without_its_pixels
         image.BurnedInAnnotation = flag
         teach(home, image, objects.drawing(image, [phantom.mass], "mass"))
     matches = home.engine.regions.search(Mammogram(phantom.image).patch(phantom.mass), pictures=True).result.matches
-    shown = {find_case(home.store, match.reference).case.patient.id: match.picture is not None for match in matches}
+    shown = {home.store.find_case(match.reference).case.patient.id: match.picture is not None for match in matches}
     assert shown == {"CLEAN": True, "LETTERED": False}
 
 
@@ -73,7 +72,7 @@ def test_the_askers_own_cases_are_left_out_also_when_the_viewer_drops_the_issuer
     image, drawing = question("P0", seed=0, issuer="HOSPITAL")
     del drawing.IssuerOfPatientID
     answer = ask(taught, image, drawing)
-    shown = {find_case(taught.store, reference).case.patient.id for reference in references(answer)}
+    shown = {taught.store.find_case(reference).case.patient.id for reference in references(answer)}
     assert len(shown) == len(references(answer)) == 20
     assert "P0" not in shown
     assert {one.IssuerOfPatientID for one in answer} == {"HOSPITAL"}
@@ -149,7 +148,7 @@ def test_a_study_without_a_drawing_is_answered_for_proposed_regions_when_quiet(t
 
 
 def test_a_study_in_which_nothing_stands_out_gets_no_reassurance(taught, monkeypatch):
-    monkeypatch.setattr("likecase.pipeline.composing.SCORE_THRESHOLD", 2)
+    monkeypatch.setattr("likecase.kinds.mammography.answering.SCORE_THRESHOLD", 2)
     assert "not a negative reading" in list_text(ask(taught, question()[0]))
 
 

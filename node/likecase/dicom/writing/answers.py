@@ -1,6 +1,6 @@
 """An answer as DICOM objects in the asker's own study."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -15,11 +15,13 @@ from likecase.dicom.writing.list_sr import write_list
 from likecase.dicom.writing.montage import write_montage
 from likecase.dicom.writing.overlay_sr import write_overlay
 from likecase.errors import UnusableError
+from likecase.wording import Wording
 
 
 @without_validation()
 def write_answer(
     answer: Answer,
+    wordings: Mapping[str, Wording],
     sources: Sequence[Path],
     *,
     uid_seed: str,
@@ -28,16 +30,17 @@ def write_answer(
 ) -> list[Dataset]:
     """The list SR, and where the answer has them the overlay SR and the montage, in the order to send.
 
-    `sources[0]` supplies the patient and study, and may be damaged after them. The sources include every image
-    that a result names. The same `uid_seed` gives the same UIDs.
+    `wordings` has the words of each kind of answer. `sources[0]` supplies the patient and study, and may be damaged
+    after them. The sources include every image that a result names.
+    The same `uid_seed` gives the same UIDs.
     """
     lead = salvage_header(sources[0], character_set)
     patient_and_study = identity(lead, _issuer(lead, sources[1:], character_set))
-    envelope = Envelope(answer, patient_and_study, uid_seed, sr_class)
+    envelope = Envelope(answer, wordings, patient_and_study, uid_seed, sr_class)
     objects = [write_list(envelope)]
-    if answer.kind == "regions" and (images := _images(answer, sources)):
+    if images := _images(answer, sources):
         objects.append(write_overlay(envelope, images))
-    if answer.kind in ("regions", "exams") and answer.results:
+    if wordings[answer.kind].has_montage and answer.results:
         objects.append(write_montage(envelope))
     return objects
 

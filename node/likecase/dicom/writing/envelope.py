@@ -1,7 +1,7 @@
 """What the objects of one answer share: the asker's patient and study, our equipment, and repeatable UIDs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,12 @@ from pydicom import Dataset
 from pydicom.sr.coding import Code
 from pydicom.uid import SecondaryCaptureImageStorage
 
-from likecase import __version__, phrasing
-from likecase.cases import Answer
+from likecase import __version__
+from likecase.cases import Answer, Result
 from likecase.dicom.attributes import assign, date, text, time
 from likecase.dicom.own import MANUFACTURER, SCHEME, own_uid
 from likecase.errors import UnusableError
+from likecase.wording import Wording
 
 _SERIES = {
     "list": (9001, "Likecase similar cases"),
@@ -68,6 +69,7 @@ def identity(source: Dataset, issuer: str) -> Dataset:
 @dataclass(frozen=True)
 class Envelope:
     answer: Answer
+    wordings: Mapping[str, Wording]
     identity: Dataset
     uid_seed: str
     sr_class: str
@@ -78,7 +80,10 @@ class Envelope:
 
     @property
     def disclaimer(self) -> str:
-        return phrasing.disclaimer(self.answer.kind)
+        return self.wordings[self.answer.kind].disclaimer
+
+    def wording(self, result: Result) -> Wording:
+        return self.wordings[result.kind or self.answer.kind]
 
     def uid(self, role: str) -> str:
         return own_uid(self.uid_seed, role)

@@ -4,23 +4,23 @@ from highdicom.sr import ContentItem
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from likecase import phrasing
 from likecase.cases import Result
 from likecase.dicom.writing.envelope import Envelope, container, private_code, text_item
+from likecase.wording import Wording, caption, location
 
 # OHIF shows text under any title but that of a measurement report.
 _TITLE = Code("18748-4", "LN", "Diagnostic imaging report")
-_SUBJECTS = {"regions": "region", "exams": "exam", "reports": "report", "notice": "request"}
 
 
 def write_list(envelope: Envelope) -> Dataset:
     answer = envelope.answer
-    subject = _SUBJECTS[answer.kind]
     summaries, lists = [], []
     for number, result in enumerate(answer.results, 1):
+        wording = envelope.wording(result)
+        subject = wording.subject
         name = f"{subject} {number}" if len(answer.results) > 1 else f"this {subject}"
         key = f"{subject.upper()}{number if len(answer.results) > 1 else ''}"
-        summaries.append(container(private_code(key, name.capitalize()), _summary(answer.kind, result)))
+        summaries.append(container(private_code(key, name.capitalize()), _summary(wording, result)))
         if result.matches:
             lists.append(container(private_code(f"LIKE{key}", f"Cases most like {name}"), _cases(result)))
     notes = [text_item(private_code("NOTE", "Note"), note) for note in answer.notes if note.strip()]
@@ -30,17 +30,16 @@ def write_list(envelope: Envelope) -> Dataset:
     return envelope.document("list", container(_TITLE, [*summaries, *notes, caution, *lists, maker], root=True))
 
 
-def _summary(kind: str, result: Result) -> list[ContentItem]:
-    detail = private_code("PATHOLOGY", "Pathology") if kind == "regions" else private_code("FINDING", "Finding")
-    content: list[ContentItem] = [text_item(private_code("VERDICT", "Verdict"), phrasing.verdict(kind, result))]
-    content += [text_item(detail, line) for line in phrasing.details(kind, result)]
-    if kind == "regions":
-        content.append(text_item(private_code("LOCATION", "Location"), phrasing.location(result)))
+def _summary(wording: Wording, result: Result) -> list[ContentItem]:
+    detail = private_code(wording.detail_name.upper(), wording.detail_name)
+    content: list[ContentItem] = [text_item(private_code("VERDICT", "Verdict"), wording.verdict(result))]
+    content += [text_item(detail, line) for line in wording.details(result)]
+    if result.box:
+        content.append(text_item(private_code("LOCATION", "Location"), location(result)))
     return content
 
 
 def _cases(result: Result) -> list[ContentItem]:
     return [
-        text_item(private_code(f"RANK{match.rank}", f"Rank {match.rank}"), phrasing.caption(match))
-        for match in result.matches
+        text_item(private_code(f"RANK{match.rank}", f"Rank {match.rank}"), caption(match)) for match in result.matches
     ]

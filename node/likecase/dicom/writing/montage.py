@@ -1,18 +1,20 @@
 """The montage: the query beside its neighbours, as a Secondary Capture that every viewer shows.
 
-It is all grey, as diagnostic monitors are: a light band marks a mass, and a white one a malignant mass.
+It is all grey, as diagnostic monitors are: the lighter the band over a case, the more its kind stresses it.
 """
+
+from collections.abc import Mapping
 
 import highdicom as hd
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
 
-from likecase import phrasing
 from likecase.cases import Answer, Match, Result
 from likecase.dicom.attributes import assign
 from likecase.dicom.writing.canvas import Canvas, Style, text_width, wrap
 from likecase.dicom.writing.envelope import Envelope
+from likecase.wording import Wording, location, percent
 
 MOST_PANELS = 6
 
@@ -27,12 +29,13 @@ CLEARANCE = 90
 
 VERDICT, LEAD, BODY = Style(42, 255, bold=True), Style(26, 235), Style(22, 205)
 LABEL, SMALL, FAINT = Style(17, 235, bold=True), Style(16, 215), Style(16, 200)
-CAPTION_LINES = {"regions": 2, "exams": 4}
+BAND_GREYS = (40, 170, 250)
+"""By a case's emphasis."""
 
 
 def write_montage(envelope: Envelope) -> Dataset:
     image = hd.sc.SCImage(
-        render(envelope.answer, f"{envelope.disclaimer} {envelope.provenance}."),
+        render(envelope.answer, envelope.wordings, f"{envelope.disclaimer} {envelope.provenance}."),
         photometric_interpretation="MONOCHROME2",
         bits_allocated=8,
         coordinate_system="PATIENT",
@@ -55,10 +58,11 @@ def write_montage(envelope: Envelope) -> Dataset:
     return envelope.seal(image)
 
 
-def render(answer: Answer, footer: str) -> NDArray[np.uint8]:
+def render(answer: Answer, wordings: Mapping[str, Wording], footer: str) -> NDArray[np.uint8]:
+    """The whole sheet: a panel for each result, then the notes and the footer."""
     several = len(answer.results) > 1
     panels = [
-        _panel(answer.kind, result, number if several else 0)
+        _panel(wordings[result.kind or answer.kind], result, number if several else 0)
         for number, result in enumerate(answer.results[:MOST_PANELS], 1)
     ]
     notes = list(answer.notes)
@@ -67,18 +71,18 @@ def render(answer: Answer, footer: str) -> NDArray[np.uint8]:
     return np.pad(np.vstack([*panels, _footer(notes, footer)]), ((CLEARANCE, CLEARANCE), (0, 0)))
 
 
-def _panel(kind: str, result: Result, number: int) -> NDArray[np.uint8]:
+def _panel(wording: Wording, result: Result, number: int) -> NDArray[np.uint8]:
     """The verdict over a grid, in which the query takes two rows of two columns."""
-    heading = _heading(kind, result)
+    heading = _heading(wording, result)
     matches = _shown(result.matches, 2 * (COLUMNS - 2) if number else ROWS * COLUMNS - 4)
     cells = [(row, column) for row in range(ROWS) for column in range(COLUMNS) if row > 1 or column > 1][: len(matches)]
     rows = max([2, *(row + 1 for row, _ in cells)])
-    captions = CAPTION_LINES[kind] if kind == "exams" or any(map(phrasing.features, matches)) else 1
+    captions = wording.caption_lines if any(map(wording.subtitle, matches)) else 1
     cell = BAND + TILE + 8 + (captions + 1) * SMALL.line_height + GAP
     canvas = Canvas(WIDTH, rows * cell + GAP)
-    _query(canvas, kind, result, number)
+    _query(canvas, wording, result, number)
     for match, (row, column) in zip(matches, cells, strict=True):
-        _match(canvas, kind, match, MARGIN + column * (TILE + GAP), row * cell)
+        _match(canvas, wording, match, MARGIN + column * (TILE + GAP), row * cell)
     if not matches:
         canvas.text(MARGIN + 2 * (TILE + GAP) + GAP, BAND + TILE, "There is no similar case to show.", BODY)
     canvas.fill(MARGIN, rows * cell + GAP - 2, INNER, 2, 70)
@@ -91,15 +95,18 @@ def _shown(matches: tuple[Match, ...], room: int) -> list[Match]:
     return sorted(sorted(matches, key=lambda match: match not in firsts)[:room], key=lambda match: match.rank)
 
 
-def _heading(kind: str, result: Result) -> NDArray[np.uint8]:
-    title, _, grounds = phrasing.verdict(kind, result).partition(": ")
-    voted = bool(result.vote.tallies and grounds and not result.vote.abstention)
-    blocks = [(wrap(title, VERDICT, INNER - voted * (GAUGE + GAP), 2), VERDICT), (wrap(grounds, LEAD, INNER, 3), LEAD)]
-    style = LEAD if kind == "regions" else BODY
-    blocks += [(wrap(line, style, INNER, 1), style) for line in phrasing.details(kind, result)[:4]]
+def _heading(wording: Wording, result: Result) -> NDArray[np.uint8]:
+    title, _, grounds = wording.verdict(result).partition(": ")
+    gauge, details = wording.gauge(result), wording.details(result)[:4]
+    blocks = [
+        (wrap(title, VERDICT, INNER - bool(gauge) * (GAUGE + GAP), 2), VERDICT),
+        (wrap(grounds, LEAD, INNER, 3), LEAD),
+    ]
+    style = LEAD if wording.picture_context else BODY
+    blocks += [(wrap(line, style, INNER, 1), style) for line in details]
     canvas, y = Canvas(WIDTH, 48 + sum(len(lines) * style.line_height for lines, style in blocks)), 26
-    if voted:
-        _gauge(canvas, result.vote.tallies[0].vote, WIDTH - MARGIN - GAUGE, y + 8)
+    if gauge:
+        _gauge(canvas, gauge.tally.vote, WIDTH - MARGIN - GAUGE, y + 8)
     for lines, style in blocks:
         canvas.lines(MARGIN, y, lines, style)
         y += len(lines) * style.line_height
@@ -114,40 +121,39 @@ def _gauge(canvas: Canvas, vote: float, x: int, y: int) -> None:
         canvas.text(x + round(share * (GAUGE - text_width(words, FAINT))), y + 26, words, FAINT)
 
 
-def _query(canvas: Canvas, kind: str, result: Result, number: int) -> None:
+def _query(canvas: Canvas, wording: Wording, result: Result, number: int) -> None:
     side = 2 * TILE + GAP
-    subject = "region" if kind == "regions" else "exam"
+    subject = wording.subject
     canvas.fill(MARGIN, 0, side, BAND, 85)
     canvas.text(MARGIN + 8, 5, f"{subject} {number}".capitalize() if number else f"This {subject}", LABEL)
     _picture(canvas, MARGIN, BAND, side, result.picture)
-    if kind != "regions":
+    if not wording.picture_context:
         return
-    canvas.lines(MARGIN, BAND + side + 10, wrap(phrasing.location(result), BODY, side, 2), BODY)
-    # The picture shows twice the box. Only its corners are marked, to leave the margins of a mass in view.
-    arm, near, far = 22, side // 4, side - side // 4
+    canvas.lines(MARGIN, BAND + side + 10, wrap(location(result), BODY, side, 2), BODY)
+    # Only the box's corners are marked, to leave the margins of a lesion in view.
+    near = int(side * (1 - 1 / wording.picture_context) / 2)
+    arm, far = 22, side - near
     for x in (near, far) if result.picture is not None else ():
         for y in (near, far):
             canvas.fill(MARGIN + x - (x == far) * (arm - 2), BAND + y, arm, 2, 255)
             canvas.fill(MARGIN + x, BAND + y - (y == far) * (arm - 2), 2, arm, 255)
 
 
-def _match(canvas: Canvas, kind: str, match: Match, x: int, y: int) -> None:
-    band = 40 if match.label != "mass" else 250 if match.pathology == "malignant" else 170
-    ink = LABEL._replace(grey=0) if match.label == "mass" else LABEL
-    canvas.fill(x, y, TILE, BAND, band)
-    title, terms = f"{match.rank}. {phrasing.headline(match)}", phrasing.features(match)
-    if kind == "exams":  # Diagnoses are too long for the band.
-        title, terms = f"Rank {match.rank}", "; ".join(filter(None, [phrasing.headline(match), terms]))
+def _match(canvas: Canvas, wording: Wording, match: Match, x: int, y: int) -> None:
+    emphasis = wording.emphasis(match)
+    ink = LABEL._replace(grey=0) if emphasis else LABEL
+    canvas.fill(x, y, TILE, BAND, BAND_GREYS[emphasis])
+    title, terms = wording.title(match), wording.subtitle(match)
     while ink.size > 12 and text_width(title, ink) > TILE - 12:
         ink = ink._replace(size=ink.size - 1)
     canvas.text(x + 7, y + (BAND - ink.line_height) // 2 + 1, title, ink)
     _picture(canvas, x, y + BAND, TILE, match.picture)
     y += BAND + TILE + 6
-    similarity = phrasing.percent(match.score)
+    similarity = percent(match.score)
     canvas.text(x, y, similarity, LABEL)
     for reference in wrap(match.reference, FAINT, TILE - text_width(f"{similarity} ", LABEL), 1):
         canvas.text(x + TILE - text_width(reference, FAINT), y + 2, reference, FAINT)
-    canvas.lines(x, y + LABEL.line_height, wrap(terms, SMALL, TILE, CAPTION_LINES[kind]), SMALL)
+    canvas.lines(x, y + LABEL.line_height, wrap(terms, SMALL, TILE, wording.caption_lines), SMALL)
 
 
 def _picture(canvas: Canvas, x: int, y: int, side: int, picture: NDArray[np.uint8] | None) -> None:

@@ -1,6 +1,7 @@
 """The overlay SR: a TID 1500 measurement report that puts each region and its vote on the asker's image."""
 
 from collections.abc import Mapping
+from dataclasses import astuple
 
 import numpy as np
 from highdicom import sr
@@ -17,12 +18,13 @@ _COMMENT = Code("121106", "DCM", "Comment")
 
 
 def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
-    """`images` holds the header of each result's image, by UID."""
+    """The overlay of an answer's regions. `images` holds the header of each result's image, by UID."""
     groups = [
         _group(envelope, index, result, result.box, images[result.image_uid])
         for index, result in enumerate(envelope.answer.results, 1)
         if result.box and result.image_uid
     ]
+    procedure = envelope.wordings[envelope.answer.kind].procedure
     library = [
         sr.ImageContentItem(Code("260753009", "SCT", "Source"), image.SOPClassUID, uid, relationship_type="CONTAINS")
         for uid, image in images.items()
@@ -33,7 +35,7 @@ def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
         sr.UIDRefContentItem(
             Code("121012", "DCM", "Device Observer UID"), own.own_uid("", "device"), "HAS OBS CONTEXT"
         ),
-        _modifier(Code("121058", "DCM", "Procedure reported"), Code("71651007", "SCT", "Mammography")),
+        _modifier(Code("121058", "DCM", "Procedure reported"), Code(*astuple(procedure))),
         container(
             Code("111028", "DCM", "Image Library"), [container(Code("126200", "DCM", "Image Library Group"), library)]
         ),
@@ -55,7 +57,10 @@ def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
 
 
 def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Dataset) -> sr.ContainerContentItem:
-    """TID 1410. Nothing in it reads as a label, or a viewer that saved it again would teach the node its own guess."""
+    """One region, as TID 1410.
+
+    Nothing in it reads as a label, or a viewer that saved it again would teach the node its own guess.
+    """
     size = [number(image, keyword) or np.inf for keyword in ("Columns", "Rows")]
     source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID)
     content = [
@@ -67,20 +72,26 @@ def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Data
         ),
         sr.CodeContentItem(Code("121071", "DCM", "Finding"), private_code("MARK", own.REGION_NAME), "CONTAINS"),
         sr.ImageRegion("POLYLINE", np.array(box.outline, float).clip(0, size), source),
-        _vote(result),
+        *_votes(envelope, result),
     ]
     return container(Code("125007", "DCM", "Measurement Group"), content, template="1410")
 
 
-def _vote(result: Result) -> sr.NumContentItem:
-    """Viewers print a region's numbers and nothing else, so an abstention is a number too."""
-    if result.vote.abstention or not result.vote.tallies:
-        name, unit = private_code("NOVOTE", own.NO_VOTE_NAME), Code("{cases}", "UCUM", "cases")
-        return sr.NumContentItem(name, len(result.matches), unit, relationship_type="CONTAINS")
+def _votes(envelope: Envelope, result: Result) -> list[sr.NumContentItem]:
+    """A region's votes. Viewers print a region's numbers and nothing else, so an abstention is a number too."""
+    if not (votes := envelope.wording(result).overlay_votes(result)):
+        return [
+            _number(private_code("NOVOTE", own.NO_VOTE_NAME), len(result.matches), Code("{cases}", "UCUM", "cases"))
+        ]
     # OHIF prints no number for 0.
-    percent = max(round(100 * float(result.vote.tallies[0].vote), 2), 0.01)
-    name, unit = private_code("MASSVOTE", own.VOTE_NAME), Code("%", "UCUM", "%")
-    return sr.NumContentItem(name, percent, unit, relationship_type="CONTAINS")
+    return [
+        _number(private_code(one.code, one.name), max(round(100 * float(one.vote), 2), 0.01), Code("%", "UCUM", "%"))
+        for one in votes
+    ]
+
+
+def _number(name: Code, value: float, unit: Code) -> sr.NumContentItem:
+    return sr.NumContentItem(name, value, unit, relationship_type="CONTAINS")
 
 
 def _modifier(name: Code, value: Code) -> sr.CodeContentItem:

@@ -8,9 +8,10 @@ import numpy as np
 
 from likecase.chest.description import Description
 from likecase.errors import UnusableError
-from likecase.operations.row_images import described
+from likecase.kinds.chest.rows import ExamRow, read_exams
+from likecase.kinds.chest.tables import described
 from likecase.tables.cells import Cells, read_cells
-from likecase.tables.rows import ExamRow, read_exams, sound
+from likecase.tables.rows import sound
 from likecase.text.reading import Reader, Reading, affirmed
 
 

@@ -13,13 +13,13 @@ from likecase.evaluation.regions.froc import Froc, JudgedImage, froc
 from likecase.evaluation.regions.measures import MethodRun, TraitAgreement, likeness
 from likecase.evaluation.regions.methods import EncodedQuery, Library, TrainedLibrary, run_baseline
 from likecase.evaluation.regions.perturbations import PERTURBATIONS, Perturbation
+from likecase.kinds.mammography.features import prepare_region
+from likecase.kinds.mammography.labelled import by_image
+from likecase.kinds.mammography.rows import RegionRow
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import RESCORED_CANDIDATES, propose
-from likecase.operations.labelled import by_image
-from likecase.search.region_drafts import draft_region
 from likecase.search.voting import MIN_CASES_OF_A_CLASS
 from likecase.settings import MammographySettings
-from likecase.tables.rows import RegionRow
 
 DEFAULT = "Default (fused)"
 DEPTHS = (3, 4, 5, 6, 7)
@@ -51,7 +51,7 @@ def evaluate(
     announce("Describing the regions")
     library = []
     for mammogram, regions in by_image(library_rows):
-        library += [draft_region(region, "", mammogram.patch(region.box)) for region in regions]
+        library += [prepare_region(region, "", mammogram.patch(region.box)) for region in regions]
     queries = [query for mammogram, regions in by_image(query_rows) for query in _queries(mammogram, regions)]
     result = RegionEvaluation(library, queries)
 

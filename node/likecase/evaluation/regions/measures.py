@@ -29,7 +29,7 @@ class QueryResult:
 
     @property
     def mass_vote(self) -> float:
-        return self.vote.tallies[0].vote if self.vote.tallies else np.nan
+        return mass.vote if (mass := self.vote.tally("mass")) else np.nan
 
 
 @dataclass(frozen=True)

@@ -13,17 +13,18 @@ import numpy as np
 from likecase.cases import Region
 from likecase.evaluation.regions.baselines import Similarity
 from likecase.evaluation.regions.measures import DEPTH, MethodRun, QueryResult
-from likecase.library.shelf import Record
+from likecase.kinds.engine import Engine
+from likecase.kinds.mammography.features import Query, unpack_patch
+from likecase.kinds.mammography.voting import CLASSES, vote_on_region
+from likecase.library.records import Record
 from likecase.mammo.encoder import Encoding, encode
 from likecase.mammo.patches import Patch
-from likecase.search import region_drafts, voting
-from likecase.search.catalogue import Draft
-from likecase.search.engine import Engine
+from likecase.search import voting
+from likecase.search.prepared import PreparedCase
 from likecase.search.ranking import one_for_each_patient
-from likecase.search.region_drafts import unpack_patch
 from likecase.settings import MammographySettings, RegionMethod, Settings
 
-Library = Sequence[Draft[Region]]
+Library = Sequence[PreparedCase[Region]]
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,7 @@ class TrainedLibrary:
         for query in queries:
             start = time.process_time()
             asker = [query.region.patient]
-            found = self._regions.search(
-                region_drafts.Query(query.patch, query.encoding), asker, k=DEPTH, method=method
-            )
+            found = self._regions.search(Query(query.patch, query.encoding), asker, k=DEPTH, method=method)
             seconds = time.process_time() - start + query.seconds
             matches = [self._by_id[case_id] for case_id in found.case_ids]
             scores = [match.score for match in found.result.matches]
@@ -74,14 +73,16 @@ def run_baseline(
     records = [Record(draft.case) for draft in library]
     cases = Counter(draft.case.label for draft in library)
     patients = Counter(label for label, _ in {(draft.case.label, draft.case.patient) for draft in library})
-    mix = voting.Mix(cases["mass"], cases["normal"], patients["mass"], patients["normal"])
+    mix = voting.ClassCounts(CLASSES, cases["mass"], cases["normal"], patients["mass"], patients["normal"])
     results = []
     for query in queries:
         start = time.process_time()
         scores = similarity(query.patch)
         ranked = ((records[number], float(scores[number])) for number in np.argsort(-scores))
-        best = list(islice(one_for_each_patient(ranked, [query.region.patient]), mix.voters + voting.ONLOOKERS))
-        vote = voting.vote_on_region(best, mix)
+        best = list(
+            islice(one_for_each_patient(ranked, [query.region.patient]), mix.voters + voting.SMOOTHING_NEIGHBOURS)
+        )
+        vote = vote_on_region(best, mix)
         matches, similarities = [n.record.case for n in best[:DEPTH]], [n.score for n in best[:DEPTH]]
         results.append(QueryResult(query.region, matches, similarities, vote, time.process_time() - start))
     return MethodRun(results, _mass_share(library))

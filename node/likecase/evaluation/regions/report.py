@@ -10,9 +10,9 @@ from likecase.evaluation.page import Picture, Section, Table, picture, plot, wri
 from likecase.evaluation.regions.experiments import DEFAULT, RegionEvaluation
 from likecase.evaluation.regions.froc import Froc
 from likecase.evaluation.regions.measures import DEPTH, MethodRun, reliability
-from likecase.mammo import encoder
+from likecase.kinds.mammography.features import unpack_patch
 from likecase.mammo.patches import Patch, view
-from likecase.search.region_drafts import unpack_patch
+from likecase.mammo.version import encoder_version
 
 GALLERY_ROWS = 3
 _AT_DEPTH = (f"Precision@{DEPTH}", f"Accuracy@{DEPTH}", "ms a query")
@@ -23,7 +23,7 @@ def write(result: RegionEvaluation, folder: Path) -> Path:
         return {str(name): run.scores for name, run in runs.items()}
 
     figures = {
-        "encoder": encoder.NAME,
+        "encoder": encoder_version(),
         "library": len(result.library),
         "queries": len(result.queries),
         "methods": scores(result.methods),

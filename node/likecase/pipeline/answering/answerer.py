@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from likecase.cases import Answer
 from likecase.errors import UnusableError
+from likecase.kinds.engine import Engine
+from likecase.pipeline.answering.building import AnswerBuilder
 from likecase.pipeline.answering.saving import AnswerSaver, Question
-from likecase.pipeline.composing import Composer
 from likecase.pipeline.ingest import fetching
 from likecase.pipeline.jobs.heartbeat import Heartbeat
-from likecase.search.engine import Engine
 from likecase.settings import Settings
 from likecase.storage import instances, requests
 from likecase.storage.audit import AuditLog
@@ -115,17 +115,15 @@ class Answerer:
     ) -> Retry | None:
         if self._saver.repeat_recent(question):
             return None
-        composer = Composer(self._database, self._engine, lead, self._heartbeat)
-        for note in notes:
-            composer.note(note)
+        builder = AnswerBuilder(self._database, self._engine, lead, self._heartbeat)
 
         def save(answer: Answer) -> Retry | None:
-            saved = self._saver.save(question, answer, composer.sources, composer.asker)
+            saved = self._saver.save(question, answer, builder.sources, builder.asker)
             return None if saved else Retry("a case was erased while the answer was made", 1)
 
         if not (trouble := next((one.trouble for one in question.requests if one.trouble), "")):
             try:
-                return save(composer.answer(material))
+                return save(builder.build(material, notes))
             except UnusableError as error:
                 trouble = str(error)
         try:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from likecase import phrasing
 from likecase.cases import Answer, Patient
 from likecase.dicom.writing.answers import write_answer
-from likecase.library.shelf import find_case
 from likecase.library.store import Store
 from likecase.pipeline.answering.delivery import destinations
 from likecase.settings import Settings
@@ -20,6 +19,7 @@ from likecase.storage.digests import digest, study_tag
 from likecase.storage.disk import remove, sync
 from likecase.storage.instances import StoredInstance
 from likecase.storage.requests import Request
+from likecase.wording import caption
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class AnswerSaver:
         Returns False, and keeps nothing, if the request or a case that the answer shows was erased meanwhile.
         """
         database = self.database
-        shown = [(r.vote, r.box, [(m.reference, phrasing.caption(m)) for m in r.matches]) for r in answer.results]
+        shown = [(r.vote, r.box, [(m.reference, caption(m)) for m in r.matches]) for r in answer.results]
         content = digest(shown, answer.notes)
         with database.transaction():
             same = [one for one in answers.to_question(database, question.digest) if one.content == content]
@@ -91,7 +91,7 @@ class AnswerSaver:
             patient_id=asker.id,
             study_uid=sources[0].instance.study_uid,
             created=database.clock.now(),
-            voted=any(result.matches if answer.kind == "reports" else result.vote.tallies for result in answer.results),
+            voted=any(phrasing.wording(answer.kind, result).has_answered(result) for result in answer.results),
             summary=phrasing.verdict(answer.kind, answer.results[0]) if answer.results else answer.notes[0],
             cited=tuple(sorted({match.reference for result in answer.results for match in result.matches})),
         )
@@ -119,7 +119,7 @@ class AnswerSaver:
         database = self.database
         # `forget` sweeps the answers after it has erased the cases, so one of us sees the other's work.
         with database.transaction():
-            if not requests.exists(database, closed[0]) or not all(find_case(self.store, one) for one in stored.cited):
+            if not requests.exists(database, closed[0]) or not all(self.store.find_case(one) for one in stored.cited):
                 return False
             answers.add(database, stored)
             for result in answer.results:
@@ -134,6 +134,7 @@ class AnswerSaver:
         sender = self.settings.peer(sources[0].peer)
         datasets = write_answer(
             answer,
+            phrasing.wordings(),
             instances.files(sources),
             uid_seed=answer_id,
             sr_class=self.settings.answers.sr_class,

@@ -6,7 +6,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from likecase import __version__
+from likecase.chest.version import DESCRIPTOR_VERSION
 from likecase.errors import PeerError, SettingsError
+from likecase.mammo.version import encoder_version
 from likecase.settings import ClusterSettings, is_loopback
 
 CONNECT_SECONDS = 30
@@ -87,7 +89,4 @@ class _Remote(Future[Any]):
 
 
 def _release() -> tuple[str, str, str]:
-    from likecase.chest import description
-    from likecase.mammo import encoder
-
-    return __version__, encoder.NAME, description.NAME
+    return __version__, encoder_version(), DESCRIPTOR_VERSION

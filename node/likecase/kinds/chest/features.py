@@ -1,0 +1,30 @@
+"""From a CT exam's files to its description, and from that to what the library keeps."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from likecase.cases import Exam
+from likecase.chest.description import Description, describe
+from likecase.dicom.reading.volumes import candidate_series, read_volume
+from likecase.errors import UnusableError
+from likecase.library.generations import pack_arrays, unpack_arrays
+from likecase.search.prepared import PreparedCase
+
+
+def describe_exam(paths: Sequence[Path]) -> Description:
+    """Describe the best series that shows lungs. Raises UnusableError if none does."""
+    faults = []
+    for series in candidate_series(paths):
+        try:
+            return describe(read_volume(series))
+        except UnusableError as fault:
+            faults.append(fault)
+    raise faults[0]
+
+
+def prepare_exam(exam: Exam, source: str, described: Description) -> PreparedCase[Exam]:
+    return PreparedCase(exam, source, pack_arrays(vars(described), compress=True))
+
+
+def unpack_description(material: bytes) -> Description:
+    return Description(**unpack_arrays(material))

@@ -1,0 +1,86 @@
+"""The chest CT exams that the evidence about one patient ID calls for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from likecase.cases import Exam
+from likecase.errors import UnusableError
+from likecase.kinds.chest.features import describe_exam, prepare_exam
+from likecase.kinds.evidence import Evidence, by_study
+from likecase.kinds.labelling import Labeller, Learning
+from likecase.search.prepared import PreparedCase
+from likecase.storage.digests import digest
+from likecase.storage.instances import StoredInstance
+
+
+@dataclass(frozen=True)
+class PlannedExam:
+    """An exam whose images have not been opened."""
+
+    case: Exam
+    slices: tuple[StoredInstance, ...]
+    withdrawals: str
+    """A digest of the study's withdrawn slices."""
+
+    @property
+    def source(self) -> str:
+        return self.withdrawals + digest(*(one.digest for one in self.slices))
+
+
+def plan_exams(evidence: Evidence) -> Iterator[PlannedExam]:
+    """An exam for each CT study that has a report, or that came to the learning title."""
+    for slices in by_study([one for one in evidence.usable if one.instance.kind == "ct"]):
+        first = slices[0].instance
+        report = evidence.report_text(first)
+        if report or any(one.taught for one in slices):
+            exam = Exam(
+                id=first.study_uid,
+                patient=first.patient,
+                study_uid=first.study_uid,
+                accession=first.accession,
+                report=report,
+                burned_in_text=any(one.instance.burned_in_text for one in slices),
+            )
+            gone = (one.instance for one in evidence.received if one.instance.uid in evidence.withdrawn)
+            withdrawals = digest(*(one.uid for one in gone if one.kind == "ct" and one.study_uid == exam.study_uid))
+            yield PlannedExam(exam, tuple(slices), withdrawals)
+
+
+class ExamLabeller(Labeller[Exam]):
+    def prepare_cases(self, learning: Learning[Exam]) -> list[PreparedCase[Exam]]:
+        prepared: list[PreparedCase[Exam]] = []
+        for plan in plan_exams(learning.evidence):
+            case_id = _exam_id(learning, plan.case, {one.case.id for one in [*learning.kept, *prepared]})
+            if exam := _described(learning, replace(plan, case=replace(plan.case, id=case_id))):
+                prepared.append(exam)
+        return prepared
+
+
+def _exam_id(learning: Learning[Exam], exam: Exam, taken: set[str]) -> str:
+    """The study's UID, unless another patient's exam has that, as after a mistaken ID was corrected."""
+    for record in learning.stored:
+        if record.case.study_uid == exam.study_uid and record.case.patient.may_be(exam.patient):
+            return record.case.id
+    return exam.id if exam.id not in taken and learning.claim_id(exam) else f"{exam.id}/{digest(exam.patient)[:8]}"
+
+
+def _described(learning: Learning[Exam], plan: PlannedExam) -> PreparedCase[Exam] | None:
+    """The exam with its description, stored or new, or None if it can have none."""
+    whole = all(one.path for one in plan.slices)
+    # Once retention has taken some slices, the stored description beats one made from the rest.
+    if reused := learning.reuse(plan.case, plan.source if whole else plan.withdrawals):
+        return reused
+    if not whole or all(one.reason for one in plan.slices):
+        return None
+    try:
+        prepared = learning.files.run(_describe, plan.slices, PreparedCase(plan.case, plan.source))
+    except UnusableError as error:
+        learning.files.set_aside(plan.slices, error)
+        return None
+    learning.files.set_aside(plan.slices, None)
+    return prepared
+
+
+def _describe(slices: Sequence[Path], planned: PreparedCase[Exam]) -> PreparedCase[Exam]:
+    return prepare_exam(planned.case, planned.source, describe_exam(slices))

@@ -1,0 +1,1 @@
+"""Regions of mammograms: masses and normal tissue."""

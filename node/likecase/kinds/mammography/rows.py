@@ -1,0 +1,58 @@
+"""The tables of regions."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from likecase.cases import Box, Label, Pathology, Region, Side
+from likecase.errors import UnusableError
+from likecase.tables import rows
+from likecase.tables.cells import Cells
+from likecase.tables.rows import BadRow, ImageRow
+
+_LABELS: dict[str, Label] = {"mass": "mass", "normal": "normal"}
+
+
+@dataclass(frozen=True)
+class RegionRow(ImageRow):
+    box: Box
+    label: Label | None
+    laterality: Side
+    view: str
+    pathology: Pathology
+    shape: str
+    margins: str
+    assessment: str
+    density: str
+    report: str
+
+    def region(self) -> Region:
+        """The row as a case. Raises UnusableError if it has no label."""
+        if self.label is None:
+            raise UnusableError("label is empty")
+        shared = vars(self).keys() & Region.__dataclass_fields__.keys()
+        return Region(**{name: getattr(self, name) for name in shared})
+
+
+def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadRow]:
+    """The rows of a table. Labels and pathology are read only if it is `labelled`, which needs a label."""
+
+    def parse(cells: Cells) -> RegionRow:
+        box = rows.box(cells)
+        row = RegionRow(
+            *rows.head(cells),
+            *rows.image(cells, path),
+            box=box,
+            label=rows.choice(cells, "label", _LABELS, required=True) if labelled else None,
+            laterality=rows.choice(cells, "laterality", rows.SIDES) or "",
+            view=cells.optional("view").upper(),
+            pathology=(rows.choice(cells, "pathology", rows.PATHOLOGIES) if labelled else None) or "",
+            shape=cells.optional("shape"),
+            margins=cells.optional("margins"),
+            assessment=cells.optional("assessment"),
+            density=cells.optional("density"),
+            report=cells.optional("report"),
+        )
+        # Tables often repeat a patient's findings on each of her rows, but they describe her mass.
+        return replace(row, pathology="", shape="", margins="") if row.label == "normal" else row
+
+    return rows.read_rows(path, ("id", "patient", "image", *rows.BOX, *(["label"] if labelled else [])), parse)

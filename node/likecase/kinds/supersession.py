@@ -1,0 +1,74 @@
+"""Which of the reports and drawings that people made still stand, whatever order they came in."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from likecase.cases import Box, Drawing, Instance, Report
+
+SAME_REGION = 0.5
+"""The overlap from which two boxes on one image are taken for one region."""
+
+
+@dataclass(frozen=True)
+class DrawnRegion:
+    """One region, however often it was saved."""
+
+    first_box: Box
+    drawing: Drawing
+    """The last version that has a name, or else the last."""
+    uid: str
+    """The object that holds that version."""
+
+
+def current_reports(reports: Iterable[Report], only_adds: Callable[[Report], bool]) -> list[Report]:
+    """Of one exam's reports, given in the order received: the last final or corrected one, then its addenda.
+
+    `only_adds` tells a later report that does not replace the earlier one, such as a biopsy's.
+    """
+    signed = [report for report in reports if report.status != "preliminary"]
+    replaced = {uid for report in signed if report.status != "addendum" for uid in report.replaces}
+    rank = {"final": 0, "corrected": 1, "addendum": 2, "withdrawn": 3}
+    base: list[Report] = []
+    additions: list[Report] = []
+    for report in sorted(signed, key=lambda report: (report.issued.ljust(14, "0"), rank[report.status])):
+        if report.id in replaced:
+            continue
+        if report.status == "withdrawn":
+            base, additions = [], []
+        elif report.status == "addendum":
+            additions.append(report)
+        elif only_adds(report):
+            additions = [other for other in additions if report.status == "final" or not only_adds(other)] + [report]
+        else:
+            # A correction rewrites the whole report, and with it the addenda before it.
+            additions = [other for other in additions if not base or only_adds(other)]
+            base = [report]
+    return base + additions
+
+
+def current_regions(objects: Sequence[Instance]) -> dict[str, list[DrawnRegion]]:
+    """People's regions by image UID, from objects given in the order received."""
+    superseded = {uid for one in objects if one.kind == "drawing" for uid in one.references}
+    # A correction rewrites the whole report, and with it the regions drawn in it.
+    corrected = {
+        uid for one in objects if one.report and one.report.status == "corrected" for uid in one.report.replaces
+    }
+    superseded |= {one.uid for one in objects if one.kind == "report" and one.uid in corrected}
+    regions: dict[str, list[DrawnRegion]] = defaultdict(list)
+    for one in sorted(objects, key=lambda one: one.created):
+        if one.uid in superseded or (one.report and one.report.status == "preliminary" and one.kind == "report"):
+            continue
+        for drawing in (drawing for drawing in one.drawings if drawing.by_person):
+            on_image = regions[drawing.image_uid]
+            same = next((i for i, m in enumerate(on_image) if m.drawing.box.overlap(drawing.box) >= SAME_REGION), None)
+            if same is None:
+                on_image.append(DrawnRegion(drawing.box, drawing, one.uid))
+            elif not is_bare(drawing) or is_bare(on_image[same].drawing):
+                on_image[same] = replace(on_image[same], drawing=drawing, uid=one.uid)
+    return regions
+
+
+def is_bare(drawing: Drawing) -> bool:
+    """Whether a drawing has neither a label nor a name."""
+    return not (drawing.label or drawing.text)

@@ -1,0 +1,58 @@
+"""Brings a library of an earlier format up to this release's.
+
+Each step commits in one transaction with the version that it reaches. A process that is killed therefore leaves a whole
+library of some version, and the next one goes on from there.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from likecase.errors import StorageError
+from likecase.library.tables import Table, Tables
+
+Step = Callable[[Mapping[str, Tables]], None]
+"""Changes the stored data, given the tables of each kind in the library, by the kind's name."""
+
+STEPS: Sequence[Step] = ()
+"""The first takes format 1 to 2, and so on. A released step never changes."""
+FORMAT_VERSION = len(STEPS) + 1
+
+_FORMAT = b"format"
+
+
+def migrate(environment: Any, steps: Sequence[Step] = STEPS) -> None:
+    """Run the steps that an LMDB environment lacks, or mark a new one with the latest format.
+
+    Raises StorageError, with nothing written, if a later release has written the library.
+    """
+    latest = len(steps) + 1
+    with environment.begin() as transaction:
+        version = _version(environment, transaction, latest)
+    while version != latest:
+        with environment.begin(write=True, buffers=True) as transaction:
+            # Another process may have taken steps since the version was last read.
+            version = _version(environment, transaction, latest) or latest
+            if version < latest:
+                steps[version - 1](_tables(environment, transaction))
+                version += 1
+            transaction.put(_FORMAT, b"%d" % version)
+
+
+def _version(environment: Any, transaction: Any, latest: int) -> int:
+    """The library's format, or 0 for a new library."""
+    version = int(bytes(transaction.get(_FORMAT) or b"0"))
+    if version > latest:
+        raise StorageError(
+            f"{environment.path()} has format version {version} and this release reads {latest}: upgrade Likecase"
+        )
+    return version
+
+
+def _tables(environment: Any, transaction: Any) -> dict[str, Tables]:
+    # LMDB lists the named databases among the keys of the unnamed one.
+    names = [bytes(key) for key in transaction.cursor().iternext(values=False) if key != _FORMAT]
+    found: dict[str, dict[str, Table]] = {}
+    for name in names:
+        kind, _, table = name.decode().rpartition(".")
+        found.setdefault(kind, {})[table] = Table(transaction, environment.open_db(name, txn=transaction))
+    return dict(found)

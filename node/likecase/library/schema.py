@@ -1,0 +1,117 @@
+"""How cases are stored, apart from the dataclasses that the program works with.
+
+A record is a MessagePack map. Its stored names never change: to rename a field of a dataclass, rename the attribute
+here too and keep the stored name with `msgspec.field(name=...)`. A new field needs only a default. Any other change
+appends a function to the kind's `upgrades`, which raises the version of the records written from then on.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any, Generic
+
+import msgspec
+
+from likecase.errors import StorageError
+from likecase.library.records import C, Record, Terms
+
+
+class StoredPatient(msgspec.Struct):
+    id: str
+    issuer: str = ""
+
+
+class StoredBox(msgspec.Struct):
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class StoredCase(msgspec.Struct, kw_only=True):
+    """The stored fields of every case. Each kind adds its own in a subclass."""
+
+    id: str
+    patient: StoredPatient
+    study_uid: str = ""
+    accession: str = ""
+    report: str = ""
+    burned_in_text: bool = False
+
+
+class _StoredRecord(msgspec.Struct):
+    case: msgspec.Raw
+    source: str
+    reference: str
+    number: int
+    terms: dict[str, Any]
+    version: int = 1
+
+
+_decode_record = msgspec.msgpack.Decoder(_StoredRecord).decode
+
+
+class CaseSchema(Generic[C]):
+    """All that the library needs to know of one kind of case. Each kind defines a subclass."""
+
+    name: str
+    """The prefix of the kind's tables."""
+    reference_letter: str
+    """The letter that its references begin with."""
+    case_type: type[C]
+    stored_type: type[StoredCase]
+    upgrades: Sequence[Callable[[dict[str, Any]], dict[str, Any]]] = ()
+    """The first takes a stored case from version 1 to 2, and so on."""
+    inverted_files: tuple[str, ...] = ("vectors", "terms", "facets")
+    forward_files: tuple[str, ...] = ()
+
+    def __init__(self) -> None:
+        if unmatched := {field.name for field in fields(self.case_type)} ^ set(self.stored_type.__struct_fields__):
+            raise TypeError(f"{self.case_type.__name__} and {self.stored_type.__name__} differ in {sorted(unmatched)}")
+        self.version = len(self.upgrades) + 1
+        self._decode_case = msgspec.msgpack.Decoder(self.stored_type).decode
+
+    def classes(self, case: C) -> Sequence[str]:
+        """The classes that a case votes for. Each is counted in cases, and as "<class>_patients" in patients."""
+        return ()
+
+    def counted_as(self, record: Record[C]) -> list[str]:
+        """The counts that a case adds to."""
+        applies = {"cases": True, "with_images": record.source, "with_report": record.case.report}
+        applies["with_both"] = record.source and self.text(record.case)
+        return [*(name for name, true in applies.items() if true), *self.classes(record.case)]
+
+    def text(self, case: C) -> str:
+        """What people have put in words of a case, if anything."""
+        return case.report
+
+    def encode(self, record: Record[C]) -> bytes:
+        case = msgspec.msgpack.encode(msgspec.convert(record.case, self.stored_type, from_attributes=True))
+        known = record.terms
+        terms = {"terminology": known.terminology, "findings": known.findings, "diagnoses": known.diagnoses}
+        stored = _StoredRecord(
+            msgspec.Raw(case), record.source, record.reference, record.number, {**known.attributes, **terms}
+        )
+        stored.version = self.version
+        return msgspec.msgpack.encode(stored)
+
+    def decode(self, value: bytes | memoryview) -> Record[C]:
+        """Raises StorageError for a record of a later release, and msgspec.DecodeError for a damaged one."""
+        stored = _decode_record(value)
+        case = self._decode_case(stored.case) if stored.version == self.version else self._upgraded(stored)
+        rest = stored.terms
+        terms = Terms(
+            rest.pop("terminology", ""), tuple(rest.pop("findings", ())), tuple(rest.pop("diagnoses", ())), rest
+        )
+        converted = msgspec.convert(case, self.case_type, from_attributes=True)
+        return Record(converted, stored.source, stored.reference, stored.number, terms)
+
+    def _upgraded(self, stored: _StoredRecord) -> StoredCase:
+        if stored.version > self.version:
+            raise StorageError(
+                f"the library holds {self.name} of version {stored.version} and this release reads {self.version}: "
+                "upgrade Likecase"
+            )
+        case = msgspec.msgpack.decode(stored.case)
+        for upgrade in self.upgrades[stored.version - 1 :]:
+            case = upgrade(case)
+        return msgspec.convert(case, self.stored_type)

@@ -1,0 +1,1 @@
+"""Keeps the library in line with the evidence, and its models in line with the library."""

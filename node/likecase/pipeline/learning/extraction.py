@@ -1,0 +1,63 @@
+"""Work on received files while learning: opening them under supervision, setting them aside and fetching them."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from likecase.errors import UndecodableError, UnusableError
+from likecase.kinds.evidence import Evidence
+from likecase.pipeline.ingest import fetching
+from likecase.pipeline.jobs.heartbeat import Heartbeat
+from likecase.pipeline.jobs.pool import Pool
+from likecase.settings import Settings
+from likecase.storage import instances
+from likecase.storage.database import Database
+from likecase.storage.instances import StoredInstance
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """The pipeline's side of `kinds.labelling.Files`, which documents the methods."""
+
+    database: Database
+    pool: Pool
+    settings: Settings
+    heartbeat: Heartbeat
+
+    def run(self, work: Callable[[Sequence[Path], T], R], stored: Sequence[StoredInstance], argument: T) -> R:
+        try:
+            with self.heartbeat(instances.file_names(stored)):
+                return next(self.pool.map_files(work, [(instances.files(stored), argument)]))
+        except UndecodableError as error:
+            self.set_aside(stored, error, failed=True)
+            raise
+
+    def set_aside(self, stored: Sequence[StoredInstance], error: UnusableError | None, *, failed: bool = False) -> None:
+        reason = str(error or "")
+        if names := instances.file_names(one for one in stored if one.reason != reason):
+            if error:
+                log.warning("Set aside %d objects from %s: %s", len(names), stored[0].peer or "import", error)
+            instances.set_aside(self.database, names, reason, failed=failed)
+
+    def fetch_images_of(self, drawings: Sequence[StoredInstance], known: Collection[str] = ()) -> None:
+        for one in drawings:
+            missing = [want for want in fetching.wanted_by(one.instance) if want.uid not in known]
+            fetching.order(self.database, self.settings, one.peer, one.instance.patient, missing)
+
+    def fetch_missing_images(self, evidence: Evidence) -> None:
+        """Have the images fetched that people's drawings name and that never came."""
+        drawings = [
+            one
+            for one in evidence.received
+            if one.path
+            and any(drawing.by_person for drawing in one.instance.drawings)
+            and one.taught in evidence.taught
+        ]
+        self.fetch_images_of(drawings, {one.instance.uid for one in evidence.received})

@@ -1,0 +1,186 @@
+"""An index of regions that ranks by a learned vector, by a vocabulary tree of local descriptors, or by both."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likecase.errors import LikecaseError
+from likecase.library.generations import Arrays, Entries, Generation
+from likecase.library.records import C, Record
+from likecase.library.segments import Floats, Numbers, Postings
+from likecase.library.transaction import CaseTransaction
+from likecase.mammo.kmeans import Descriptors
+from likecase.mammo.tree import VocabularyTree, Words, idf
+from likecase.search.fitting import BATCH, Fitting, sample
+from likecase.search.index import CaseIndex
+from likecase.search.prepared import Mapper, PreparedCase
+from likecase.search.quantizer import PROBES, VECTORS_FITTED_A_CELL, CoarseQuantizer
+from likecase.search.ranking import best_first, matching
+from likecase.search.voting import USUAL_VOTERS
+from likecase.settings import RegionMethod
+
+MAX_CASES_FITTED = 10_000
+CASES_A_TASK = 50
+SHORTLIST = 5
+"""How many of the best cases by their vectors the tree ranks again, for each voter."""
+
+Describe = Callable[[bytes, str], NDArray[Any]]
+"""Computes one feature of a case's material: its unit "vector", or its descriptors at the named keypoints."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """A tree, with the keypoints and weights that it was fitted for."""
+
+    tree: VocabularyTree
+    keypoints: str
+    adaptive: bool
+
+    def words(self, descriptors: Descriptors) -> Words:
+        return self.tree.words(descriptors, adaptive=self.adaptive)
+
+
+@dataclass(frozen=True, eq=False)
+class FusedModels:
+    vocabulary: Vocabulary | None
+    """Until the first training there is no tree, and the vectors are searched alone."""
+    quantizer: CoarseQuantizer
+
+
+class FusedIndex(CaseIndex[C, FusedModels]):
+    """Keeps the files "vectors", "words" and "paths".
+
+    Its configuration names the "keypoints", the "weights" ("adaptive" or "idf") and the "tree" ("<branching>^<depth>").
+    """
+
+    tree_weight = 0.3
+    """The tree's part in the fused similarity."""
+
+    @abstractmethod
+    def describer(self) -> Describe:
+        """The function that computes features. It is sent to other processes."""
+
+    def fit_image_models(self, fitting: Fitting[C]) -> dict[str, Arrays]:
+        models: dict[str, Arrays] = {}
+        if descriptors := list(self._sampled(fitting, self.config["keypoints"], MAX_CASES_FITTED)):
+            models["tree"] = VocabularyTree.fit(descriptors, *map(int, self.config["tree"].split("^"))).arrays()
+        if (cells := CoarseQuantizer.cells_for(fitting.cases.state.count())) > 1:
+            vectors = np.array(list(self._sampled(fitting, "vector", cells * VECTORS_FITTED_A_CELL)))
+            models["cells"] = vars(CoarseQuantizer.fit(vectors, cells))
+        return models
+
+    def _sampled(self, fitting: Fitting[C], name: str, count: int) -> Iterator[NDArray[Any]]:
+        """One feature of a sample of the cases. What had to be computed is kept for indexing."""
+        records = sample(fitting.cases, count)
+        while batch := list(islice(records, BATCH)):
+            stored = self.prepared(fitting.cases, batch)
+            described = _with_features(self.describer(), stored, [name], fitting.mapper)
+            for record, before, one in zip(batch, stored, described, strict=True):
+                if name not in before.features:
+                    fitting.features[record.number] = {
+                        **fitting.features.get(record.number, {}),
+                        name: one.features[name],
+                    }
+                fitting.progress(0)
+                yield one.features[name]
+
+    def load_image_models(self, arrays: Mapping[str, Arrays], config: Mapping[str, str]) -> FusedModels:
+        vocabulary = None
+        if "tree" in arrays:
+            tree = VocabularyTree.from_arrays(arrays["tree"])
+            vocabulary = Vocabulary(tree, config["keypoints"], config["weights"] == "adaptive")
+        quantizer = CoarseQuantizer(**arrays["cells"]) if "cells" in arrays else CoarseQuantizer.single()
+        return FusedModels(vocabulary, quantizer)
+
+    def described(self, prepared: Sequence[PreparedCase[C]], mapper: Mapper) -> Iterable[PreparedCase[C]]:
+        return _with_features(self.describer(), prepared, ["vector", self.config["keypoints"]], mapper)
+
+    def image_entries(self, models: FusedModels, prepared: PreparedCase[C]) -> Entries:
+        def feature(name: str) -> NDArray[Any]:
+            return prepared.features[name] if name in prepared.features else self.describer()(prepared.material, name)
+
+        vector = feature("vector")
+        entries = {"vectors": Postings(models.quantizer.nearest(vector, 1), vector)}
+        if vocabulary := models.vocabulary:
+            words = vocabulary.words(feature(vocabulary.keypoints))
+            entries |= {"words": Postings(words.nodes, words.a), "paths": Postings(words.leaves, words.weights)}
+        return entries
+
+    def stored_features(self, cases: CaseTransaction[C], numbers: Sequence[int]) -> Mapping[int, Arrays]:
+        if not self.has_current_features(cases.state):
+            return {}
+        return {number: {"vector": row} for number, row in Generation(cases).inverted("vectors").rows(numbers).items()}
+
+    def rank(
+        self,
+        cases: CaseTransaction[C],
+        vector: Floats,
+        descriptors: Callable[[str], Descriptors],
+        voters: int,
+        method: RegionMethod = "fused",
+        *,
+        exhaustive: bool = False,
+    ) -> Iterator[tuple[Record[C], float]]:
+        """The cases by falling similarity to a query, whose `descriptors` are asked for by their keypoints.
+
+        The more `voters` are wanted, the further the search looks. With `exhaustive` it reads every vector.
+        """
+        models, live = self.models(cases).image, Generation(cases)
+        vocabulary = models.vocabulary if method != "encoder" else None
+        words = vocabulary.words(descriptors(vocabulary.keypoints)) if vocabulary else None
+        if method == "tree" and words:
+            scores, own = tree_scores(cases, words)
+            # Eq. 1 has no upper bound, so a score is a share of the query's own, or of the best if that is higher.
+            scale = max(own, float(scores.max()))
+            return ((record, score / scale) for record, score in matching(cases, scores))
+        if method == "tree" and cases.state.count():
+            raise LikecaseError("the library has no vocabulary tree yet: run `likecase train`")
+        probes = len(models.quantizer.centres) if exhaustive else PROBES * math.isqrt(max(voters // USUAL_VOTERS, 1))
+        numbers, scores = (
+            live.inverted("vectors").look_up(models.quantizer.nearest(vector, probes)).dot_products(vector)
+        )
+        if vocabulary and words and len(scores):
+            self._fuse(live, vocabulary.tree, words, numbers, scores, SHORTLIST * voters)
+        return best_first(cases, numbers, scores)
+
+    def _fuse(
+        self, live: Generation, tree: VocabularyTree, words: Words, numbers: Numbers, scores: Floats, most: int
+    ) -> None:
+        """Mix the tree's similarity into the `most` best of the vectors' scores.
+
+        The top of the tree holds nearly every case, so its lists are left alone and the few cases' own paths are read.
+        """
+        best = np.argpartition(scores, -min(most, len(scores)))[-most:]
+        similarities = tree.similarities(words, *live.forward("paths").read(numbers[best].tolist()))
+        scores *= 1 - self.tree_weight
+        scores[best] += self.tree_weight * np.minimum(similarities, 1)
+
+
+def tree_scores(cases: CaseTransaction[Any], words: Words) -> tuple[Floats, float]:
+    """s(q, d) of eq. 1 for every case number d, and s(q, q)."""
+    lists = Generation(cases).inverted("words").look_up(words.nodes)
+    weights = idf(cases.state.count(), lists.lengths()) * words.a
+    return lists.scores(weights, cases.state.next_number), float(weights @ words.a)
+
+
+def _with_features(
+    describe: Describe, prepared: Sequence[PreparedCase[C]], names: Sequence[str], mapper: Mapper
+) -> Iterator[PreparedCase[C]]:
+    """The cases, each with all the named features."""
+    lacking = [(one.material, [name for name in names if name not in one.features]) for one in prepared]
+    wanted = [(material, missing) for material, missing in lacking if missing]
+    tasks = [wanted[start : start + CASES_A_TASK] for start in range(0, len(wanted), CASES_A_TASK)]
+    computed = chain.from_iterable(mapper(partial(_describe_all, describe), tasks))
+    for one, (_, missing) in zip(prepared, lacking, strict=True):
+        yield replace(one, features={**one.features, **next(computed)}) if missing else one
+
+
+def _describe_all(describe: Describe, wanted: Sequence[tuple[bytes, Sequence[str]]]) -> list[Arrays]:
+    return [{name: describe(material, name) for name in names} for material, names in wanted]

@@ -1,0 +1,119 @@
+"""The words that every answer shares, and what a kind of case must say for its own answers to be written."""
+
+from dataclasses import dataclass
+
+from likecase.cases import Code, Match, Result, Tally, Vote
+
+DECISION_SUPPORT = "Decision support only. Likecase is not a cleared medical device."
+
+
+@dataclass(frozen=True)
+class Gauge:
+    """A vote to draw as a bar, and the words at the bar's two ends."""
+
+    tally: Tally
+    low: str = ""
+    high: str = ""
+
+
+@dataclass(frozen=True)
+class NamedVote:
+    """A vote as a number in the overlay."""
+
+    code: str
+    name: str
+    vote: float
+
+
+class Wording:
+    """How answers are worded and pictured. This one serves a notice, and each kind of case has a subclass."""
+
+    subject = "request"
+    """What one result is about."""
+    disclaimer = DECISION_SUPPORT
+    detail_name = "Finding"
+    """What the list calls each line of `details`."""
+    has_montage = False
+    procedure = Code()
+    """The procedure that an overlay reports. Only results with a box on an image get an overlay."""
+    caption_lines = 2
+    """How many lines the montage keeps under each case."""
+    picture_context = 0.0
+    """How many times wider than the drawn box a result's picture is, or 0 if it shows no box."""
+
+    def verdict(self, result: Result) -> str:
+        """The vote and, after a colon, the count that it rests on. Or why there is none."""
+        return no_vote(result.vote)
+
+    def details(self, result: Result) -> list[str]:
+        """The lines under the verdict."""
+        return []
+
+    def gauge(self, result: Result) -> Gauge | None:
+        """The vote that the verdict states. It is drawn in the console only if its ends have words."""
+        return None
+
+    def overlay_votes(self, result: Result) -> list[NamedVote]:
+        """The votes to print beside a region in the viewer."""
+        return []
+
+    def has_answered(self, result: Result) -> bool:
+        """Whether the result is complete, so that asking again at once could give no more."""
+        return bool(result.vote.tallies)
+
+    def title(self, match: Match) -> str:
+        """The words over a case's picture."""
+        return f"{match.rank}. {headline(match)}"
+
+    def subtitle(self, match: Match) -> str:
+        """The words under a case's picture."""
+        return features(match)
+
+    def emphasis(self, match: Match) -> int:
+        """How strongly the montage marks a case, from 0 to 2."""
+        return 0
+
+
+def no_vote(vote: Vote) -> str:
+    """The verdict where no vote is given."""
+    return f"No vote: {vote.abstention or 'there are no similar cases'}"
+
+
+def percent(share: float) -> str:
+    """A share in percent. It is never rounded to 0%, to 100% or up to the threshold of 50%."""
+    if 0 < share < 0.01:
+        return f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+    whole = round(share * 100)
+    return f"{whole - (whole in (50, 100) and share * 100 < whole)}%"
+
+
+def location(result: Result) -> str:
+    """Where a region lies and who marked it, such as "Left MLO, as drawn"."""
+    how = "proposed by Likecase" if result.proposed else "as drawn"
+    return sentence(", ".join(filter(None, [result.where, how])))
+
+
+def headline(match: Match) -> str:
+    """What a case is: its label and pathology, or its diagnoses."""
+    return sentence(", ".join(filter(None, [match.label, match.pathology, *match.diagnoses])))
+
+
+def features(match: Match) -> str:
+    """A case's shape, margins and findings."""
+    terms = [
+        term.lower().replace("_", " ") for term in (match.shape, match.margins and f"{match.margins} margins") if term
+    ]
+    if terms or match.findings or match.label or match.diagnoses:
+        return ", ".join([*terms, *match.findings])
+    return "no findings reported" if match.reported else "no report"
+
+
+def caption(match: Match) -> str:
+    """One case without its rank, such as "Mass, benign; 91% similar; oval; case 7KQ2"."""
+    parts = [headline(match), f"{percent(match.score)} similar", features(match), f"case {match.reference}"]
+    return "; ".join(filter(None, parts))
+
+
+def sentence(words: str) -> str:
+    """The words with a capital first letter."""
+    return words[:1].upper() + words[1:]

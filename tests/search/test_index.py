@@ -1,0 +1,84 @@
+import threading
+
+from likecase.cases import Exam, Patient
+from likecase.kinds.engine import Engine
+from likecase.search import index
+from likecase.search.prepared import PreparedCase
+from likecase.settings import Settings
+from tests.support.library import region, texture
+
+
+def found_ids(regions, method):
+    return set(regions.search(texture(0), k=1000, method=method).case_ids)
+
+
+def test_a_replaced_case_keeps_its_reference(tmp_path):
+    regions = Engine(tmp_path).regions
+    regions.update([region("R", 1)])
+    (before,) = regions.search(texture(1)).result.matches
+    regions.update([region("R", 1, "mass")])
+    (after,) = regions.search(texture(1)).result.matches
+    assert (after.reference, after.label) == (before.reference, "mass")
+
+
+def test_changes_made_during_training_are_in_the_new_generation(tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "BATCH", 4)
+    regions = Engine(tmp_path).regions
+    regions.update([region(f"R{seed}", seed) for seed in range(10)])
+    indexed = 0
+
+    def meddle(cases):
+        nonlocal indexed
+        indexed += cases
+        if cases and indexed == 6:
+            # One is already in the new generation, one is on its way there, and one has not been reached.
+            thread = threading.Thread(target=regions.update, args=([region("new", 50)], ["R1", "R5", "R9"]))
+            thread.start()
+            thread.join()
+
+    regions.train(meddle)
+    expected = {f"R{seed}" for seed in (0, 2, 3, 4, 6, 7, 8)} | {"new"}
+    assert found_ids(regions, "encoder") == found_ids(regions, "tree") == expected
+
+
+def test_searches_run_while_cases_and_generations_change(tmp_path):
+    regions = Engine(tmp_path).regions
+    regions.update([region(f"R{seed}", seed) for seed in range(10)])
+    regions.train()
+
+    def change():
+        for seed in range(10, 25):
+            regions.update([region(f"R{seed}", seed)], remove=[f"R{seed - 10}"])
+            if seed % 5 == 0:
+                regions.train()
+
+    writer = threading.Thread(target=change)
+    writer.start()
+    sizes = [len(found_ids(regions, "fused")) for _ in range(30)]
+    writer.join()
+    assert set(sizes) == {10}
+    assert found_ids(regions, "fused") == {f"R{seed}" for seed in range(15, 25)}
+
+
+def test_training_falls_due_with_growth_and_with_other_settings(tmp_path):
+    regions = Engine(tmp_path).regions
+    regions.update([region(f"R{seed}", seed) for seed in range(5)])
+    assert not regions.needs_training()
+    regions.update([region(f"R{seed}", seed) for seed in range(5, 30)])
+    assert regions.needs_training()
+    regions.train()
+    assert not regions.needs_training()
+    assert Engine(tmp_path, Settings().changed("mammography", depth=3)).regions.needs_training()
+
+
+def test_words_find_reports_of_both_kinds_and_not_those_that_deny_them(tmp_path):
+    engine = Engine(tmp_path)
+    texts = {"affirms": "There is a pleural effusion.", "denies": "No pleural effusion. Emphysema is seen."}
+    engine.exams.update(
+        [PreparedCase(Exam(id=name, patient=Patient(name), report=text)) for name, text in texts.items()]
+    )
+    engine.regions.update([region("breast", 1, "mass", report="Left breast: a spiculated mass. BI-RADS 5.")])
+
+    assert engine.search_reports("pleural effusion").case_ids[0] == "affirms"
+    assert engine.search_reports("spiculated mass").case_ids[0] == "breast"
+    assert "affirms" not in engine.search_reports("pleural effusion", [Patient("affirms")]).case_ids
