@@ -32,7 +32,7 @@ CAUSES = {
     "HEADER-BUG": "unforeseen KeyError",
     "PIXELS-HANG": "longer than limits.job_seconds",
     "PIXELS-SWELL": "more memory than limits.job_memory_mb",
-    "PIXELS-BUG": "cannot be decoded",
+    "PIXELS-BUG": "unforeseen KeyError",
     "RECORD-BUG": "unforeseen KeyError",
     "SEARCH-BUG": "unforeseen KeyError",
     "GDCM": "crashed",

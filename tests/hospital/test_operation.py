@@ -38,6 +38,7 @@ def test_in_trial_mode_an_answer_is_kept_and_not_queued(tmp_path):
 def test_a_failed_delivery_is_listed_by_jobs_and_sent_by_retry(tmp_path):
     port = free_port()
     home = make_home(tmp_path / "home", port, limits={"delivery_hours": 1e-6})
+    home.clock.advance(-600)  # The served node has the system's clock.
     (answer,) = ask(home, a_request())
     with served(home):
         wait_until(lambda: home.status.summary()["failed"], 120)
