@@ -165,10 +165,10 @@ class Plane:
 
     frame_of_reference: str
     position: tuple[float, ...]
-    """The centre of the top left pixel, in millimetres."""
+    """The centre of the top left pixel in millimetres, or empty if it is not known."""
     orientation: tuple[float, ...]
     """The direction of x and then that of y, three cosines each."""
-    spacing: tuple[float, float]
+    spacing: tuple[float, float] | None
     """Millimetres a pixel along x and y."""
     size: tuple[int, int] = (0, 0)
     """Columns and rows."""
@@ -276,6 +276,7 @@ class Instance:
     planes: tuple[Plane, ...] = ()
     """Where each frame lies, if the image says so."""
     burned_in_text: bool = False
+    """Whether an image may bear text: it says so, or it is no modality's original and does not deny it."""
     drawings: tuple[Drawing, ...] = ()
     report: Report | None = None
     references: tuple[str, ...] = ()

@@ -1,4 +1,5 @@
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -105,13 +106,95 @@ def test_padding_is_black_even_when_inverted(tmp_path):
     assert np.array_equal(pixels(tmp_path, dataset), np.where(RAMP <= 2, 0, 255 - RAMP))
 
 
-def test_raw_detector_values_come_out_like_the_processed_image(tmp_path):
+@pytest.mark.parametrize("photometric", ["MONOCHROME1", "MONOCHROME2"])
+@pytest.mark.parametrize("relationship", ["LIN", "LOG"])
+@pytest.mark.parametrize("sign", [1, -1, None])
+def test_raw_detector_values_come_out_like_the_processed_image(tmp_path, photometric, relationship, sign):
     shown = phantoms.mammogram(1, mass=True, size=200).image.pixels
-    raw = small_mammogram(Rows=200, Columns=150, BitsStored=14, HighBit=13, PhotometricInterpretation="MONOCHROME1")
-    changed(raw, PresentationIntentType="FOR PROCESSING", PixelIntensityRelationship="LIN")
-    read = pixels(tmp_path, with_stored(raw, 16000 * np.exp(shown / -50)))
+    raw = small_mammogram(Rows=200, Columns=150, BitsStored=14, HighBit=13, PhotometricInterpretation=photometric)
+    changed(raw, PresentationIntentType="FOR PROCESSING", PixelIntensityRelationship=relationship)
+    exposure = 16000 * np.exp(shown / -50) if relationship == "LIN" else 16000 - 50.0 * shown
+    rises = sign == 1 if sign else photometric == "MONOCHROME1"
+    changed(raw, PixelIntensityRelationshipSign=sign)
+    read = pixels(tmp_path, with_stored(raw, exposure if rises else 16383 - exposure))
     assert read[shown == 0].max() == 0
     assert np.corrcoef(read[shown > 60], shown[shown > 60])[0, 1] > 0.97
+
+
+def voi_lut(entries, bits, first=0):
+    lut = item(LUTDescriptor=[len(entries), first, bits])
+    lut.add_new("LUTData", "OW", entries.astype("<u2").tobytes())
+    return {"VOILUTSequence": [lut], **NO_WINDOW}
+
+
+CURVE = np.sqrt(np.arange(4096) / 4095)
+
+
+@pytest.mark.parametrize(("declared", "held"), [(16, 16), (16, 12), (16, 14), (16, 8), (12, 10), (8, 12)])
+def test_a_voi_lut_is_scaled_by_the_bits_that_it_holds(tmp_path, declared, held):
+    read = pixels(tmp_path, small_mammogram(**voi_lut(CURVE * (2**held - 1), declared)))
+    assert np.abs(read - 255 * CURVE[RAMP.astype(int) * 16]).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("attributes", "options"),
+    [
+        ({"WindowCenter": 1500, "WindowWidth": 900}, ["+Wi", "1"]),
+        ({"WindowCenter": [900, 3000], "WindowWidth": [1200, 50], "VOILUTFunction": "SIGMOID"}, ["+Wi", "1"]),
+        ({"PhotometricInterpretation": "MONOCHROME1", "PresentationLUTShape": "INVERSE"}, ["+Wi", "1"]),
+        ({"PhotometricInterpretation": "MONOCHROME1", "PresentationLUTShape": None}, ["+Wi", "1"]),
+        (voi_lut(CURVE * 4095, 12), ["+Wl", "1"]),
+        (voi_lut(CURVE[::2] * 65535, 16, first=1000), ["+Wl", "1"]),
+        (NO_WINDOW, []),
+    ],
+)
+def test_grey_levels_are_those_that_dcmtk_renders(tmp_path, program, attributes, options):
+    path = save(tmp_path, small_mammogram(**attributes))
+    subprocess.run([program("dcm2pnm"), *options, path, tmp_path / "rendered.pgm"], check=True)
+    assert np.abs(read_image(path).pixels.astype(int) - read_picture(tmp_path / "rendered.pgm").pixels).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("attributes", "spacing"),
+    [
+        ({"PixelSpacing": [0.2, 0.1], "EstimatedRadiographicMagnificationFactor": 2}, (0.05, 0.1)),
+        ({"PixelSpacing": [0.2, 0.1], "DistanceSourceToDetector": 650, "DistanceSourceToPatient": 325}, (0.05, 0.1)),
+        ({"PixelSpacing": [0.12, 0.06], "EstimatedRadiographicMagnificationFactor": 2}, (0.06, 0.12)),
+        ({"PixelSpacing": [0.2, 0.1]}, (0.1, 0.2)),
+    ],
+)
+def test_a_pixel_spacing_that_repeats_the_detectors_is_not_calibrated(tmp_path, attributes, spacing):
+    assert read_image(save(tmp_path, small_mammogram(**attributes))).spacing == spacing
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+@pytest.mark.parametrize(("orientation", "stored"), [(6, np.rot90), (3, np.flip), (2, np.fliplr), (5, np.transpose)])
+def test_a_picture_is_turned_upright_by_its_exif_orientation(tmp_path, suffix, orientation, stored):
+    shown, exif = phantoms.mammogram(1, mass=True, size=200).image.pixels, PIL.Image.Exif()
+    exif[0x0112] = orientation
+    PIL.Image.fromarray(stored(shown)).save(path := tmp_path / f"a.{suffix}", exif=exif, quality=98)
+    assert np.abs(read_picture(path, upright=True).pixels.astype(int) - shown).max() < 8
+    assert np.abs(read_picture(path).pixels.astype(int) - stored(shown)).max() < 8
+
+
+@pytest.mark.parametrize(
+    "syntax", [uid.JPEGBaseline8Bit, uid.JPEG2000Lossless, uid.JPEGLSLossless, uid.JPEGLosslessSV1]
+)
+def test_a_sound_image_that_exhausts_memory_is_not_called_damaged(tmp_path, program, syntax):
+    dataset = changed(small_mammogram(Rows=4000, Columns=4000), PixelData=bytes(32_000_000))
+    if syntax in BY_DCMTK:
+        name, *options = BY_DCMTK[syntax]
+        subprocess.run([program(name), *options, save(tmp_path, dataset), path := tmp_path / "large.dcm"], check=True)
+    else:
+        dataset.compress(syntax, generate_instance_uid=False)
+        path = save(tmp_path, dataset)
+    script = (
+        "import pathlib, re, resource, sys; from likecase.dicom.pixels import read_image;"
+        "used = int(re.search(r'VmData:\\s*(\\d+)', pathlib.Path('/proc/self/status').read_text())[1]) << 10;"
+        "resource.setrlimit(resource.RLIMIT_DATA, (used + 12_000_000, -1)); read_image(pathlib.Path(sys.argv[1]))"
+    )
+    ended = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert "MemoryError" in ended.stderr.splitlines()[-1]
 
 
 def test_spacing_is_x_then_y_in_the_patient(tmp_path):

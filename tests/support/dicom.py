@@ -1,5 +1,6 @@
 """DICOM objects as other software writes them, and checks by other software."""
 
+import copy
 import io
 import itertools
 import subprocess
@@ -124,6 +125,16 @@ def segmentation(image, mask, finding="mass", algorithm="MANUAL", kind="BINARY",
     return hd.seg.Segmentation(
         [image], mask.astype(np.uint8), kind, [segment], *uids, "Viewer", "Brush", "1", "1", **options
     )
+
+
+def moved_segmentation(image, mask, position, spacing, **attributes):
+    """A segmentation of `image` on a grid of its own."""
+    blank = changed(copy.deepcopy(image), Rows=mask.shape[0], Columns=mask.shape[1])
+    dataset = segmentation(blank, mask)
+    dataset.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence = [item(PixelSpacing=list(spacing[::-1]))]
+    frame = dataset.PerFrameFunctionalGroupsSequence[0]
+    frame.PlanePositionSequence = [item(ImagePositionPatient=list(position))] if position else []
+    return changed(dataset, **attributes)
 
 
 def pdf_report(study, text, title="Radiology report"):

@@ -32,7 +32,7 @@ def uploaded_film(path: Path) -> Film:
             raise UnusableError("regions are searched on mammograms only")
         with suppress(UnusableError):
             patient = read_damaged(path).patient
-    return _film(Mammogram(read_picture(path)), patient)
+    return _film(Mammogram(read_picture(path, upright=True)), patient)
 
 
 def _film(mammogram: Mammogram, patient: Patient | None) -> Film:

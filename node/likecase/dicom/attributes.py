@@ -25,6 +25,13 @@ class Concept(NamedTuple):
     meaning: str = ""
 
 
+class ImageReference(NamedTuple):
+    uid: str = ""
+    frame: int = 0
+    """Counted from 0."""
+    sop_class: str = ""
+
+
 def assign(dataset: _Target, **attributes: Any) -> _Target:
     for keyword, new in attributes.items():
         setattr(dataset, keyword, new)
@@ -108,6 +115,17 @@ def code_of(item: Dataset) -> Code:
 
 def referenced_uids(references: list[Dataset]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, (text(item, "ReferencedSOPInstanceUID") for item in references))))
+
+
+def image_references(references: list[Dataset]) -> list[ImageReference]:
+    """Each image that the items name, or each frame where they name frames."""
+    found = (
+        ImageReference(uid, max(int(frame) - 1, 0), text(item, "ReferencedSOPClassUID"))
+        for item in references
+        if (uid := text(item, "ReferencedSOPInstanceUID"))
+        for frame in numbers(item, "ReferencedFrameNumber") or [1]
+    )
+    return list(dict.fromkeys(found))
 
 
 def children(item: Dataset) -> list[Dataset]:

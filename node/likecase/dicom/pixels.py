@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 from numpy.typing import NDArray
 
 from likecase.cases import Image
@@ -12,7 +13,7 @@ from likecase.dicom.reading import limits
 from likecase.dicom.reading.files import is_dicom, read_file
 from likecase.dicom.reading.frames import Frames, look_up
 from likecase.dicom.reading.geometry import pixel_spacing
-from likecase.dicom.reading.greyscale import grey_table
+from likecase.dicom.reading.greyscale import bits_used, grey_table
 from likecase.errors import UnusableError
 
 
@@ -30,8 +31,11 @@ def read_image(path: Path) -> Image:
     return Image(pixels, pixel_spacing(file.header))
 
 
-def read_picture(path: Path, spacing: tuple[float, float] | None = None) -> Image:
-    """Reads a DICOM, PNG, JPEG, TIFF or PGM file. A given spacing wins over the file's."""
+def read_picture(path: Path, spacing: tuple[float, float] | None = None, *, upright: bool = False) -> Image:
+    """Reads a DICOM, PNG, JPEG, TIFF or PGM file. A given spacing wins over the file's.
+
+    With `upright`, a picture is turned as its EXIF orientation says. Without, boxes count the file's own pixels.
+    """
     if is_dicom(path):
         image = read_image(path)
         return Image(image.pixels, spacing or image.spacing)
@@ -41,6 +45,8 @@ def read_picture(path: Path, spacing: tuple[float, float] | None = None) -> Imag
                 limits.FRAME_PIXELS.check(picture.width * picture.height)
                 if picture.mode == "F":
                     raise UnusableError("floating-point pictures are not supported: save it with 8 or 16 bits")
+                if upright:
+                    PIL.ImageOps.exif_transpose(picture, in_place=True)
                 pixels = np.array(picture if picture.mode.startswith("I") else picture.convert("L"))
         except PIL.UnidentifiedImageError:
             raise UnusableError("the file is not a DICOM, PNG, JPEG, TIFF or PGM image") from None
@@ -52,5 +58,5 @@ def read_picture(path: Path, spacing: tuple[float, float] | None = None) -> Imag
 def _in_eight_bits(pixels: NDArray[np.integer]) -> NDArray[np.uint8]:
     codes = pixels.clip(0, 65_535).astype(np.uint16)
     # A 16-bit file does not say how many of its bits are used.
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(codes.max()) < 1 << bits)
+    bits = bits_used(int(codes.max()))
     return look_up((np.arange(1 << bits) >> (bits - 8)).astype(np.uint8), codes)

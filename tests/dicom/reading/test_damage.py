@@ -113,6 +113,38 @@ def test_a_damaged_objects_sender_can_still_be_told(tmp_path):
         assert read_lines(notice)[0] == "Note: It is damaged."
 
 
+@pytest.mark.parametrize("study_uid", [None, "", "1." * 40 + "1", "1.2\\1.3"])
+def test_an_object_without_a_study_keeps_its_patient(tmp_path, study_uid):
+    damaged = read_damaged(save(tmp_path, small_mammogram(StudyInstanceUID=study_uid)))
+    assert (damaged.patient, damaged.study_uid, damaged.accession) == (STUDY.patient, "", "A1")
+
+
+def test_a_truncated_object_keeps_its_patient_whole_or_not_at_all(tmp_path):
+    path = save(tmp_path, small_mammogram(PatientID="P12345"))
+    whole = path.read_bytes()
+    complete = whole.index(b"P12345") + 6
+    for length in range(complete - 30, complete + 400, 3):
+        path.write_bytes(whole[:length])
+        if length >= complete:
+            assert read_damaged(path).patient.id == "P12345"
+        else:
+            with pytest.raises(UnusableError, match="neither a patient nor a study"):
+                read_damaged(path)
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+@pytest.mark.parametrize("tag", [(2, 0x12), (8, 0x20), (8, 0x70), (0x10, 0x10), (0x10, 0x30), (0x18, 0x15)])
+@pytest.mark.parametrize("damage", [b"\xff\xff\xff\x7f", b"US\x01\0"])
+def test_damage_before_the_patient_or_study_hides_neither(tmp_path, syntax, tag, damage):
+    dataset = small_mammogram()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    data = bytearray((path := save(tmp_path, dataset)).read_bytes())
+    at = data.index(struct.pack("<HH", *tag)) + 4
+    data[at : at + 4] = damage
+    path.write_bytes(data)
+    assert (read_damaged(path).patient, read_damaged(path).study_uid) == (STUDY.patient, STUDY.uid)
+
+
 def test_odd_values_are_quoted_in_no_log_or_warning(tmp_path, caplog, recwarn):
     dataset = small_mammogram(StudyInstanceUID="../../SECRET", AccessionNumber="SECRET" * 9, StudyDate="SECRET")
     caplog.clear()

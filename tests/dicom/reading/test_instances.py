@@ -70,12 +70,74 @@ def test_patients_without_an_id_are_one_patient_for_each_study(tmp_path):
     assert not first.may_be(second)
 
 
-@pytest.mark.parametrize("title", ["113000", "113001", "113037", "113038", "113039"])
+@pytest.mark.parametrize("title", ["113000", "113001", "113037", "113038"])
 def test_selections_and_rejection_notes_name_their_objects(tmp_path, title):
     images = objects.ct_series(STUDY, Volume(ramp().pixels.reshape(2, 48, 64)))
     instance = read(tmp_path, objects.selection(STUDY, images, Code(title, "DCM", "Title")))
     assert instance.kind == ("selection" if title == "113000" else "rejection")
     assert instance.references == tuple(one.SOPInstanceUID for one in images)
+
+
+def test_a_note_that_retention_has_expired_withdraws_nothing(tmp_path):
+    note = objects.selection(STUDY, [small_mammogram()], Code("113039", "DCM", "Data Retention Policy Expired"))
+    assert (read(tmp_path, note).kind, read(tmp_path, note).references) == ("rejection", ())
+
+
+@pytest.mark.parametrize(
+    ("attributes", "reason"),
+    [
+        ({"ImageType": "DERIVED\\PRIMARY\\TOMOSYNTHESIS\\NONE"}, ""),
+        ({"ImageType": "ORIGINAL\\PRIMARY\\TOMO_SCOUT"}, ""),
+        ({"ImageType": "DERIVED\\PRIMARY\\TOMO_PROJ\\GENERATED_2D"}, ""),
+        ({"ImageType": "ORIGINAL\\PRIMARY\\POST_CONTRAST\\\\LOW_ENERGY"}, ""),
+        ({"ImageType": "ORIGINAL\\PRIMARY\\TOMO_PROJ"}, "tomosynthesis"),
+        ({"ImageType": "DERIVED\\PRIMARY\\POST_CONTRAST\\SUBTRACTION"}, "low-energy"),
+        ({"ImageType": "ORIGINAL\\PRIMARY\\POST_CONTRAST\\\\HIGH_ENERGY"}, "low-energy"),
+        ({"ImageType": "DERIVED\\PRIMARY\\RECOMBINED"}, "low-energy"),
+        ({"ViewCodeSequence": code("SRT:G-8310")}, "specimen"),
+    ],
+)
+def test_only_a_plain_two_dimensional_view_of_a_breast_is_a_mammogram(tmp_path, attributes, reason):
+    instance = read(tmp_path, small_mammogram(**attributes))
+    assert (instance.kind, instance.unused_as) == (("unused", "unsupported") if reason else ("mammogram", ""))
+    assert reason in instance.reason
+
+
+def test_a_synthesised_view_in_the_tomosynthesis_class_is_read_from_its_functional_groups(tmp_path):
+    groups = item(
+        PixelMeasuresSequence=[item(PixelSpacing=[0.2, 0.1])],
+        FrameAnatomySequence=[item(FrameLaterality="R")],
+        FrameVOILUTSequence=[item(WindowCenter=64, WindowWidth=129)],
+    )
+    view = image(uid.BreastTomosynthesisImageStorage, "MG", SharedFunctionalGroupsSequence=[groups], NumberOfFrames=1)
+    instance = read(tmp_path, changed(view, ImageType=["DERIVED", "PRIMARY", "TOMOSYNTHESIS", "GENERATED_2D"]))
+    assert (instance.kind, instance.laterality, instance.spacing) == ("mammogram", "R", (0.1, 0.2))
+    assert read_image(save(tmp_path, view)).pixels.ravel()[128] == 255
+
+
+ORIGINAL, DERIVED = ["ORIGINAL", "PRIMARY"], ["DERIVED", "SECONDARY"]
+DIGITAL = uid.DigitalMammographyXRayImageStorageForPresentation
+
+
+@pytest.mark.parametrize(
+    ("attributes", "may_bear_text"),
+    [
+        ({"sop_class": uid.CTImageStorage, "ImageType": ORIGINAL}, False),
+        ({"sop_class": uid.ComputedRadiographyImageStorage, "ImageType": ORIGINAL}, False),
+        ({"sop_class": DIGITAL, "ImageType": DERIVED, "BurnedInAnnotation": "NO"}, False),
+        ({"BurnedInAnnotation": "NO"}, False),
+        ({"sop_class": DIGITAL, "ImageType": ORIGINAL, "BurnedInAnnotation": "YES"}, True),
+        ({"sop_class": DIGITAL, "ImageType": ORIGINAL, "BurnedInAnnotation": "Y"}, True),
+        ({"sop_class": DIGITAL, "ImageType": ORIGINAL, "DetectorType": "FILM"}, True),
+        ({"sop_class": DIGITAL, "ImageType": ORIGINAL, "ConversionType": "DF"}, True),
+        ({"sop_class": uid.CTImageStorage, "ImageType": DERIVED}, True),
+        ({"sop_class": uid.CTImageStorage}, True),
+        ({"ImageType": ORIGINAL, "BurnedInAnnotation": ""}, True),
+    ],
+)
+def test_only_originals_and_images_that_deny_bearing_text_may_be_shown(tmp_path, attributes, may_bear_text):
+    instance = read(tmp_path, image(modality="MG", **attributes))
+    assert (instance.kind != "unused", instance.burned_in_text) == (True, may_bear_text)
 
 
 @pytest.mark.parametrize("options", [["+ti"], ["+ti", "-e"], ["+tb", "-e"], ["+td"], ["+p", "256", "64"], ["+g"]])

@@ -9,6 +9,7 @@ from pydicom.pixels import apply_modality_lut, apply_windowing
 
 from likecase.dicom.pixels import read_image
 from likecase.dicom.reading.instances import read_instance
+from likecase.dicom.reading.placing import with_drawings_placed
 from likecase.dicom.reading.volumes import read_volume
 from likecase.settings import LabelWords
 
@@ -61,15 +62,24 @@ def test_viewers_drawings_give_their_boxes(data, name, count, first):
     assert all(drawing.by_person and drawing.series_uid for drawing in drawings)
 
 
-def test_nodule_segmentations_match_pydicoms_frames_and_their_measurements_are_set_aside(data):
-    for path in (data / "ct-series").glob("*/seg-*"):
-        frames = dcmread(path).pixel_array.reshape(-1, 512, 512)
-        drawings = read(path).drawings
-        assert len({drawing.image_uid for drawing in drawings}) == frames.any((1, 2)).sum()
-        assert min(drawing.box.y for drawing in drawings) == frames.any((0, 2)).argmax()
-    assert {read(path).reason[:35] for path in (data / "ct-series").glob("*/sr-*")} == {
-        "the measurement report has no shape"
-    }
+def test_a_real_nodule_is_one_drawing_at_its_largest_slice_with_its_readers_rating(data):
+    folder = data / "ct-series/LIDC-IDRI-0001"
+    instances = {path: read(path) for path in folder.iterdir()}
+    placed = {path: with_drawings_placed(one, list(instances.values())).drawings for path, one in instances.items()}
+    outlines = set()
+    for path in folder.glob("seg-*"):
+        frames, (drawing,) = dcmread(path).pixel_array, placed[path]
+        largest = frames[frames.sum((1, 2)).argmax()]
+        assert (drawing.box.x, drawing.box.y) == (largest.any(0).argmax(), largest.any(1).argmax())
+        assert len(drawing.other_images) == frames.any((1, 2)).sum() - 1
+        outlines.add((drawing.image_uid, drawing.box))
+    evaluated = [drawing for path in folder.glob("sr-*") for drawing in placed[path]]
+    assert {(drawing.image_uid, drawing.box) for drawing in evaluated} == outlines
+    for drawing in evaluated:
+        stated = {one.name.meaning: one.value for one in drawing.evaluations}
+        assert drawing.by_person
+        assert stated["Malignancy"].value in ("904", "905")
+        assert drawing.size_mm((0.703, 0.703)) == pytest.approx(float(stated["Diameter"].value), rel=0.15)
 
 
 @pytest.mark.parametrize("name", ["ge-presentation-jpeg-lossless", "film-secondary-capture-j2k"])

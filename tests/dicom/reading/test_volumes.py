@@ -1,12 +1,14 @@
 import random
+from dataclasses import astuple
 
 import numpy as np
 import PIL.Image
 import pytest
 from pydicom import encaps, uid
 
-from likecase.cases import Volume
+from likecase.cases import Box, Volume
 from likecase.demo import objects
+from likecase.dicom.reading.slices import read_ct_slice
 from likecase.dicom.reading.volumes import candidate_series, read_volume
 from likecase.errors import UnusableError
 from tests.support.dicom import STUDY, changed, item, ramp, save
@@ -41,6 +43,41 @@ def test_shuffled_duplicate_missing_and_damaged_slices_give_the_whole_volume(tmp
     assert_is_original(read_volume([cut, *saved(tmp_path, second_pass + slices)]))
 
 
+@pytest.mark.parametrize("told_by", ["acquisition", "instance number", "position"])
+@pytest.mark.parametrize("offsets", [(0.3,), (-0.3,), (0.3, 0.7), (12.5,)])
+def test_passes_at_nearby_positions_do_not_interleave(tmp_path, told_by, offsets):
+    slices = series()
+    for number, offset in enumerate(offsets, 1):
+        for one in series(VOXELS + 99, SeriesInstanceUID=slices[0].SeriesInstanceUID):
+            one.ImagePositionPatient[2] += offset
+            if told_by == "acquisition":
+                one.AcquisitionNumber += number
+            else:
+                one.InstanceNumber += 100 * number
+            slices.append(one)
+    if told_by == "position":
+        for number, one in enumerate(sorted(slices, key=lambda one: -one.ImagePositionPatient[2])):
+            one.InstanceNumber = number
+    volume = read_volume(saved(tmp_path, slices))
+    if told_by != "position":
+        assert_is_original(volume)
+    else:
+        # Passes half a step apart that nothing tells apart are one finer pass.
+        assert len(volume.voxels) == len(VOXELS) * (2 if offsets == (12.5,) else 1)
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_acquisitions_that_follow_each_other_are_one_pass(tmp_path, size):
+    slices = [changed(one, AcquisitionNumber=at // size) for at, one in enumerate(series())]
+    assert_is_original(read_volume(saved(tmp_path, slices)))
+
+
+def test_shuffled_instance_numbers_lose_no_slice(tmp_path):
+    numbers = random.Random(1).sample(range(len(VOXELS)), len(VOXELS))
+    slices = [changed(one, InstanceNumber=number) for number, one in zip(numbers, series(), strict=True)]
+    assert candidate_series(paths := [save(tmp_path, one) for one in slices]) == [paths]
+
+
 def test_one_undecodable_slice_counts_as_missing_but_many_do_not(tmp_path):
     slices = series()
     for spoiled in (3, 6):
@@ -64,6 +101,10 @@ def test_one_undecodable_slice_counts_as_missing_but_many_do_not(tmp_path):
 def test_any_axial_orientation_is_turned_upright(tmp_path, orientation, stored, spacing):
     slices = series(np.ascontiguousarray(stored), spacing, ImageOrientationPatient=orientation)
     assert_is_original(read_volume(saved(tmp_path, slices)))
+    one = read_ct_slice(save(tmp_path, slices[0]))
+    assert (np.array_equal(one.hounsfield, VOXELS[0]), one.spacing) == (True, (0.75, 0.5))
+    x, y, width, height = map(int, astuple(one.box(Box(2, 3, 5, 7))))
+    assert sorted(one.hounsfield[y : y + height, x : x + width].flat) == sorted(stored[0, 3:10, 2:7].flat)
 
 
 def test_slices_without_positions_follow_their_numbers(tmp_path):
@@ -138,6 +179,9 @@ def test_a_teaching_slice_stays_eight_bit(tmp_path, modality):
     voxels = read_volume([path]).voxels
     assert voxels.dtype == np.uint8
     assert np.array_equal(voxels, grey[None])
+    if modality != "picture":
+        with pytest.raises(UnusableError, match="not Hounsfield units"):
+            read_ct_slice(path)
 
 
 def test_a_replaced_file_is_read_anew(tmp_path):

@@ -17,6 +17,9 @@ UNDEFINED = 0xFFFFFFFF
 ITEM, ITEM_END, SEQUENCE_END = 0xFFFEE000, 0xFFFEE00D, 0xFFFEE0DD
 PIXEL_DATA = 0x7FE00010
 
+_IDENTITY = (0x00100020, 0x00100021, 0x0020000D)  # Patient ID, Issuer of Patient ID, Study Instance UID
+_COLUMNS = 0x00280011
+_SEARCHED_BYTES = 4_000_000
 _VRS = {vr.value.encode(): vr.value for vr in STANDARD_VR}
 _LONG_VRS = {vr.value for vr in EXPLICIT_VR_LENGTH_32}
 _SEQUENCES = {tag for tag, entry in DicomDictionary.items() if entry[0] == "SQ"}
@@ -38,6 +41,7 @@ class Walk:
         self._implicit = struct.Struct(order + "HHL").unpack_from
         self._explicit = struct.Struct(order + "HH2sH").unpack_from
         self._long = struct.Struct(order + "L").unpack_from
+        self._tag = struct.Struct(order + "HH").pack
         self._count = 0
 
     def elements(self, at: int, group: int | None = None) -> Iterator[Element]:
@@ -51,6 +55,28 @@ class Walk:
                 return  # Some writers pad the file.
             tag, vr, start, stop, at = self._element(at, end, explicit, 0)
             yield tag, vr, start, stop
+
+    def salvaged(self, at: int) -> Iterator[Element]:
+        """The top-level elements up to the image's size. After damage, the walk resumes at the patient or the study."""
+        wanted = list(_IDENTITY)
+        while True:
+            try:
+                for element in self.elements(at):
+                    if element[0] > _COLUMNS and _IDENTITY[-1] not in wanted:
+                        return
+                    if element[0] in wanted:
+                        del wanted[: wanted.index(element[0]) + 1]
+                    # The damage may be this element's own length, which then hides those after it.
+                    at = element[2]
+                    yield element
+                return
+            except UnusableError:
+                self._count = 0
+            found = -1
+            while wanted and found < 0:
+                found = self._data.find(self._tag(*divmod(wanted.pop(0), 0x10000)), at, at + _SEARCHED_BYTES)
+            if (at := found) < 0:
+                return
 
     def _looks_explicit(self, at: int) -> bool:
         # As in pydicom, the first element decides: sequences of VR UN, and some files, belie the transfer syntax.

@@ -21,6 +21,8 @@ Codes = NDArray[np.uint8] | NDArray[np.uint16]
 """Pixels as allocated, unsigned and with any unused bits: indexes into a lookup table."""
 
 _COLOUR = {"RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT"}
+_DECODER_BYTES = 10
+"""The most that a decoder needs for each sample, with its copies. OpenJPEG works in 32 bits."""
 
 
 @dataclass(frozen=True)
@@ -153,10 +155,20 @@ class Frames:
             "photometric_interpretation": self.photometric,
             "pixel_keyword": "PixelData",
         }
-        with refusing_damage("the pixel data"):
-            source = frame if self._native else encaps.encapsulate([frame])
-            pixels, _ = get_decoder(self.data.syntax).as_array(source, **options)
+        if options["decoding_plugin"] == "gdcm":
+            self._require_memory()  # GDCM ends the process where an allocation fails.
+        try:
+            with refusing_damage("the pixel data"):
+                source = frame if self._native else encaps.encapsulate([frame])
+                pixels, _ = get_decoder(self.data.syntax).as_array(source, **options)
+        except UnusableError:
+            self._require_memory()
+            raise
         return pixels.astype(f"u{(self.depth.allocated + 7) // 8}", copy=False)
+
+    def _require_memory(self) -> None:
+        """Raises MemoryError unless a decoder has room for a frame. Decoders report a lack of it as they do damage."""
+        np.empty(self.rows * self.columns * (3 if self.colour else 1) * _DECODER_BYTES, np.uint8)
 
 
 def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:

@@ -1,5 +1,7 @@
 """The size of an image's pixels, and where its frames lie in the patient."""
 
+import math
+
 from pydicom import Dataset
 
 from likecase.cases import Plane
@@ -7,16 +9,28 @@ from likecase.dicom.attributes import frame_group, items, number, numbers, text
 
 Spacing = tuple[float, float]
 
+AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+LEAST_AXIAL_COSINE = 0.85
+"""Between an axial slice's normal and the patient's long axis. A gantry tilts by up to 30 degrees."""
+
 
 def pixel_spacing(header: Dataset) -> Spacing | None:
-    """Millimetres in the patient along x and y."""
-    magnification = number(header, "EstimatedRadiographicMagnificationFactor")
-    if calibrated := _spacing(header, "PixelSpacing"):
-        return calibrated
-    if at_detector := _spacing(header, "ImagerPixelSpacing"):
-        divisor = magnification if 1 <= magnification <= 3 else 1
-        return at_detector[0] / divisor, at_detector[1] / divisor
-    return _spacing(header, "NominalScannedPixelSpacing")
+    """Millimetres in the patient along x and y (PS3.3 10.7.1.1)."""
+    stated = _spacing(holder(header, frame_groups(header)[0], "PixelMeasuresSequence"), "PixelSpacing")
+    at_detector = _spacing(header, "ImagerPixelSpacing")
+    # A Pixel Spacing that merely repeats the detector's has not been calibrated.
+    if at_detector and (not stated or math.dist(stated, at_detector) < 0.002 * math.hypot(*stated)):
+        magnification = _magnification(header)
+        return at_detector[0] / magnification, at_detector[1] / magnification
+    return stated or _spacing(header, "NominalScannedPixelSpacing")
+
+
+def _magnification(header: Dataset) -> float:
+    """The stated factor, or else the ratio of the distances that define it (PS3.3 C.8.11.5)."""
+    to_patient = number(header, "DistanceSourceToPatient")
+    by_distances = number(header, "DistanceSourceToDetector") / to_patient if to_patient else 0
+    factors = number(header, "EstimatedRadiographicMagnificationFactor"), by_distances
+    return next((factor for factor in factors if 1 <= factor <= 3), 1)
 
 
 def frame_groups(header: Dataset) -> list[Dataset]:
@@ -29,26 +43,36 @@ def holder(header: Dataset, frame: Dataset, macro: str) -> Dataset:
     return frame_group(header, frame, macro) or header
 
 
-def plane_of(header: Dataset, frame: Dataset) -> Plane | None:
-    """Where a frame lies, if the header gives all of position, orientation and spacing."""
+def plane_of(header: Dataset, frame: Dataset) -> Plane:
+    """A frame's grid. What the header does not give is empty, or for the orientation, axial."""
     position = numbers(holder(header, frame, "PlanePositionSequence"), "ImagePositionPatient")
     orientation = numbers(holder(header, frame, "PlaneOrientationSequence"), "ImageOrientationPatient")
     spacing = _spacing(holder(header, frame, "PixelMeasuresSequence"), "PixelSpacing")
-    if len(position) != 3 or len(orientation) != 6 or not spacing:
-        return None
     return Plane(
         frame_of_reference=text(header, "FrameOfReferenceUID"),
-        position=tuple(position),
-        orientation=tuple(orientation),
-        spacing=spacing,
+        position=tuple(position) if len(position) == 3 else (),
+        orientation=tuple(orientation) if len(orientation) == 6 and any(orientation) else AXIAL,
+        spacing=spacing or _spacing(header, "ImagerPixelSpacing"),
         size=(int(number(header, "Columns")), int(number(header, "Rows"))),
     )
 
 
 def planes_of(header: Dataset) -> tuple[Plane, ...]:
-    """The plane of every frame, or none if any is missing."""
-    planes = [plane_of(header, frame) for frame in frame_groups(header)]
-    return tuple(filter(None, planes)) if all(planes) else ()
+    """The plane of every frame, or none unless all have a position."""
+    planes = tuple(plane_of(header, frame) for frame in frame_groups(header))
+    return planes if all(plane.position for plane in planes) else ()
+
+
+def normal_of(plane: Plane) -> tuple[float, float, float]:
+    """The direction across a plane that points to the head, if it is axial."""
+    rx, ry, rz, cx, cy, cz = plane.orientation
+    sign = math.copysign(1, rx * cy - ry * cx)
+    return sign * (ry * cz - rz * cy), sign * (rz * cx - rx * cz), sign * (rx * cy - ry * cx)
+
+
+def height_of(plane: Plane) -> float:
+    """A plane's position along its normal, in millimetres."""
+    return sum(mm * cosine for mm, cosine in zip(plane.position, normal_of(plane), strict=False))
 
 
 def _spacing(dataset: Dataset, keyword: str) -> Spacing | None:

@@ -6,6 +6,7 @@ from pydicom import Dataset, uid
 
 from likecase.dicom.attributes import first, number, numbers, text, value
 from likecase.dicom.reading.frames import Codes, Frames
+from likecase.dicom.reading.geometry import frame_groups, holder
 
 Levels = NDArray[np.float64]
 
@@ -30,10 +31,14 @@ def grey_table(header: Dataset, frames: Frames, codes: Codes) -> NDArray[np.uint
     inverted = frames.photometric == "MONOCHROME1" or text(header, "PresentationLUTShape") == "INVERSE"
 
     if is_for_processing(header):
-        exposure = stored - stored.min() if inverted else stored.max() - stored
+        # C.8.11.3.1.2: with a sign of +1, greater values mean more X-rays. Only without one does the display tell.
+        sign = number(header, "PixelIntensityRelationshipSign") or (1 if inverted else -1)
+        exposure = stored - stored.min() if sign > 0 else stored.max() - stored
         levels = _attenuation(exposure, sample, text(header, "PixelIntensityRelationship") == "LOG")
     else:
-        levels = _voi(header, _modality(header, stored, frames), sample, frames)
+        frame = frame_groups(header)[0]
+        values = _modality(holder(header, frame, "PixelValueTransformationSequence"), stored, frames)
+        levels = _voi(holder(header, frame, "FrameVOILUTSequence"), values, sample, frames)
         levels = 1 - levels if inverted else levels
     # Rounding twice makes a level and its inverted twin agree where they fall on a half.
     return np.where(padding, 0, (levels.clip(0, 1) * 255).round(6).round()).astype(np.uint8)
@@ -80,7 +85,15 @@ def _through_lut(lut: Dataset, x: Levels, frames: Frames) -> tuple[Levels, int] 
         return None
     if frames.depth.signed and start >= 32_768:
         start -= 65_536
-    return entries[(x - start).clip(0, count - 1).astype(int)], max(2**bits - 1, int(entries.max()), 1)
+    # Many LUTs declare 16 bits and hold 12, and some the reverse, so the entries themselves set the scale.
+    greatest = int(entries[:count].max())
+    bits = min(bits, bits_used(greatest)) if 0 < greatest < 2**bits else bits_used(greatest)
+    return entries[(x - start).clip(0, count - 1).astype(int)], 2**bits - 1
+
+
+def bits_used(greatest: int) -> int:
+    """The least of the usual depths that holds a value."""
+    return next((bits for bits in (8, 10, 12, 14) if greatest < 1 << bits), 16)
 
 
 def _attenuation(exposure: NDArray[np.int32], sample: Codes, logarithmic: bool) -> Levels:

@@ -9,7 +9,7 @@ from likecase.cases import Side
 from likecase.dicom.attributes import concept, items, referenced_uids, text, words
 from likecase.dicom.reading.files import File
 from likecase.dicom.reading.frames import Frames
-from likecase.dicom.reading.geometry import pixel_spacing, planes_of
+from likecase.dicom.reading.geometry import frame_groups, holder, pixel_spacing, planes_of
 from likecase.dicom.reading.greyscale import is_for_processing
 
 Reading = dict[str, Any]
@@ -24,7 +24,17 @@ _TOMOSYNTHESIS = {
     uid.BreastProjectionXRayImageStorageForPresentation,
     uid.BreastProjectionXRayImageStorageForProcessing,
 }
-_CT = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
+CT_CLASSES = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
+_RADIOGRAPHS = {
+    uid.ComputedRadiographyImageStorage,
+    uid.DigitalXRayImageStorageForPresentation,
+    uid.DigitalXRayImageStorageForProcessing,
+}
+_MODALITY_CLASSES = _MAMMOGRAMS | _TOMOSYNTHESIS | CT_CLASSES | _RADIOGRAPHS
+_CONTRAST = re.compile(r"SUBTRACT|RECOMBINED|HIGH[_ ]ENERGY|\bADDITION\b")
+"""Image Type's values for contrast-enhanced mammography (PS3.3 C.8.11.7.1.4), and the makers' own."""
+_CONTRAST_SERIES = re.compile(r"SUBTRACT|RECOMBINED")
+_SPECIMEN = "SCT:127457009"
 _VAGUE_MODALITIES = {"", "OT", "SC"}
 _VIEWS = {
     "SCT:399162004": "CC",
@@ -42,27 +52,47 @@ _UNSTATED: Reading = {
     "unused_as": "unstated",
     "reason": "the image does not say that it is a mammogram or a chest CT slice",
 }
-_NO_TOMOSYNTHESIS: Reading = {
-    "kind": "unused",
-    "unused_as": "unsupported",
-    "reason": "tomosynthesis is not supported: send the 2-D mammogram",
-}
+_NO_TOMOSYNTHESIS = "tomosynthesis is not supported: send the 2-D mammogram"
 
 
 def unused(reason: str) -> Reading:
     return {"kind": "unused", "reason": reason}
 
 
+def _unsupported(reason: str) -> Reading:
+    return unused(reason) | {"unused_as": "unsupported"}
+
+
 def has_burned_in_text(header: Dataset) -> bool:
-    return text(header, "BurnedInAnnotation") == "YES"
+    """Whether an image declares that it bears text."""
+    return words(header, "BurnedInAnnotation") == "YES"
+
+
+def may_bear_text(header: Dataset) -> bool:
+    """Whether an image's pixels must be kept from other patients' records, judged by where they came from.
+
+    Only a modality's original, or an image that declares no burned-in annotation, may be shown.
+    """
+    if (declared := words(header, "BurnedInAnnotation")).strip():
+        return declared != "NO"
+    captured = text(header, "SOPClassUID") not in _MODALITY_CLASSES or text(header, "ConversionType")
+    original = words(header, "ImageType").partition("\\")[0].strip() == "ORIGINAL"
+    return bool(captured or not original or words(header, "DetectorType") == "FILM")
 
 
 def read_image_header(file: File) -> Reading:
     header = file.header
     sop_class = text(header, "SOPClassUID")
-    if sop_class in _TOMOSYNTHESIS:
-        return _NO_TOMOSYNTHESIS
-    kind = "mammogram" if sop_class in _MAMMOGRAMS else "ct" if sop_class in _CT else _kind_by_description(header)
+    image_type = words(header, "ImageType")
+    if sop_class in _TOMOSYNTHESIS and "GENERATED_2D" not in image_type:
+        return _unsupported(_NO_TOMOSYNTHESIS)
+    kind = (
+        "mammogram"
+        if sop_class in _MAMMOGRAMS | _TOMOSYNTHESIS
+        else "ct"
+        if sop_class in CT_CLASSES
+        else _kind_by_description(header)
+    )
     if not (kind or sop_class.startswith(uid.SecondaryCaptureImageStorage)):
         return unused("the object is not a mammogram, a chest CT image, a drawing or a report")
     if file.pixel_data is None:
@@ -71,23 +101,26 @@ def read_image_header(file: File) -> Reading:
     if frames.unsupported:
         return unused(frames.unsupported)
     shown: Reading = {
-        "burned_in_text": has_burned_in_text(header),
+        "burned_in_text": may_bear_text(header),
         "size": (frames.columns, frames.rows),
         "spacing": pixel_spacing(header),
         "planes": planes_of(header),
     }
-    if sop_class not in _MAMMOGRAMS and re.search(r"SCREEN ?SAVE|DOSE_INFO|\bPROT\b", text(header, "ImageType")):
+    if sop_class not in _MAMMOGRAMS and re.search(r"SCREEN ?SAVE|DOSE_INFO|\bPROT\b", image_type):
         return unused("the image is a screen capture") | shown
     if kind == "ct":
-        if re.search("LOCALIZER|SCOUT|TOPOGRAM", text(header, "ImageType")):
+        if re.search("LOCALIZER|SCOUT|TOPOGRAM", image_type):
             return unused("the image is a CT scout: send the axial series")
         return {"kind": "ct"} | shown
     shown |= _breast_view(header)
     if kind == "":
         return _UNSTATED | shown
-    image_type = text(header, "ImageType")
-    if frames.count > 1 or ("TOMO" in image_type and "GENERATED_2D" not in image_type):
-        return _NO_TOMOSYNTHESIS
+    if frames.count > 1 or ("TOMO_PROJ" in image_type and "GENERATED_2D" not in image_type):
+        return _unsupported(_NO_TOMOSYNTHESIS)
+    if _CONTRAST.search(image_type) or _CONTRAST_SERIES.search(words(header, "SeriesDescription")):
+        return _unsupported("subtracted and high-energy contrast images are not supported: send the low-energy image")
+    if concept(header, "ViewCodeSequence").key == _SPECIMEN:
+        return _unsupported("the image shows a specimen: send the mammogram of the breast")
     if min(frames.rows, frames.columns) < 16:
         return unused("the object is a header with only a token of pixel data")
     return {"kind": "mammogram"} | shown
@@ -113,8 +146,10 @@ def _breast_view(header: Dataset) -> Reading:
     sides: dict[str, Side] = {"L": "L", "R": "R"}
     # The view is shown to other patients' doctors, so only known terms pass.
     position = text(header, "ViewPosition")
+    anatomy = holder(header, frame_groups(header)[0], "FrameAnatomySequence")
+    side = text(header, "ImageLaterality") or text(anatomy, "FrameLaterality") or text(header, "Laterality")
     return {
-        "laterality": sides.get(text(header, "ImageLaterality") or text(header, "Laterality"), ""),
+        "laterality": sides.get(side, ""),
         "view": position if position in _VIEWS.values() else _VIEWS.get(concept(header, "ViewCodeSequence").key, ""),
         "for_processing": is_for_processing(header),
         "references": referenced_uids(items(header, "SourceImageSequence")),

@@ -12,8 +12,10 @@ from likecase.cases import Drawing, Instance, Patient, Report
 from likecase.dicom.attributes import concept, date, descendants, items, referenced_uids, text, time
 from likecase.dicom.own import is_own
 from likecase.dicom.reading import limits
+from likecase.dicom.reading.axes import with_axes_joined
 from likecase.dicom.reading.files import File, read_file, salvage_header
 from likecase.dicom.reading.images import Reading, read_image_header, unused
+from likecase.dicom.reading.placing import refers_to_segment
 from likecase.dicom.reading.presentation_states import read_presentation_state
 from likecase.dicom.reading.reports import predecessors, read_report_text, report_status, report_subject
 from likecase.dicom.reading.segmentations import read_segmentation
@@ -23,7 +25,8 @@ from likecase.settings import LabelWords
 
 _STRUCTURED_REPORTS, _PRESENTATION_STATES = "1.2.840.10008.5.1.4.1.1.88.", "1.2.840.10008.5.1.4.1.1.11."
 _SEGMENTATIONS = {uid.SegmentationStorage, "1.2.840.10008.5.1.4.1.1.66.7"}  # The second holds label maps.
-_REJECTIONS = {"DCM:113001", "DCM:113037", "DCM:113038", "DCM:113039"}
+_CORRECTIONS = {"DCM:113001", "DCM:113037", "DCM:113038"}  # for quality, for patient safety, wrong worklist entry
+_RETENTION_EXPIRED = "DCM:113039"
 _LEAST_REPORT_WORDS = 12
 """With fewer words than this beside its shapes, an SR is a labelled drawing and not an illustrated report."""
 
@@ -35,28 +38,38 @@ def read_instance(path: Path, labels: LabelWords, *, issuer: str = "", character
     _uid(file.header, "SeriesInstanceUID", "Series Instance UID")
     if _uid(file.header, "SOPInstanceUID", "SOP Instance UID") != file.stored_uid:
         raise UnusableError("the SOP Instance UID differs from the one that the object was sent or stored under")
-    instance = _identified(file.header, issuer)
+    instance = _identified(file.header, _uid(file.header, "StudyInstanceUID", "Study Instance UID"), issuer)
     return replace(instance, **_reading(file, instance, labels))
 
 
 def read_damaged(path: Path, *, issuer: str = "", character_set: str = "") -> Instance:
-    """Reads the patient and study of a refused object. Raises UnusableError if not even those can be read."""
+    """Reads what a refused object still tells of its patient and study, as an unused or own instance.
+
+    Either may be empty. Raises UnusableError if neither can be read.
+    """
     header = salvage_header(path, character_set)
-    return replace(_identified(header, issuer), kind="own" if is_own(header) else "unused")
+    study_uid = text(header, "StudyInstanceUID")
+    study_uid = study_uid if _is_uid(study_uid) else ""
+    if not (study_uid or text(header, "PatientID")):
+        raise UnusableError("the object names neither a patient nor a study")
+    return replace(_identified(header, study_uid, issuer), kind="own" if is_own(header) else "unused")
+
+
+def _is_uid(found: str) -> bool:
+    # Letters break the standard but do occur, and harm nothing: no path or key is built from a raw UID.
+    return len(found) <= 64 and found.isascii() and found.isprintable() and "\\" not in found
 
 
 def _uid(header: Dataset, keyword: str, name: str) -> str:
     found = text(header, keyword)
     if not found:
         raise UnusableError(f"the object has no {name}")
-    # Letters break the standard but do occur, and harm nothing: no path or key is built from a raw UID.
-    if len(found) > 64 or not (found.isascii() and found.isprintable()) or "\\" in found:
+    if not _is_uid(found):
         raise UnusableError(f"the {name} is longer than 64 characters or is malformed")
     return found
 
 
-def _identified(header: Dataset, issuer: str) -> Instance:
-    study_uid = _uid(header, "StudyInstanceUID", "Study Instance UID")
+def _identified(header: Dataset, study_uid: str, issuer: str) -> Instance:
     # Patients without an ID must not all become one patient.
     patient_id = text(header, "PatientID") or f"unidentified-{hashlib.sha256(study_uid.encode()).hexdigest()[:24]}"
     moments = (
@@ -95,13 +108,16 @@ def _reading(file: File, instance: Instance, labels: LabelWords) -> Reading:
 
 
 def _selection(header: Dataset) -> Reading:
+    # An archive that clears its disks says nothing against the objects, so this note withdraws none.
+    if concept(header).key == _RETENTION_EXPIRED:
+        return {"kind": "rejection"}
     named = [reference for item in descendants(header) for reference in items(item, "ReferencedSOPSequence")]
     evidence = items(
         header, "CurrentRequestedProcedureEvidenceSequence", "ReferencedSeriesSequence", "ReferencedSOPSequence"
     )
     if not (references := referenced_uids(named) or referenced_uids(evidence)):
         return unused("the key object selection names no object")
-    return {"kind": "rejection" if concept(header).key in _REJECTIONS else "selection", "references": references}
+    return {"kind": "rejection" if concept(header).key in _CORRECTIONS else "selection", "references": references}
 
 
 def _document(header: Dataset, instance: Instance, labels: LabelWords) -> Reading:
@@ -134,11 +150,14 @@ def _drawn(header: Dataset, found: Iterable[Drawing]) -> Reading:
     if not drawings:
         return {}
     # A stray click beside real drawings does not spoil them.
-    if not (sized := [drawing for drawing in drawings if min(drawing.box.width, drawing.box.height) >= 1]):
+    if not (sized := [one for one in drawings if min(one.box.width, one.box.height) >= 1 or refers_to_segment(one)]):
         raise UnusableError("the drawing has no size")
     locations = _locations(header)
-    placed = (replace(drawing, **locations.get(drawing.image_uid, {})) for drawing in sized)
-    return {"kind": "drawing", "drawings": tuple(dict.fromkeys(placed)), "references": predecessors(header)}
+    # A drawing that names no image lies in the object's evidence, if that is one series.
+    series = list({found["series_uid"]: found for found in locations.values()}.values())
+    locations[""] = series[0] if len(series) == 1 else {}
+    located = (replace(drawing, **locations.get(drawing.image_uid, {})) for drawing in with_axes_joined(sized))
+    return {"kind": "drawing", "drawings": tuple(dict.fromkeys(located)), "references": predecessors(header)}
 
 
 def _locations(header: Dataset) -> dict[str, Reading]:

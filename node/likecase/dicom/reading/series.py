@@ -11,20 +11,19 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from likecase.dicom.attributes import frame_group, items, number, numbers, text, words
+from likecase.dicom.attributes import items, number, text, words
 from likecase.dicom.damage import refusing_damage
 from likecase.dicom.own import is_own
 from likecase.dicom.reading.files import read_file
 from likecase.dicom.reading.frames import Frames
+from likecase.dicom.reading.geometry import LEAST_AXIAL_COSINE, height_of, holder, normal_of, plane_of
 from likecase.dicom.reading.images import read_image_header
+from likecase.dicom.reading.passes import one_pass
 from likecase.errors import UnusableError
 
 log = logging.getLogger(__name__)
 
 CHEST_LENGTH_MM = 250
-SAME_POSITION_MM = 0.05
-_AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
-_LEAST_AXIAL_COSINE = 0.85  # A gantry tilts by up to 30 degrees.
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +70,7 @@ def axial_series(paths: Sequence[Path]) -> list[Series]:
     groups, faults = defaultdict(list), []
     for path in paths:
         try:
-            with refusing_damage():
-                status = path.stat()
-            slices = _slices(path, (status.st_ino, status.st_mtime_ns, status.st_size))
+            slices = slices_of(path)
         except UnusableError as fault:
             log.info("A file counts as a missing slice: %s", fault)
             faults.append(f": {fault}")
@@ -99,14 +96,16 @@ def _ordered(slices: list[Slice]) -> Series:
     placed = [(one.height, one) for one in slices if one.height is not None]
     if len(placed) < len(slices) / 2:
         return Series(tuple(slices), tuple(index * slices[0].thickness for index in range(len(slices))))
-    # Of several passes over one position the earliest is kept, so that phases do not interleave.
-    kept: list[tuple[float, Slice]] = []
-    for height, one in sorted(placed, key=lambda pair: -pair[0]):
-        if not kept or kept[-1][0] - height > SAME_POSITION_MM:
-            kept.append((height, one))
-        elif one.order < kept[-1][1].order:
-            kept[-1] = height, one
-    return Series(tuple(one for _, one in kept), tuple(kept[0][0] - height for height, _ in kept))
+    heights = np.array([height for height, _ in placed])
+    kept = one_pass(heights, np.array([one.order[0] for _, one in placed]), slices[0].thickness)
+    return Series(tuple(placed[at][1] for at in kept), tuple((heights[kept[0]] - heights[kept]).tolist()))
+
+
+def slices_of(path: Path) -> tuple[Slice, ...]:
+    """The axial CT slices in a file, without their pixels."""
+    with refusing_damage():
+        status = path.stat()
+    return _slices(path, (status.st_ino, status.st_mtime_ns, status.st_size))
 
 
 @lru_cache(maxsize=4096)
@@ -128,29 +127,24 @@ def _slices(path: Path, _version: tuple[int, int, int]) -> tuple[Slice, ...]:
 
 
 def _slice(header: Dataset, frames: Frames, index: int, frame: Dataset | None) -> Slice | None:
-    def holder(macro: str) -> Dataset:
-        return header if frame is None else frame_group(header, frame, macro) or header
-
-    cosines = numbers(holder("PlaneOrientationSequence"), "ImageOrientationPatient")
-    rx, ry, rz, cx, cy, cz = orientation = tuple(cosines) if len(cosines) == 6 and any(cosines) else _AXIAL
-    normal = ry * cz - rz * cy, rz * cx - rx * cz, rx * cy - ry * cx
-    image_type = text(holder("CTImageFrameTypeSequence"), "FrameType") or text(header, "ImageType")
-    if abs(normal[2]) < _LEAST_AXIAL_COSINE or "LOCALIZER" in image_type:
+    groups = Dataset() if frame is None else frame
+    plane = plane_of(header, groups)
+    image_type = text(holder(header, groups, "CTImageFrameTypeSequence"), "FrameType") or text(header, "ImageType")
+    if normal_of(plane)[2] < LEAST_AXIAL_COSINE or "LOCALIZER" in image_type:
         return None
-    position = numbers(holder("PlanePositionSequence"), "ImagePositionPatient")
-    placed = len(position) == 3 and (frame is not None or frames.count == 1)
-    measures, transformation = holder("PixelMeasuresSequence"), holder("PixelValueTransformationSequence")
-    spacing = numbers(measures, "PixelSpacing")
+    placed = plane.position and (frame is not None or frames.count == 1)
+    measures = holder(header, groups, "PixelMeasuresSequence")
+    transformation = holder(header, groups, "PixelValueTransformationSequence")
     described = words(header, "BodyPartExamined", "SeriesDescription")
     elsewhere = re.search("HEAD|BRAIN|NECK|ABD|PELVI|SPINE", described) and not re.search("CHEST|THOR|LUNG", described)
     return Slice(
         frames,
         index,
         series_uid=text(header, "SeriesInstanceUID"),
-        orientation=orientation,
-        height=float(np.dot(position, normal) * np.sign(normal[2])) if placed else None,
+        orientation=plane.orientation,
+        height=height_of(plane) if placed else None,
         order=(number(header, "AcquisitionNumber"), number(header, "InstanceNumber"), index),
-        spacing=tuple(spacing) if len(spacing) == 2 and min(spacing) > 0 else (),
+        spacing=plane.spacing[::-1] if plane.spacing else (),
         thickness=abs(number(measures, "SliceThickness")) or 1.0,
         rescale=(number(transformation, "RescaleSlope") or 1, number(transformation, "RescaleIntercept")),
         reformatted=bool(re.search("DERIVED|REFORMAT|MPR", image_type)),

@@ -23,7 +23,7 @@ _DIRECTIONS = np.array([wave(np.radians(np.arange(0, 180, 5))) for wave in (np.c
 class Shape:
     graphic_type: str
     points: Points
-    """One x, y row a point, in the image's pixels."""
+    """One x, y row a point in the image's pixels, or one x, y, z row in the patient's millimetres."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,14 @@ class Extent:
     long_axis: tuple[float, float] = (0.0, 0.0)
 
 
-def graphic_data(item: Dataset) -> Points:
+def graphic_data(item: Dataset, dimensions: int = 2) -> Points:
     try:
         data = np.array(values(item, "GraphicData"), float)
     except (ValueError, TypeError):
         data = np.empty(0)
-    if not data.size or data.size % 2 or not np.isfinite(data).all():
+    if not data.size or data.size % dimensions or not np.isfinite(data).all():
         raise UnusableError("a drawing's coordinates are missing or are not numbers")
-    return data.reshape(-1, 2)
+    return data.reshape(-1, dimensions)
 
 
 def extents(shapes: Sequence[Shape]) -> list[Extent]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pydicom import Dataset
 
 from likecase.dicom.attributes import Concept, children, concept, first, text
-from likecase.dicom.reading.sr_drawings import MEASUREMENT_GROUP
+from likecase.dicom.reading.sr_drawings import IMAGE_LIBRARY, MEASUREMENT_GROUP
 
 _ASSESSMENT = {"DCM:111005", "LN:36625-2"}
 _PATHOLOGY = "DCM:111042"
@@ -18,7 +18,6 @@ _BREASTS = {"SCT:80248007": "Left breast", "SCT:73056007": "Right breast", "SCT:
 _BREAST = "SCT:76752008"
 _ABSENT = {"SCT:2667000", "SCT:272519000", "SCT:410516002", "SCT:373067005"}
 _PRESENT = {"SCT:52101004", "SCT:410515003", "SCT:373066001"}
-_IMAGE_LIBRARY = "DCM:111028"
 _BACKGROUND = re.compile("histor|indication|previous|prior|reason|request|compar", re.IGNORECASE)
 
 
@@ -57,7 +56,7 @@ def _statements(parent: Dataset, section: str, side: str) -> Iterator[tuple[str,
             yield section if repeats else heading, _on_side(own_side, words), False
         elif value_type == "CODE" and name.key not in _SITES and (words := _coded_words(item, name)):
             yield heading if _BACKGROUND.search(heading) else section, _on_side(own_side, words), False
-        if name.key != _IMAGE_LIBRARY:
+        if name.key != IMAGE_LIBRARY:
             yield from _statements(item, heading if value_type == "CONTAINER" else section, own_side)
 
 

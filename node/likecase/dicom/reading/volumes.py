@@ -3,7 +3,6 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,13 @@ from likecase.cases import Volume
 from likecase.dicom.pixels import read_image, read_picture
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.files import is_dicom
-from likecase.dicom.reading.frames import Depth, Frames, look_up
+from likecase.dicom.reading.frames import Frames
 from likecase.dicom.reading.series import Slice, axial_series
+from likecase.dicom.reading.slices import hounsfield, is_transposed, upright, upright_spacing
 from likecase.errors import UnusableError
 
 log = logging.getLogger(__name__)
 
-AIR = -1024
 MOST_UNDECODABLE = 0.1
 """The share of a series' slices that may fail to decode and count as missing."""
 
@@ -36,13 +35,13 @@ def candidate_series(paths: Sequence[Path]) -> list[list[Path]]:
 def read_volume(paths: Sequence[Path]) -> Volume:
     """Reads the best series among the files of one study, or one picture file as a single slice."""
     if _is_picture(paths):
-        return Volume(read_picture(paths[0]).pixels[None])
+        return Volume(read_picture(paths[0], upright=True).pixels[None])
     series = axial_series(paths)[0]
     top = series.slices[0]
     # A stray slice far from the rest must not multiply the volume's size.
     step = max(series.step, series.depths[-1] / (4 * len(series.slices)))
     places = {round(depth / step): one for depth, one in zip(series.depths, series.slices, strict=True)}
-    plane = (top.frames.columns, top.frames.rows) if _transposed(top) else (top.frames.rows, top.frames.columns)
+    plane = (top.frames.columns, top.frames.rows) if is_transposed(top) else (top.frames.rows, top.frames.columns)
     limits.VOXELS.check((max(places) + 1) * plane[0] * plane[1])
 
     voxels: NDArray[Any] = np.empty((max(places) + 1, *plane), np.int16 if top.in_hounsfield_units else np.uint8)
@@ -56,7 +55,7 @@ def read_volume(paths: Sequence[Path]) -> Volume:
             weight = np.float32((place - above) / (below - above))
             voxels[place] = np.rint((1 - weight) * voxels[above] + weight * voxels[below])
 
-    spacing = top.spacing[::-1] if _transposed(top) else top.spacing
+    spacing = upright_spacing(top)
     return Volume(voxels[filled[0] : filled[-1] + 1], (step, spacing[0], spacing[1]) if spacing else None)
 
 
@@ -73,32 +72,12 @@ def _decoded(places: dict[int, Slice]) -> Iterator[tuple[int, NDArray[Any]]]:
         indexes = sorted(wanted)
         try:
             if not places[wanted[indexes[0]]].in_hounsfield_units:
-                yield wanted[0], _upright(read_image(frames.data.path).pixels, places[wanted[0]])
+                yield wanted[0], upright(read_image(frames.data.path).pixels, places[wanted[0]])
                 continue
             for index, codes in zip(indexes, frames.read(indexes), strict=True):
-                one = places[wanted[index]]
-                yield wanted[index], _upright(look_up(_hounsfield_table(frames.depth, *one.rescale), codes), one)
+                yield wanted[index], hounsfield(codes, places[wanted[index]])
         except UnusableError as fault:
             log.warning("A slice counts as missing: %s", fault)
             lost += len(wanted)
             if lost > MOST_UNDECODABLE * len(places):
                 raise
-
-
-@lru_cache(maxsize=4)
-def _hounsfield_table(depth: Depth, slope: float, intercept: float) -> NDArray[np.int16]:
-    stored = depth.stored_values()
-    units = np.rint(stored * float(slope) + intercept).clip(AIR, 32_767)
-    return np.where(depth.is_padding(stored), AIR, units).astype(np.int16)
-
-
-def _transposed(one: Slice) -> bool:
-    return abs(one.orientation[0]) < abs(one.orientation[1])
-
-
-def _upright(pixels: NDArray[Any], one: Slice) -> NDArray[Any]:
-    """Turns a slice so that x runs to the patient's left and y to her back."""
-    across, down = one.orientation[:3], one.orientation[3:]
-    if _transposed(one):
-        pixels, across, down = pixels.T, down, across
-    return pixels[:: 1 if down[1] > 0 else -1, :: 1 if across[0] > 0 else -1]
