@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from likecase.cases import Biopsy, Box, Instance, Report
+from likecase.kinds.placing import placed
 from likecase.kinds.supersession import DrawnRegion, current_regions, current_reports, is_bare
 from likecase.storage.instances import StoredInstance, withdrawn
 from likecase.text.breast import read_breasts
@@ -27,6 +28,7 @@ class Evidence:
         proposals: Mapping[str, Sequence[Box]],
         reader: Reader,
     ) -> None:
+        received = placed(received, received)
         self.received, self.reader = received, reader
         self.withdrawn = withdrawn(received)
         """The UIDs that a rejection note names."""

@@ -37,13 +37,17 @@ class Archive:
         with self._source.searching() as find:
             return StudyEnumeration(find, self._cap, self._title, day, modality).studies()
 
-    def fetch_study(self, study_uid: str, modalities: Collection[str]) -> int:
-        """Fetches the series of these modalities, or the whole study if the PACS will not list all its series."""
+    def fetch_study(self, study_uid: str, modalities: Collection[str], series_uid: str = "") -> int:
+        """Fetches the series of these modalities, or the whole study if the PACS will not list all its series.
+
+        If the study has the series `series_uid`, only that one is fetched.
+        """
         _check([study_uid])
         with self._source.searching() as find:
             series, whole = _series_of(find, study_uid)
         if not whole:
             return self._fetch(Selection(study_uid), 0)
+        series = [row for row in series if row["SeriesInstanceUID"] == series_uid] or series
         return sum(
             self._fetch(Selection(study_uid, row["SeriesInstanceUID"]), _number(row["NumberOfSeriesRelatedInstances"]))
             for row in series

@@ -41,4 +41,4 @@ def _flattened(shape: Shape) -> Shape:
         return Shape(shape.graphic_type, points[:, :2])
     # It was drawn on a coronal or sagittal view, so only its diameter carries over.
     diameter = np.linalg.norm(spans) if len(points) == 2 else spans.max()
-    return Shape("POLYLINE", centre + np.outer((-0.5, 0.5), (diameter, 0)))
+    return Shape("POLYLINE", centre + np.array([(-diameter, 0), (diameter, 0)]) / 2)

@@ -23,16 +23,21 @@ def refers_to_segment(drawing: Drawing) -> bool:
     return drawing.segment is not None and not drawing.shape
 
 
-def with_drawings_placed(instance: Instance, others: Sequence[Instance]) -> Instance:
+def needs_placing(instance: Instance) -> bool:
+    return any(drawing.plane or refers_to_segment(drawing) for drawing in instance.drawings)
+
+
+def with_drawings_placed(instance: Instance, others: Sequence[Instance], *, complete: bool = True) -> Instance:
     """The instance with each drawing in the pixels of an image among `others`.
 
     A drawing stays as it is while its image or segmentation is missing. One that does not fit its image is left out.
+    Unless the others are `complete`, a drawing between two slices waits for the one that it may lie on.
     """
-    if not any(drawing.plane or refers_to_segment(drawing) for drawing in instance.drawings):
+    if not needs_placing(instance):
         return instance
     hers = {other.uid: other for other in others if other.patient.may_be(instance.patient)}
     shaped = (one for drawing in instance.drawings for one in _with_shape(drawing, hers))
-    return replace(instance, drawings=tuple(filter(None, (_placed(drawing, hers) for drawing in shaped))))
+    return replace(instance, drawings=tuple(filter(None, (_placed(drawing, hers, complete) for drawing in shaped))))
 
 
 def _with_shape(drawing: Drawing, hers: Mapping[str, Instance]) -> Iterator[Drawing]:
@@ -48,10 +53,10 @@ def _with_shape(drawing: Drawing, hers: Mapping[str, Instance]) -> Iterator[Draw
             )
 
 
-def _placed(drawing: Drawing, hers: Mapping[str, Instance]) -> Drawing | None:
+def _placed(drawing: Drawing, hers: Mapping[str, Instance], complete: bool) -> Drawing | None:
     if (grid := drawing.plane) is None:
         return drawing
-    if not drawing.image_uid and (nearest := _nearest_slice(drawing, grid, hers)):
+    if not drawing.image_uid and (nearest := _nearest_slice(drawing, grid, hers, complete)):
         image, frame = nearest
         drawing = replace(
             drawing, image_uid=image.uid, frame=frame, series_uid=image.series_uid, study_uid=image.study_uid
@@ -102,7 +107,9 @@ def _covers_image(grid: Plane, image: Instance, scale: NDArray) -> bool:
     return False
 
 
-def _nearest_slice(drawing: Drawing, grid: Plane, hers: Mapping[str, Instance]) -> tuple[Instance, int] | None:
+def _nearest_slice(
+    drawing: Drawing, grid: Plane, hers: Mapping[str, Instance], complete: bool
+) -> tuple[Instance, int] | None:
     """The image and frame that a drawing lies in: of the series that it names, or else an original's."""
     steps = np.reshape(grid.orientation, (2, 3)) * np.reshape(grid.spacing or (1, 1), (2, 1))
     centre = grid.position + (np.array(drawing.box.centre) - 0.5) @ steps
@@ -115,9 +122,8 @@ def _nearest_slice(drawing: Drawing, grid: Plane, hers: Mapping[str, Instance]) 
     found = []
     for series_uid, slices in by_series.items():
         distance, image, frame = min(slices, key=lambda one: (abs(one[0]), one[1].uid))
-        # While a series is still arriving, the nearest slice so far may be far from the one that was drawn on.
         enclosed = any(other * distance < 0 and abs(other) <= 2 * BETWEEN_SLICES_MM for other, _, _ in slices)
-        if abs(distance) <= (BETWEEN_SLICES_MM if enclosed else ON_SLICE_MM):
+        if abs(distance) <= (BETWEEN_SLICES_MM if enclosed and complete else ON_SLICE_MM):
             rank = (
                 series_uid != drawing.series_uid,
                 image.burned_in_text,

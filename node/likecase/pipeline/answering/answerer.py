@@ -4,8 +4,10 @@ import logging
 from collections.abc import Sequence
 
 from likecase.cases import Answer
+from likecase.dicom.reading.placing import needs_placing
 from likecase.errors import UnusableError
 from likecase.kinds.engine import Engine
+from likecase.kinds.placing import placed
 from likecase.pipeline.answering.building import AnswerBuilder
 from likecase.pipeline.answering.saving import AnswerSaver, Question
 from likecase.pipeline.ingest import fetching
@@ -68,15 +70,20 @@ class Answerer:
         if lead is None or lead.path is None:
             requests.close(database, [request])
             return None
+        lead = self._placed(lead)
         wanted = fetching.wanted_by(lead.instance)
-        named = [one for want in wanted if (one := instances.by_uid(database, want.uid)) and one.path]
+        named = [one for want in wanted if want.uid and (one := instances.by_uid(database, want.uid)) and one.path]
         missing = [want for want in wanted if want.uid not in {one.instance.uid for one in named}]
         left = self._seconds_left(request.received + node.wait_seconds)
         if missing and left and not request.trouble:
             if database.clock.now() - request.fetched >= FETCH_AGAIN_SECONDS:
-                fetching.order(database, self._settings, peer, lead.instance.patient, missing)
+                # A whole series is fetched once: it may be all here, and still hold no slice for the drawing.
+                again = [want for want in missing if want.uid or not request.fetched]
+                fetching.order(database, self._settings, peer, lead.instance.patient, again)
                 requests.record_fetch(database, request)
-            return Retry("waiting for the images that it names", min(left, FETCH_AGAIN_SECONDS))
+            # A drawing between two slices is placed once its series is quiet, and no arrival will say so.
+            patience = FETCH_AGAIN_SECONDS if all(want.uid for want in missing) else max(node.quiet_seconds, 1)
+            return Retry("waiting for the images that it names", min(left, patience))
 
         notes = []
         if missing:
@@ -85,6 +92,14 @@ class Answerer:
                 f"Send the images to {node.ask_ae_title} along with it."
             )
         return self._reply(_question(peer, [request], [lead]), lead, named, notes)
+
+    def _placed(self, lead: StoredInstance) -> StoredInstance:
+        """The object with its drawings on their images, as far as those have come."""
+        if not needs_placing(lead.instance):
+            return lead
+        hers = instances.of_patient(self._database, lead.instance.patient.id)
+        last = max((one.received for one in hers if one.instance.kind == "ct"), default=0)
+        return placed([lead], hers, complete=not self._seconds_left(last + self._settings.node.quiet_seconds))[0]
 
     def _answer_rest(self, peer: str, history: Sequence[Request]) -> Retry | None:
         """Answer images and reports once their study is quiet, unless they came along with a referencing object."""

@@ -26,6 +26,7 @@ class Wanted:
     """An image, and where to find it."""
 
     uid: str
+    """Empty for a drawing in patient coordinates, which needs its whole series, or all the study's CT."""
     study_uid: str
     series_uid: str = ""
 
@@ -66,7 +67,11 @@ def fetch(database: Database, inbox: Inbox, settings: Settings, job: Job) -> Ret
     if not uids or (peer := settings.peer(subject.peer)) is None:
         return None
     try:
-        open_archive(settings, peer, inbox).fetch_instances(subject.study_uid, uids, subject.series_uid)
+        archive = open_archive(settings, peer, inbox)
+        if all(uids):
+            archive.fetch_instances(subject.study_uid, uids, subject.series_uid)
+        else:
+            archive.fetch_study(subject.study_uid, ["CT"], subject.series_uid)
     except UnusableError as error:
         return Failure(str(error))
     except PeerError as error:

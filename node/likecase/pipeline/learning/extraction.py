@@ -60,4 +60,8 @@ class Extraction:
             and any(drawing.by_person for drawing in one.instance.drawings)
             and one.taught in evidence.taught
         ]
-        self.fetch_images_of(drawings, {one.instance.uid for one in evidence.received})
+        known = {one.instance.uid for one in evidence.received}
+        scanned = {one.instance.study_uid for one in evidence.received if one.instance.kind == "ct"}
+        for one in drawings:
+            # A drawing that names no image has its series fetched only while none is here, or that would never end.
+            self.fetch_images_of([one], known | {""} if one.instance.study_uid in scanned else known)
