@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 Label = Literal["mass", "normal"]
 Side = Literal["L", "R", ""]
 Pathology = Literal["benign", "malignant", ""]
+Certainty = Literal["biopsy", "without biopsy", "opinion", ""]
+"""How a fact is known: from tissue, as benign by follow-up or by its looks, or as a reader's opinion. Or not known."""
 Picture: TypeAlias = Annotated["NDArray[np.uint8]", "grey pixels, ready to be shown"]
 DrawnShape = Literal["ruler", "axes", "box", "ellipse", "outline", "segmentation", ""]
 """Axes are a long and a short one that cross. Format 1 stored no shape."""
@@ -87,6 +89,19 @@ class Volume:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Ground:
+    """One piece of evidence that a fact about a case rests on."""
+
+    fact: Literal["label", "pathology", "report"]
+    source: Literal["drawing", "report", "table", "staff"]
+    uid: str = ""
+    """The object's SOP instance UID, or the digest of an HL7 report."""
+    words: str = ""
+    """The report's sentence, or the drawing's name."""
+    certainty: Certainty = "opinion"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Case:
     """What every kind of case has. It identifies a patient, so it never enters an answer."""
 
@@ -97,6 +112,8 @@ class Case:
     report: str = ""
     burned_in_text: bool = False
     """Its images say that they bear text. Since some could escape the cleaning, no answer shows their pixels."""
+    grounds: tuple[Ground, ...] = ()
+    """What was received or corrected about it. What a table stated of an imported case is not among them."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +127,10 @@ class Region(Case):
     laterality: Side = ""
     view: str = ""
     pathology: Pathology = ""
+    certainty: Certainty = ""
+    """How its pathology is known."""
+    histology: str = ""
+    """The biopsy's diagnoses, in the terminology's words."""
     shape: str = ""
     margins: str = ""
     assessment: str = ""
@@ -120,7 +141,7 @@ class Region(Case):
         """The region without a mass's attributes if it is a normal. They stay stored, as staff may relabel it again."""
         if self.label == "mass" or not (self.pathology or self.shape or self.margins):
             return self
-        return replace(self, pathology="", shape="", margins="")
+        return replace(self, pathology="", certainty="", histology="", shape="", margins="")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -296,6 +317,8 @@ class Match:
     """Similarity, from 0 to 1."""
     label: str | None = None
     pathology: Pathology = ""
+    certainty: Certainty = ""
+    histology: str = ""
     shape: str = ""
     margins: str = ""
     findings: tuple[str, ...] = ()

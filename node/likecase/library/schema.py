@@ -27,6 +27,14 @@ class StoredBox(msgspec.Struct):
     height: float
 
 
+class StoredGround(msgspec.Struct, omit_defaults=True):
+    fact: str
+    source: str
+    uid: str = ""
+    words: str = ""
+    certainty: str = "opinion"
+
+
 class StoredCase(msgspec.Struct, kw_only=True):
     """The stored fields of every case. Each kind adds its own in a subclass."""
 
@@ -36,6 +44,7 @@ class StoredCase(msgspec.Struct, kw_only=True):
     accession: str = ""
     report: str = ""
     burned_in_text: bool = False
+    grounds: tuple[StoredGround, ...] = ()
 
 
 class _StoredRecord(msgspec.Struct):

@@ -70,6 +70,8 @@ class RegionIndex(FusedIndex[Region]):
             score=neighbour.score,
             label=region.label,
             pathology=region.as_shown.pathology,
+            certainty=region.as_shown.certainty,
+            histology=region.as_shown.histology,
             shape=known["shape"],
             margins=known["margins"],
             picture=None if region.burned_in_text else picture,

@@ -1,8 +1,9 @@
 """How regions are stored and counted."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from likecase.cases import Label, Pathology, Region, Side
+from likecase.cases import Certainty, Label, Pathology, Region, Side
 from likecase.library.records import Record
 from likecase.library.schema import CaseSchema, StoredBox, StoredCase
 
@@ -15,10 +16,17 @@ class StoredRegion(StoredCase, kw_only=True):
     laterality: Side = ""
     view: str = ""
     pathology: Pathology = ""
+    certainty: Certainty = ""
+    histology: str = ""
     shape: str = ""
     margins: str = ""
     assessment: str = ""
     density: str = ""
+
+
+def _with_certainty(region: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 took malignancy from biopsies alone, but did not tell a benign biopsy from a benign follow-up."""
+    return region | {"certainty": "biopsy" if region.get("pathology") == "malignant" else ""}
 
 
 class RegionSchema(CaseSchema[Region]):
@@ -26,6 +34,7 @@ class RegionSchema(CaseSchema[Region]):
     reference_letter = "M"
     case_type = Region
     stored_type = StoredRegion
+    upgrades = (_with_certainty,)
     inverted_files = ("vectors", "words", "terms", "facets")
     forward_files = ("paths",)
 
