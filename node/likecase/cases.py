@@ -324,7 +324,23 @@ class Match:
     findings: tuple[str, ...] = ()
     diagnoses: tuple[str, ...] = ()
     reported: bool = False
+    size_mm: float | None = None
+    """The longer side of its box."""
+    traits: tuple[str, ...] = ()
+    """What else its kind says of it, in a few words each."""
+    picture_mm: float | None = None
+    """How wide its picture is, if that is known."""
     picture: Picture | None = None
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """How the cases turned out that got about the same vote when it was measured."""
+
+    cases: int
+    positives: int
+    shipped: bool
+    """Whether they are a public collection's, and not this library's."""
 
 
 @dataclass(frozen=True)
@@ -333,9 +349,13 @@ class Tally:
 
     term: str
     vote: float
-    """From 0 to 1, corrected for the library's mix: above 0.5 the term is commoner here than in the library."""
+    """From 0 to 1, as if the term applied to half of the library: above 0.5 it is likelier here than in general."""
     count: int
     library_share: float
+    precedent: Precedent | None = None
+    """A raw vote has none, and is never given."""
+    voters: int = 0
+    """How many cases voted, where they are not the voters of the whole `Vote`."""
 
 
 @dataclass(frozen=True)
@@ -348,10 +368,20 @@ class Vote:
     malignant: int = 0
     benign: int = 0
     abstention: str = ""
+    withheld: tuple[tuple[str, str], ...] = ()
+    """The terms that get no vote although others may, each with the reason."""
 
     def tally(self, term: str) -> Tally | None:
         """The tally of a class or finding, if it was voted on."""
         return next((tally for tally in self.tallies if tally.term == term), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """A row of cases to set against another, such as the nearest malignant ones."""
+
+    title: str
+    matches: tuple[Match, ...]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -366,8 +396,19 @@ class Result:
     where: str = ""
     """The region's view in words, such as "Left MLO"."""
     proposed: bool = False
+    size_mm: float | None = None
+    picture_mm: float | None = None
+    comparisons: tuple[Comparison, ...] = ()
+    """If there are any, the montage shows them at one scale in place of `matches`."""
+    lesion: int = 0
+    """The number that the views of one lesion share in an answer. With 0, the result stands alone."""
     kind: str = ""
     """The kind of case that was searched, where that is not the answer's own."""
+
+    @property
+    def shown(self) -> list[Match]:
+        """Every case that the result names."""
+        return [*self.matches, *(match for comparison in self.comparisons for match in comparison.matches)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -79,6 +79,22 @@ def no_vote(vote: Vote) -> str:
     return f"No vote: {vote.abstention or 'there are no similar cases'}"
 
 
+def record_line(tally: Tally, cases: str, was: str, were: str) -> str:
+    """A vote's record, such as "Of 61 masses here with a vote this low, 5 were cancers".
+
+    `cases` is the plural of what was voted on. `was` and `were` say of one and of several that the vote's term applied.
+    """
+    if not (past := tally.precedent):
+        return ""
+    where = "of a public collection" if past.shipped else "here"
+    level = "this low" if tally.vote < 0.35 else "this high" if tally.vote > 0.65 else "like this"
+    shipped = " (the calibration that comes with Likecase)" if past.shipped else ""
+    if not past.cases:
+        return f"None of the {cases} {where} has had a vote {level}{shipped}"
+    outcome = f"{past.positives or 'none'} {were if past.positives > 1 else was}"
+    return f"Of {past.cases:,} {cases} {where} with a vote {level}, {outcome}{shipped}"
+
+
 def percent(share: float) -> str:
     """A share in percent. It is never rounded to 0%, to 100% or up to the threshold of 50%."""
     if 0 < share < 0.01:
@@ -103,6 +119,7 @@ def features(match: Match) -> str:
     terms = [
         term.lower().replace("_", " ") for term in (match.shape, match.margins and f"{match.margins} margins") if term
     ]
+    terms += match.traits
     if terms or match.findings or match.label or match.diagnoses:
         return ", ".join([*terms, *match.findings])
     return "no findings reported" if match.reported else "no report"
@@ -110,8 +127,12 @@ def features(match: Match) -> str:
 
 def caption(match: Match) -> str:
     """One case without its rank, such as "Mass, benign; 91% similar; oval; case 7KQ2"."""
-    parts = [headline(match), f"{percent(match.score)} similar", features(match), f"case {match.reference}"]
-    return "; ".join(filter(None, parts))
+    parts = [headline(match), f"{percent(match.score)} similar", size(match.size_mm), features(match)]
+    return "; ".join([*filter(None, parts), f"case {match.reference}"])
+
+
+def size(millimetres: float | None) -> str:
+    return f"{millimetres:.0f} mm" if millimetres else ""
 
 
 def sentence(words: str) -> str:

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from likecase.settings import Settings
 
 SHIPPED: tuple[type[Kind], ...] = (Mammography, ChestCt)
+VOTES_VERSION = "1"
+"""Raise this when votes are computed or measured differently, so that libraries measure them again."""
 ENTRY_POINT_GROUP = "likecase.kinds"
 """Where another package names its subclass of `Kind`. Every process finds it there, the node's workers too."""
 
@@ -51,7 +53,8 @@ def open_library(folder: Path, map_bytes: int = MAP_BYTES) -> Store:
 
 def index_config(kind: Kind, settings: "Settings", terminology: str) -> dict[str, str]:
     """All that shapes a kind's index files. `terminology` is the name of the report reader."""
-    return {"terminology": terminology, "variant": settings.text.variant, **kind.image_config(settings)}
+    shared = {"terminology": terminology, "variant": settings.text.variant, "votes": VOTES_VERSION}
+    return shared | kind.image_config(settings)
 
 
 def training_due(store: Store, settings: "Settings") -> list[str]:

@@ -53,6 +53,11 @@ class CaseTransaction(Generic[C]):
         """What retraining and montages need of the case's pixels."""
         return bytes(self.tables["material"].get(number_key(number)) or b"")
 
+    def replace_material(self, number: int, material: bytes) -> None:
+        """Store other material for a case, unless the case has gone."""
+        if self.holds(number):
+            self.tables["material"].put(number_key(number), material)
+
     def by_id(self, case_id: str) -> Record[C] | None:
         return next(iter(self._look_up("id", case_id)), None)
 

@@ -132,7 +132,7 @@ class FusedIndex(CaseIndex[C, FusedModels]):
 
         The more `voters` are wanted, the further the search looks. With `exhaustive` it reads every vector.
         """
-        models, live = self.models(cases).image, Generation(cases)
+        models, live = self.image_models(cases), Generation(cases)
         vocabulary = models.vocabulary if method != "encoder" else None
         words = vocabulary.words(descriptors(vocabulary.keypoints)) if vocabulary else None
         if method == "tree" and words:

@@ -1,32 +1,30 @@
 """One kind of case in the library: adding, removing and retraining, with the index files kept in step."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
+import msgspec
 from filelock import FileLock
 
-from likecase.cases import Match, Patient, Picture
 from likecase.errors import StorageError
 from likecase.library.generations import Arrays, Entries, Generation
-from likecase.library.records import C, Neighbour, Record, State, Terms
+from likecase.library.records import C, Record, State, Terms
 from likecase.library.segments import Postings
 from likecase.library.store import Store
 from likecase.library.transaction import CaseTransaction
 from likecase.search import facets
+from likecase.search.calibration import measure
 from likecase.search.fitting import BATCH, Fitting, sample
+from likecase.search.methods import CaseMethods, M
 from likecase.search.prepared import Mapper, PreparedCase, Progress
-from likecase.search.ranking import Found
 from likecase.search.schedule import is_training_due
+from likecase.search.vote_records import VoteRecord, VoteRecords, read_records, write_records
 from likecase.settings import Settings
-from likecase.text.reading import Reader, affirmed
+from likecase.text.reading import Reader
 from likecase.text.weighting import TextModel
-
-M = TypeVar("M")
 
 MAX_REPORTS_FITTED = 100_000
 
@@ -40,72 +38,17 @@ class Models(Generic[M]):
     image: M
 
 
-class CaseIndex(ABC, Generic[C, M]):
-    """The searchable cases of one kind. Each kind's subclass says how its images are described, found and shown.
+class CaseIndex(CaseMethods[C, M]):
+    """The searchable cases of one kind. Each kind's subclass fills in `CaseMethods`.
 
     `config` holds the settings and code versions that shape the index files. Its "features" names the code that
     describes an image.
     """
 
-    models_keep_samples = False
-    """Whether the fitted models hold data of single cases, so that erasing a case means fitting them anew."""
-
     def __init__(self, kind: str, store: Store, settings: Settings, reader: Reader, config: dict[str, str]) -> None:
-        self.kind, self.store, self.settings, self.reader, self.config = kind, store, settings, reader, config
+        super().__init__(reader)
+        self.kind, self.store, self.settings, self.config = kind, store, settings, config
         self._models: Models[M] | None = None
-        # Indexing a case reads its report for several files in a row.
-        self.read = lru_cache(8)(reader.read)
-
-    @abstractmethod
-    def fit_image_models(self, fitting: Fitting[C]) -> dict[str, Arrays]:
-        """Fit a new generation's image models, and return their arrays by name."""
-
-    @abstractmethod
-    def load_image_models(self, arrays: Mapping[str, Arrays], config: Mapping[str, str]) -> M:
-        """The image models from their arrays. Before the first training there are no arrays."""
-
-    @abstractmethod
-    def image_entries(self, models: M, prepared: PreparedCase[C]) -> Entries:
-        """The postings of a case that has pixels. They include one under "vectors"."""
-
-    @abstractmethod
-    def search_like(self, material: bytes, asker: Sequence[Patient]) -> Found:
-        """The cases most like a stored one, with pictures."""
-
-    @abstractmethod
-    def match(self, neighbour: Neighbour[C], picture: Picture | None = None) -> Match:
-        """What another patient's record may show of a case."""
-
-    @abstractmethod
-    def picture(self, material: bytes) -> Picture:
-        """The one picture that stands for a case."""
-
-    def further_pictures(self, material: bytes) -> Sequence[Picture]:
-        """The other pictures on a case's own page."""
-        return ()
-
-    def warm_up(self) -> None:
-        """Load whatever the first search would have to wait for."""
-
-    def read_terms(self, case: C) -> Terms:
-        """What the terminologies find in a case."""
-        return Terms(self.reader.name, *affirmed(self.read(case.report), self.read("")))
-
-    def facets(self, case: C, terms: Terms) -> dict[str, Iterable[str]]:
-        """A case's values for each filter."""
-        return {"finding": [*terms.findings, *terms.diagnoses]}
-
-    def facet_values(self) -> dict[str, Sequence[str]]:
-        """The values that each filter can take, in the order to offer them."""
-        return {"finding": sorted(self.reader.terminology.kinds, key=str.casefold)}
-
-    def stored_features(self, cases: CaseTransaction[C], numbers: Sequence[int]) -> Mapping[int, Arrays]:
-        """What the live index files hold that would be slow to compute again."""
-        return {}
-
-    def described(self, prepared: Sequence[PreparedCase[C]], mapper: Mapper) -> Iterable[PreparedCase[C]]:
-        """The cases, with whatever is slow about indexing them already in their features."""
-        return prepared
 
     def transaction(self, *, write: bool = False) -> AbstractContextManager[CaseTransaction[C]]:
         return self.store.transaction(self.kind, write=write)
@@ -116,11 +59,19 @@ class CaseIndex(ABC, Generic[C, M]):
     def models(self, cases: CaseTransaction[C]) -> Models[M]:
         """The live generation's models."""
         state, models = cases.state, self._models
-        if not self.has_current_features(state):
-            raise StorageError("the library was indexed by another release: run `likecase train`, or let `serve` do it")
         if models is None or models.generation != state.generation:
             models = self._models = self._load(state.generation, Generation(cases).models(), state.index_config)
         return models
+
+    def image_models(self, cases: CaseTransaction[C]) -> M:
+        """The live generation's image models. Raises StorageError if they cannot take this release's descriptors."""
+        if not (self.has_current_features(cases.state) or self.is_comparable(cases.state.index_config["features"])):
+            raise StorageError("the library was indexed by another release: run `likecase train`, or let `serve` do it")
+        return self.models(cases).image
+
+    def vote_records(self, cases: CaseTransaction[C]) -> VoteRecords:
+        """What the live generation's votes are worth. Every vote must pass through them before it is given."""
+        return VoteRecords(read_records(cases), self.shipped_calibrations())
 
     def _load(self, generation: int, arrays: Mapping[str, Arrays], config: Mapping[str, str]) -> Models[M]:
         variant = self.settings.text.variant
@@ -168,6 +119,8 @@ class CaseIndex(ABC, Generic[C, M]):
             # Entries take time, so they are made before the write lock is taken, and again if the generation moved on.
             with self.transaction() as cases:
                 models = self.models(cases) if put else None
+                if any(one.material for one in put):
+                    self.image_models(cases)
             indexed = [(one, self.entries(models, one), self.read_terms(one.case)) for one in put] if models else []
             with self.transaction(write=True) as cases:
                 if models and models.generation != cases.state.generation:
@@ -216,11 +169,13 @@ class CaseIndex(ABC, Generic[C, M]):
         return is_training_due(self.store.state(self.kind), self.config)
 
     def train(self, progress: Progress = lambda cases: None, mapper: Mapper = map, *, afresh: bool = False) -> None:
-        """Build a new generation beside the live one, and switch to it in the transaction that completes it.
+        """Build and measure a new generation beside the live one, and switch in the transaction that completes it.
 
         With `afresh`, nothing is taken from the live index files.
         """
         with self._training_lock():
+            if not self.has_current_features(self.store.state(self.kind)):
+                self._renew_materials(progress)
             with self.transaction() as cases:
                 reports = (r.case.report for r in sample(cases, MAX_REPORTS_FITTED) if r.case.report)
                 text = TextModel.fit(map(self.reader.read, reports), self.settings.text.variant)
@@ -231,17 +186,42 @@ class CaseIndex(ABC, Generic[C, M]):
                 Generation(cases, models.generation).drop()  # What an interrupted training left.
                 Generation(cases, models.generation).save_models(arrays)
 
-            start = 0
+            start, records = 0, None
             while True:
                 entries = self._next_entries(models, fitting, start, afresh)
                 start = entries[-1][0] + 1 if entries else start
                 with self.transaction(write=True) as cases:
                     Generation(cases, models.generation).add([entry for entry in entries if cases.holds(entry[0])])
-                    if next(cases.records(start), None) is None:
+                    complete = next(cases.records(start), None) is None
+                    if complete and records is not None:
                         Generation(cases).drop()
                         trained = {"trained_cases": fitted.count(), "trained_number": fitted.next_number}
                         cases.update_state(generation=models.generation, index_config=self.config, **trained)
+                        write_records(cases, records)
                         return
+                if complete:
+                    records = self._measure(models, progress)
+
+    def _renew_materials(self, progress: Progress) -> None:
+        with self.transaction() as cases:
+            numbers = [record.number for record in cases.records() if record.source]
+        for number in numbers:
+            with self.transaction() as cases:
+                material = cases.material(number)
+            if material and (renewed := self.renewed(material)):
+                with self.transaction(write=True) as cases:
+                    cases.replace_material(number, renewed)
+            progress(0)
+
+    def _measure(self, models: Models[M], progress: Progress) -> dict[str, VoteRecord]:
+        """The records of a generation that is complete but not live yet."""
+        with self.transaction() as cases:
+            cases.state = msgspec.structs.replace(cases.state, generation=models.generation, index_config=self.config)
+            self._models = models
+            try:
+                return measure(self.trials(cases, progress), self.shipped_calibrations())
+            finally:
+                self._models = None  # If the training fails, the next one takes the same number.
 
     def _next_entries(
         self, models: Models[M], fitting: Fitting[C], start: int, afresh: bool

@@ -86,7 +86,7 @@ class ExamIndex(CaseIndex[Exam, Space]):
         Once the library can vote, exams without a report are passed over, so that the list is the list of voters.
         """
         with self.transaction() as cases:
-            space, live = self.models(cases).image, Generation(cases)
+            space, live = self.image_models(cases), Generation(cases)
             own = (self._ballot(record) for record in own_cases(cases, asker) if record.source)
             left_out = Counter(term for terms in own if terms is not None for term in (_REPORTED, *terms))
 

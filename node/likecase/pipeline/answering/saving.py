@@ -77,7 +77,7 @@ class AnswerSaver:
         Returns False, and keeps nothing, if the request or a case that the answer shows was erased meanwhile.
         """
         database = self.database
-        shown = [(r.vote, r.box, [(m.reference, caption(m)) for m in r.matches]) for r in answer.results]
+        shown = [(r.vote, r.box, [(m.reference, caption(m)) for m in r.shown]) for r in answer.results]
         content = digest(shown, answer.notes)
         with database.transaction():
             same = [one for one in answers.to_question(database, question.digest) if one.content == content]
@@ -93,7 +93,7 @@ class AnswerSaver:
             created=database.clock.now(),
             voted=any(phrasing.wording(answer.kind, result).has_answered(result) for result in answer.results),
             summary=phrasing.verdict(answer.kind, answer.results[0]) if answer.results else answer.notes[0],
-            cited=tuple(sorted({match.reference for result in answer.results for match in result.matches})),
+            cited=tuple(sorted({match.reference for result in answer.results for match in result.shown})),
         )
         kept = False
         try:
