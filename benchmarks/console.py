@@ -138,7 +138,7 @@ PAGES: dict[str, tuple[str, dict[str, str] | None]] = {
     "A case": ("/cases/{}", None),
     "Cases like this one": ("/cases/{}/similar", None),
     "Reports, by words": ("/reports", {"words": "spiculated mass"}),
-    "Marks": ("/marks", None),
+    "Feedback": ("/marks", None),
     "Metrics": ("/metrics", None),
 }
 

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from likecase.console import accounts, guessing
+from likecase.console import accounts, login_throttle
 from likecase.console.app import ROUTERS
 from tests.support.console import PASSWORD
 from tests.support.node import log_of
@@ -94,22 +94,22 @@ def test_guessing_is_limited_alike_for_real_and_unknown_names(site):
     site.accounts.add("known", "radiologist", PASSWORD)
     seen = {}
     for name in ("known", "nemo-typed-here"):
-        responses = [site.visitor().log_in(name, "wrong") for _ in range(guessing.FAILURES_OF_A_NAME)]
+        responses = [site.visitor().log_in(name, "wrong") for _ in range(login_throttle.FAILURES_OF_A_NAME)]
         responses.append(site.visitor().log_in(name))
         seen[name] = [(response.status_code, response.text.replace(name, "")) for response in responses]
     assert seen["known"] == seen["nemo-typed-here"]
-    assert [status for status, _ in seen["known"]] == [401] * guessing.FAILURES_OF_A_NAME + [429]
+    assert [status for status, _ in seen["known"]] == [401] * login_throttle.FAILURES_OF_A_NAME + [429]
     assert '"login refused", "who": "known"' in site.audit()
     assert "nemo" not in site.audit()
 
 
 def test_an_address_is_limited_across_names_until_the_window_has_passed(monkeypatch):
-    guesses = guessing.Guesses()
-    assert all(guesses.admit(f"name{n}", "here") for n in range(guessing.FAILURES_OF_AN_ADDRESS))
-    assert not guesses.admit("fresh", "here")
-    assert guesses.admit("fresh", "there")
-    monkeypatch.setattr(guessing, "WINDOW_SECONDS", 0)
-    assert guesses.admit("fresh", "here")
+    throttle = login_throttle.LoginThrottle()
+    assert all(throttle.admit(f"name{n}", "here") for n in range(login_throttle.FAILURES_OF_AN_ADDRESS))
+    assert not throttle.admit("fresh", "here")
+    assert throttle.admit("fresh", "there")
+    monkeypatch.setattr(login_throttle, "WINDOW_SECONDS", 0)
+    assert throttle.admit("fresh", "here")
 
 
 @pytest.mark.parametrize(("path", "size"), [("/login", 3 << 20), ("/api/images", 257 << 20)])

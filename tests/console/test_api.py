@@ -112,10 +112,10 @@ def test_an_accession_number_tells_what_happened_to_its_study(site, api):
     receive(site.home, [image, objects.drawing(image, [phantom.mass])], asks=True)
     await_idle(site.home)
     arrival = api.post("/api/studies/search", json={"identifier": " ACC-asker "}).json()["arrivals"][0]
-    story = api.get(f"/api/studies/{arrival['study']}").json()
-    assert {group["kind"] for group in story["objects"]} == {"mammogram", "drawing"}
-    assert story["answers"][0]["deliveries"] == [{"peer": "PACS", "state": "sent", "reason": ""}]
-    assert not story["cases"]
+    history = api.get(f"/api/studies/{arrival['study']}").json()
+    assert {group["kind"] for group in history["objects"]} == {"mammogram", "drawing"}
+    assert history["answers"][0]["deliveries"] == [{"peer": "PACS", "state": "sent", "reason": ""}]
+    assert not history["cases"]
     assert "Delivered" in api.post("/find", {"sought": "ACC-asker"}, allow_redirects=True).text
     assert "No case or study" in api.post("/find", {"sought": "ACC-nobody"}).text
     assert api.get("/api/peers").json()[0]["deliveries"]["sent"] >= 3

@@ -30,5 +30,7 @@ def test_a_study_keeps_its_answers_when_its_patient_is_merged(tmp_path):
     home, hers = make_home(tmp_path / "home"), study("OLD")
     ask(home, objects.report(hers, "There is emphysema."))
     identities.merge(home.database, Merge(Patient("OLD"), Patient("NEW")))
-    story = studies.story(home, "tester", key_of(home.database, hers.uid, "NEW"))
-    assert (story.patient.id, len(story.answers)) == ("NEW", 1)
+    history = studies.StudyBrowser(home.database, home.store, home.settings.console, home.audit, "tester").history(
+        key_of(home.database, hers.uid, "NEW")
+    )
+    assert (history.patient.id, len(history.answers)) == ("NEW", 1)

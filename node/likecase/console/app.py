@@ -16,11 +16,10 @@ from starlette.exceptions import HTTPException
 
 from likecase import __version__
 from likecase.console import admin_pages, api, login, metrics, overview, reading_pages
-from likecase.console.desk import Desk, Visit, Visiting
 from likecase.console.guard import check_csrf, guard
 from likecase.console.rendering import failure
+from likecase.console.state import AppState, Context, RequestContext
 from likecase.errors import LikecaseError
-from likecase.pipeline.home import Home
 
 monitoring = APIRouter()
 
@@ -28,20 +27,20 @@ monitoring = APIRouter()
 @monitoring.get("/health")
 def health(request: Request) -> Response:
     """200 if the node runs and has room, and otherwise 503. It needs no login."""
-    faults = overview.faults(request.app.state.desk.home)
+    faults = overview.faults(request.app.state.shared.home.status)
     return JSONResponse({"healthy": not faults, "faults": faults}, 503 if faults else 200)
 
 
 @monitoring.get("/metrics", response_class=Response)
-def prometheus_metrics(visit: Visiting) -> Response:
+def prometheus_metrics(context: Context) -> Response:
     """Figures for Prometheus."""
-    return Response(metrics.exposition(visit.home), media_type=CONTENT_TYPE_LATEST)
+    return Response(metrics.exposition(context.home.status, context.home.settings), media_type=CONTENT_TYPE_LATEST)
 
 
 ROUTERS = (login.router, reading_pages.router, admin_pages.router, api.router, monitoring)
 
 
-def create_app(desk: Desk) -> FastAPI:
+def create_app(shared: AppState) -> FastAPI:
     app = FastAPI(
         title="Likecase",
         version=__version__,
@@ -51,7 +50,7 @@ def create_app(desk: Desk) -> FastAPI:
         dependencies=[Depends(check_csrf)],
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.desk = desk
+    app.state.shared = shared
     app.middleware("http")(guard)
     for error in (HTTPException, RequestValidationError):
         app.add_exception_handler(error, failure)
@@ -63,28 +62,28 @@ def create_app(desk: Desk) -> FastAPI:
 
 class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """The node decides when its console ends."""
+        """Leave signals alone, since the node decides when its console ends."""
         return nullcontext()
 
 
-def run(home: Home, listener: socket, tls: SSLContext | None) -> None:
-    desk = Desk(home)
-    threading.Thread(target=_keep_house, args=[desk], daemon=True).start()
+def run(shared: AppState, listener: socket, tls: SSLContext | None) -> None:
+    """Serve the console on a listening socket until the process ends."""
+    threading.Thread(target=_maintain, args=[shared], daemon=True).start()
     config = uvicorn.Config(
-        create_app(desk), log_config=None, access_log=False, proxy_headers=False, server_header=False, ws="none"
+        create_app(shared), log_config=None, access_log=False, proxy_headers=False, server_header=False, ws="none"
     )
     config.load()
     config.ssl = tls
     _Server(config).run([listener])
 
 
-def _keep_house(desk: Desk) -> None:
-    """Once somebody can log in, load what her first search needs. Then let go of idle images."""
-    while not (users := desk.accounts.users()):
+def _maintain(shared: AppState) -> None:
+    """Load what the first search needs once there is a user, and then let go of idle images each minute."""
+    while not (users := shared.accounts.users()):
         time.sleep(2)
     with suppress(LikecaseError):
-        Visit(desk, users[0]).finder.home.engine.warm_up()
-        desk.lightbox.warm_up()
+        RequestContext(shared, users[0]).cases.engine.warm_up()
+        shared.images.warm_up()
     while True:
         time.sleep(60)
-        desk.lightbox.expire()
+        shared.images.expire()

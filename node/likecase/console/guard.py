@@ -1,4 +1,4 @@
-"""Stands before every route, so that a new one is closed unless it is listed here, and no body is read unchecked."""
+"""Checks each request's source, user and size before its route runs. A route is closed unless it is listed here."""
 
 import hashlib
 import hmac
@@ -11,8 +11,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.middleware.base import RequestResponseEndpoint
 
-from likecase.console.desk import Desk
 from likecase.console.rendering import failure, is_page
+from likecase.console.state import AppState
 from likecase.settings import ConsoleSettings
 from likecase.storage.accounts import User
 
@@ -31,12 +31,12 @@ _HEADERS = {
 
 
 async def guard(request: Request, call_next: RequestResponseEndpoint) -> Response:
-    desk: Desk = request.app.state.desk
+    shared: AppState = request.app.state.shared
     path = request.scope["path"]
     request.state.user, request.state.csrf = None, ""
     try:
-        _check_source(request, desk.home.settings.console)
-        if path in OPEN_PATHS or path.startswith(STATIC) or await run_in_threadpool(_identify, request, desk):
+        _check_source(request, shared.home.settings.console)
+        if path in OPEN_PATHS or path.startswith(STATIC) or await run_in_threadpool(_identify, request, shared):
             _check_size(request, UPLOAD_MB if path == UPLOAD_PATH else BODY_MB)
             response = await call_next(request)
         elif is_page(request):
@@ -51,19 +51,19 @@ async def guard(request: Request, call_next: RequestResponseEndpoint) -> Respons
 
 
 async def check_csrf(request: Request) -> None:
-    """A browser sends the cookie by itself, so a change also needs the secret that only our own pages hold."""
+    """Refuse a session's change that lacks our pages' secret. A browser sends the cookie for any site."""
     if request.method not in _READING and request.state.csrf:
         sent = request.headers.get("X-CSRF-Token") or (await request.form()).get("csrf")
         if not hmac.compare_digest(str(sent).encode(errors="replace"), request.state.csrf.encode()):
             raise HTTPException(403, "the page is out of date: load it again")
 
 
-def _identify(request: Request, desk: Desk) -> User | None:
+def _identify(request: Request, shared: AppState) -> User | None:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer":
-        request.state.user = desk.accounts.holder(token.strip(), "token")
-    elif session := request.cookies.get(desk.cookie):
-        request.state.user = desk.accounts.holder(session, "session")
+        request.state.user = shared.accounts.holder(token.strip(), "token")
+    elif session := request.cookies.get(shared.cookie):
+        request.state.user = shared.accounts.holder(session, "session")
         request.state.csrf = hashlib.sha256(f"csrf {session}".encode()).hexdigest()
     return request.state.user
 
@@ -78,7 +78,7 @@ def _check_source(request: Request, settings: ConsoleSettings) -> None:
 
 
 def _is_ours(host: str, settings: ConsoleSettings) -> bool:
-    """Against DNS rebinding, in which another site points its name here. An address cannot be rebound."""
+    """Whether a Host header names this console. This stops DNS rebinding, to which an address is not open."""
     names = {name.lower() for name in ("localhost", socket.gethostname(), settings.host, *settings.names)}
     try:
         name = urlsplit(f"//{host}").hostname or ""

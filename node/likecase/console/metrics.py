@@ -9,7 +9,8 @@ from prometheus_client.registry import Collector
 
 from likecase.console import overview
 from likecase.kinds.registry import all_kinds
-from likecase.pipeline.home import Home
+from likecase.pipeline.status import Status
+from likecase.settings import Settings
 
 _FIGURES = {
     "instances": "Objects held.",
@@ -23,10 +24,11 @@ _FIGURES = {
 
 @dataclass(frozen=True)
 class _Figures(Collector):
-    home: Home
+    status: Status
+    settings: Settings
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        now, peers = overview.summary(self.home), overview.peers(self.home)
+        now, peers = overview.summary(self.status, self.settings), overview.peers(self.status.database, self.settings)
         yield GaugeMetricFamily("likecase_healthy", "1 if the node runs and has room.", value=not now["faults"])
         for name, meaning in _FIGURES.items():
             yield GaugeMetricFamily(f"likecase_{name}", meaning, value=now[name])
@@ -52,7 +54,8 @@ def _by(label: str, name: str, meaning: str, values: Mapping[str, float]) -> Gau
     return family
 
 
-def exposition(home: Home) -> bytes:
+def exposition(status: Status, settings: Settings) -> bytes:
+    """The figures in Prometheus's text format."""
     registry = CollectorRegistry()
-    registry.register(_Figures(home))
+    registry.register(_Figures(status, settings))
     return generate_latest(registry)

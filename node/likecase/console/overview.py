@@ -8,8 +8,11 @@ from typing import Any, Literal
 
 from likecase.errors import LikecaseError, MissingError
 from likecase.operations import retrying
-from likecase.pipeline.home import Home
+from likecase.pipeline.status import Status
+from likecase.settings import Settings
 from likecase.storage import counts
+from likecase.storage.audit import AuditLog
+from likecase.storage.database import Database
 from likecase.storage.work import WorkItem, page
 
 WORK_PAGE = 40
@@ -43,31 +46,33 @@ class Work:
     """The cursor of the next page, if there is one."""
 
 
-def faults(home: Home) -> list[str]:
+def faults(status: Status) -> list[str]:
     """What keeps the node from working."""
-    found = [] if home.layout.is_served() else ["the DICOM node is not running"]
-    if not home.inbox.has_room():
+    found = [] if status.database.layout.is_served() else ["the DICOM node is not running"]
+    if not status.inbox.has_room():
         found.append("the disk is nearly full, so objects are refused")
     return found
 
 
-def summary(home: Home) -> dict[str, Any]:
+def summary(status: Status, settings: Settings) -> dict[str, Any]:
+    """The node's status, with its faults, free space and growth."""
     growth = {}
-    for kind in home.store.schemas:
-        with home.store.transaction(kind) as transaction:
+    for kind in status.store.schemas:
+        with status.store.transaction(kind) as transaction:
             growth[kind] = transaction.growth()
-    return home.status.summary() | {
-        "faults": faults(home),
-        "parked": counts.total(home.database, "jobs", "parked"),
-        "free_disk_bytes": shutil.disk_usage(home.path).free,
-        "trial": home.settings.node.trial,
+    return status.summary() | {
+        "faults": faults(status),
+        "parked": counts.total(status.database, "jobs", "parked"),
+        "free_disk_bytes": shutil.disk_usage(status.inbox.folder).free,
+        "trial": settings.node.trial,
         "growth": growth,
     }
 
 
-def peers(home: Home) -> list[PeerTraffic]:
-    rows, found = counts.every_count(home.database), []
-    for place, peer in enumerate(home.settings.peers, 1):
+def peers(database: Database, settings: Settings) -> list[PeerTraffic]:
+    """Each listed peer's traffic."""
+    rows, found = counts.every_count(database), []
+    for place, peer in enumerate(settings.peers, 1):
         totals: dict[str, Counter[str]] = {what: Counter() for what in ("objects", "answers", "deliveries")}
         its = [row for row in rows if row.peer == peer.ae_title]
         for row in its:
@@ -87,32 +92,33 @@ def peers(home: Home) -> list[PeerTraffic]:
     return found
 
 
-def echo(home: Home, place: int) -> Echo:
+def echo(settings: Settings, place: int) -> Echo:
+    """Call the peer in a place of the settings, counted from 1."""
     from likecase.network import sender
 
-    if not 1 <= place <= len(home.settings.peers):
+    if not 1 <= place <= len(settings.peers):
         raise MissingError("no peer is listed in that place")
-    peer = home.settings.peers[place - 1]
+    peer = settings.peers[place - 1]
     if not peer.reachable:
         return Echo(False, f"{peer.ae_title} has no port to be called on")
     try:
-        sender.echo(home.settings, peer)
+        sender.echo(settings, peer)
     except LikecaseError as error:
         return Echo(False, str(error))
     return Echo(True, f"{peer.ae_title} answers")
 
 
-def work(home: Home, state: WorkState, cursor: str) -> Work:
+def work(status: Status, state: WorkState, cursor: str) -> Work:
     return (
-        Work(home.status.unused(WORK_PAGE), "")
+        Work(status.unused(WORK_PAGE), "")
         if state == "unused"
-        else Work(*page(home.database, state, cursor, WORK_PAGE))
+        else Work(*page(status.database, state, cursor, WORK_PAGE))
     )
 
 
-def retry(home: Home, who: str, only: str) -> int:
-    count = retrying.retry(home.database, only)
-    home.audit("retried", who, count=count)
+def retry(database: Database, audit: AuditLog, who: str, only: str) -> int:
+    count = retrying.retry(database, only)
+    audit("retried", who, count=count)
     return count
 
 

@@ -20,6 +20,7 @@ from likecase.pipeline.home import Home
 from likecase.pipeline.jobs.child_process import end_with_parent
 from likecase.pipeline.jobs.outcomes import outcome_of
 from likecase.settings import ConsoleSettings, Settings
+from likecase.storage.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,9 @@ def serving_console(home: Home) -> Iterator[str]:
     advice = "" if Accounts(home.database).users() else "; make a login with `likecase user add NAME --role admin`"
     log.info("The console is at %s%s", address, advice)
     stopping = threading.Event()
-    keeper = threading.Thread(target=_keep_running, args=(home, listener, stopping), daemon=True)
+    keeper = threading.Thread(
+        target=_keep_running, args=(home.database, home.settings, listener, stopping), daemon=True
+    )
     with listener:
         keeper.start()
         try:
@@ -75,15 +78,15 @@ def _tls_context(settings: ConsoleSettings) -> ssl.SSLContext | None:
     return context
 
 
-def _keep_running(home: Home, listener: socket.socket, stopping: threading.Event) -> None:
-    """The process is not started until there is a user or a caller. Callers queue on the socket meanwhile."""
-    wanted, pause = bool(Accounts(home.database).users()), 1.0
+def _keep_running(database: Database, settings: Settings, listener: socket.socket, stopping: threading.Event) -> None:
+    """Start the process once there is a user or a caller, and again whenever it ends. Callers queue meanwhile."""
+    wanted, pause = bool(Accounts(database).users()), 1.0
     while not wanted and not stopping.is_set():
         wanted = bool(select.select([listener], [], [], _POLL_SECONDS)[0])
     while not stopping.is_set():
         # No daemon, because a daemon may not start a worker.
         process = multiprocessing.get_context("spawn").Process(
-            target=_serve, args=(home.path, home.settings, listener, logs.level())
+            target=_serve, args=(database.layout.root, settings, listener, logs.level())
         )
         process.start()
         started = time.monotonic()
@@ -102,8 +105,9 @@ def _serve(path: Path, settings: Settings, listener: socket.socket, log_level: i
     logs.configure(log_level)
     try:
         from likecase.console.app import run
+        from likecase.console.state import AppState
 
-        run(Home(path, settings), listener, _tls_context(settings.console))
+        run(AppState(Home(path, settings)), listener, _tls_context(settings.console))
     except Exception as error:
         log.error("The console broke down: %s", outcome_of(error).reason)
         raise SystemExit(1) from None

@@ -20,14 +20,14 @@ class Card:
     rank: int
     score: float
     helpful: bool | None = None
-    """The user's own mark."""
+    """The user's own feedback."""
     report: str = ""
     """Only in a search by words."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Gallery:
-    """The answer to a search. `query` and `box` name the search when a match is marked."""
+    """The answer to a search. `query` and `box` name the search in feedback."""
 
     kind: str
     query: str
@@ -54,7 +54,7 @@ class Listing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dossier:
+class CaseDetails:
     """A case, and whose it is."""
 
     kind: str
@@ -66,6 +66,6 @@ class Dossier:
     box: Box | None
     viewer_url: str
     image: str
-    """The key of its image, while that is held."""
+    """The key of its image, while its file is kept."""
     study: str
     """The key of its study, if it came over DICOM."""

@@ -1,4 +1,4 @@
-// What every page shares: calls to the server, marks, uploads and a shortcut.
+// What every page shares: calls to the server, feedback, uploads and a shortcut.
 
 /** Resolves to the response, or throws the server's own words. */
 export async function send(method, address, body) {
@@ -26,7 +26,7 @@ function complain(error) {
   toastTimer = setTimeout(() => (toast.hidden = true), 10000);
 }
 
-async function mark(button) {
+async function giveFeedback(button) {
   const group = button.parentElement;
   const wasPressed = button.getAttribute("aria-pressed") === "true";
   const helpful = wasPressed ? null : button.value === "true";
@@ -53,7 +53,7 @@ async function upload(input) {
 }
 
 document.addEventListener("click", ({ target }) => {
-  if (target.matches(".marking button")) mark(target).catch(complain);
+  if (target.matches(".feedback button")) giveFeedback(target).catch(complain);
 });
 
 document.getElementById("upload")?.addEventListener("change", ({ target }) => upload(target).catch(complain));

@@ -8,8 +8,10 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from likecase.cases import Box
 from likecase.console.accounts import Accounts
-from likecase.console.guessing import Guesses
-from likecase.console.lightbox import Film, Lightbox
+from likecase.console.image_cache import ImageCache
+from likecase.console.login_throttle import LoginThrottle
+from likecase.console.open_images import OpenImage
+from likecase.console.studies import StudyBrowser
 from likecase.console.views import Gallery
 from likecase.kinds.registry import all_kinds
 from likecase.operations.cases import correct
@@ -20,51 +22,61 @@ from likecase.storage.accounts import User
 from likecase.storage.digests import study_tag
 
 if TYPE_CHECKING:
-    from likecase.console.finder import Finder
+    from likecase.console.case_browser import CaseBrowser
 
 
-class Desk:
+class AppState:
+    """What all requests share."""
+
     def __init__(self, home: Home) -> None:
         self.home = home
         self.accounts = Accounts(home.database)
-        self.guesses = Guesses()
+        self.throttle = LoginThrottle()
         self.worker = home_worker(home, "console")
-        self.lightbox = Lightbox(home.database, self.worker)
+        self.images = ImageCache(home.database, self.worker)
         self.cookie = f"likecase-{home.settings.console.port}"
-        """Browsers share cookies between ports, so each node on a computer names its own."""
+        """The session cookie's name. Browsers share cookies between ports, so each node names its own."""
 
 
 @dataclass(frozen=True)
-class Visit:
-    desk: Desk
+class RequestContext:
+    """One request's user, and the parts that work on her behalf."""
+
+    shared: AppState
     user: User
 
     @property
     def home(self) -> Home:
-        return self.desk.home
+        return self.shared.home
 
     @property
-    def finder(self) -> "Finder":
-        """Imported on first use, so that a console which only answers /health stays small."""
-        from likecase.console.finder import Finder
+    def cases(self) -> "CaseBrowser":
+        from likecase.console.case_browser import CaseBrowser  # A console that only answers /health stays small.
 
-        return Finder(self.home, self.user.name)
+        home = self.home
+        return CaseBrowser(home.database, home.engine, home.settings.console, home.audit, self.user.name)
 
-    def film(self, key: str) -> Film:
-        return self.desk.lightbox.film(key, self.user.name)
+    @property
+    def studies(self) -> StudyBrowser:
+        home = self.home
+        return StudyBrowser(home.database, home.store, home.settings.console, home.audit, self.user.name)
 
-    def show(self, key: str) -> Film:
-        film = self.film(key)
-        study = study_tag(film.held.instance.study_uid) if film.held else "upload"
+    def open(self, key: str) -> OpenImage:
+        return self.shared.images.open(key, self.user.name)
+
+    def show(self, key: str) -> OpenImage:
+        """Open an image for the user to see, which is audited."""
+        image = self.open(key)
+        study = study_tag(image.stored.instance.study_uid) if image.stored else "upload"
         self.home.audit("opened", self.user.name, study=study)
-        return film
+        return image
 
     def search(self, key: str, box: Box) -> Gallery:
-        return self.finder.like_box(key, self.film(key), box)
+        return self.cases.like_box(key, self.open(key), box)
 
     def correct(self, reference: str, label: str | None) -> None:
         """Correct a case in the worker, since learning from the patient's evidence anew may open her images."""
-        self.desk.worker.call(_correct, reference, label, self.user.name)
+        self.shared.worker.call(_correct, reference, label, self.user.name)
 
 
 def _correct(home: Home, heartbeat: Heartbeat, reference: str, label: str | None, who: str) -> None:
@@ -88,14 +100,14 @@ class Filters(BaseModel, extra="allow"):
         return {name: str(given[name]) for kind in all_kinds() for name in kind.filters if given.get(name)}
 
 
-async def _visit(request: Request) -> Visit:
-    return Visit(request.app.state.desk, request.state.user)
+async def _context(request: Request) -> RequestContext:
+    return RequestContext(request.app.state.shared, request.state.user)
 
 
-Visiting = Annotated[Visit, Depends(_visit)]
+Context = Annotated[RequestContext, Depends(_context)]
 Filtering = Annotated[Filters, Query()]
 
 
-async def admins_only(visit: Visiting) -> None:
-    if visit.user.role != "admin":
+async def admins_only(context: Context) -> None:
+    if context.user.role != "admin":
         raise HTTPException(403, "this needs the role admin")

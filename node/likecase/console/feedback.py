@@ -1,4 +1,4 @@
-"""Users' marks on matches, helpful or not. They are kept for study, and change no search."""
+"""Stores and exports users' feedback on matches. It is kept for study, and changes no search."""
 
 import csv
 import io
@@ -17,8 +17,8 @@ from likecase.storage.feedback import Feedback
 COLUMNS = ("time", "user", "helpful", "query", "box", "reference", "rank", "score", "case_id", "label", "pathology")
 
 
-class Mark(BaseModel):
-    """The fields come from a gallery and one of its cards. With `helpful` null, the mark is taken back."""
+class GivenFeedback(BaseModel):
+    """Whether a match was helpful, or null to take that back. The other fields come from a gallery and its card."""
 
     query: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9-]{0,47}$")]
     box: Annotated[str, Field(pattern=r"^[0-9 -]{0,48}$")] = ""
@@ -28,17 +28,17 @@ class Mark(BaseModel):
     helpful: bool | None
 
 
-def put(database: Database, store: Store, who: str, mark: Mark) -> None:
+def put(database: Database, store: Store, who: str, given: GivenFeedback) -> None:
     """Store a user's feedback, or take it back. Raises MissingError if the case has gone."""
     # `forget` clears the feedback after it has erased the cases, so one of us sees the other's work.
     with database.transaction():
-        if not (record := store.find_case(mark.reference)):
+        if not (record := store.find_case(given.reference)):
             raise MissingError("the case is no longer in the library")
-        if mark.helpful is None:
-            feedback.remove(database, mark.query, mark.box, record.reference, who)
+        if given.helpful is None:
+            feedback.remove(database, given.query, given.box, record.reference, who)
         else:
-            given: dict[str, Any] = mark.model_dump() | {"reference": record.reference}
-            feedback.put(database, Feedback(**given, user=who, created=database.clock.now()))
+            fields: dict[str, Any] = given.model_dump() | {"reference": record.reference}
+            feedback.put(database, Feedback(**fields, user=who, created=database.clock.now()))
 
 
 def export(database: Database, store: Store) -> Iterator[str]:
@@ -60,13 +60,13 @@ def _cells(store: Store, one: Feedback) -> list[object]:
 
 
 def _lines(rows: Sequence[Sequence[object]]) -> str:
-    """Every cell is quoted, because a spreadsheet may also split at semicolons."""
+    """Write rows as CSV. Every cell is quoted, because a spreadsheet may also split at semicolons."""
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([map(_inert, row) for row in rows])
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([map(_as_text, row) for row in rows])
     return text.getvalue()
 
 
-def _inert(cell: object) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+def _as_text(cell: object) -> str:
+    """A cell's text, behind an apostrophe if a spreadsheet would run it as a formula."""
     text = str(cell)
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) or text[:1].isspace() else text

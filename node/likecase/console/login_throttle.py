@@ -1,4 +1,4 @@
-"""Limits on guessing passwords. A name is limited whether it exists or not, so the limit tells nothing about it."""
+"""Limits failed logins. A name is limited whether it exists or not, so the limit tells nothing about it."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ WINDOW_SECONDS = 600
 FAILURES_OF_A_NAME, FAILURES_OF_AN_ADDRESS = 5, 20
 
 
-class Guesses:
+class LoginThrottle:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._failures: list[tuple[float, str, str]] = []
@@ -23,7 +23,7 @@ class Guesses:
             self._failures.append((now, name, address))
             return True
 
-    def forgive(self, name: str, address: str) -> None:
-        """After a success. Guesses at other names, or from elsewhere, still count."""
+    def clear(self, name: str, address: str) -> None:
+        """Forget a name's failures from an address, after a success. All others still count."""
         with self._lock:
             self._failures = [failure for failure in self._failures if failure[1:] != (name.lower(), address)]
