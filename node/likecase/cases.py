@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
@@ -19,6 +20,8 @@ Picture: TypeAlias = Annotated["NDArray[np.uint8]", "grey pixels, ready to be sh
 DrawnShape = Literal["ruler", "axes", "box", "ellipse", "outline", "segmentation", ""]
 """Axes are a long and a short one that cross. Format 1 stored no shape."""
 
+_UNIDENTIFIED = "unidentified-"
+
 
 @dataclass(frozen=True)
 class Patient:
@@ -26,6 +29,15 @@ class Patient:
 
     id: str
     issuer: str = ""
+
+    @classmethod
+    def unidentified(cls, study_uid: str, issuer: str = "") -> Patient:
+        """A stand-in for the patient of a study that has no ID, so that such patients do not all become one."""
+        return cls(_UNIDENTIFIED + hashlib.sha256(study_uid.encode()).hexdigest()[:24], issuer)
+
+    @property
+    def is_identified(self) -> bool:
+        return bool(self.id) and not self.id.startswith(_UNIDENTIFIED)
 
     def may_be(self, other: Patient) -> bool:
         """Whether the two can be one person: a missing issuer matches any."""

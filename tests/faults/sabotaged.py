@@ -34,7 +34,7 @@ def sabotage(owner, name, place, content_of):
 
 
 sabotage(intake, "read_instance", "HEADER", lambda path, labels: path.read_bytes())
-sabotage(intake.Intake, "_record", "RECORD", lambda self, read, instance: repr(instance.report).encode())
+sabotage(intake, "record", "RECORD", lambda database, read: repr(read.instance.report).encode())
 sabotage(frames.Frames, "read", "PIXELS", lambda self, indexes: self.data.path.read_bytes())
 # Without this check, a malformed JPEG header reaches GDCM, which dies of it.
 frames.check_codestream = lambda *_: None

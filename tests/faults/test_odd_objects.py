@@ -101,7 +101,7 @@ def test_another_patients_object_inherits_no_lesson_from_one_that_was_set_aside(
     image, drawing = drawn(study("HERS"))
     teach(home, image, drawing)
     hers = instances.by_uid(home.database, drawing.SOPInstanceUID)
-    instances.set_aside(home.database, instances.file_names([hers]), "it crashed", failed=True)
+    instances.set_aside(home.database, instances.versions([hers]), "it crashed", failed=True)
     ask(home, under_uid_of(drawn(study("STRANGER"))[1], drawing))
     assert [held.taught for held in instances.of_patient(home.database, "STRANGER")] == [None]
     assert retrying.retry(home.database, hers.key[:12]) == 1

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import pytest
 from pydicom import dcmread
@@ -15,8 +16,8 @@ from likecase.cases import Origin, Patient
 from likecase.clock import Clock
 from likecase.demo import objects, phantoms
 from likecase.dicom.writing.answers import read_lines
-from likecase.operations.erasure import Eraser
-from likecase.pipeline import handlers
+from likecase.pipeline import handlers, retention
+from likecase.pipeline.erasure import Eraser
 from likecase.pipeline.home import Home
 from likecase.pipeline.jobs.dispatcher import Dispatcher
 from likecase.pipeline.jobs.heartbeat import no_heartbeat
@@ -139,8 +140,27 @@ def _admit_unless_served(home):
     drain(home, learn=False) if home.layout.is_served() else admit(home)
 
 
+def expire(home):
+    """Lets retention pass."""
+    home.clock.advance((home.settings.node.retention_days + 1) * 86_400)
+    retention.expire(home.database, home.store, home.settings.node.retention_days)
+
+
+def records(home, kind="regions"):
+    with home.store.transaction(kind) as stored:
+        return sorted(stored.records(), key=lambda record: record.case.id)
+
+
+def files_holding(home, *secrets):
+    """The names of the home's files in which any of these texts stands."""
+    files = (path for path in home.path.rglob("*") if path.is_file() and not path.name.endswith(("-shm", "lock.mdb")))
+    # Closing a file that SQLite has open would drop this process's locks on it, so another process reads.
+    command = ["grep", "-laF", *(part for secret in secrets for part in ("-e", secret)), *files]
+    return [Path(line).name for line in subprocess.run(command, capture_output=True, text=True).stdout.splitlines()]
+
+
 def eraser(home):
-    return Eraser(home.database, home.engine, home.settings.limits, home.audit, partial(_admit_unless_served, home))
+    return Eraser(home.database, home.engine, home.audit, partial(_admit_unless_served, home))
 
 
 def teach(home, *datasets):

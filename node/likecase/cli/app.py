@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from likecase import __version__, logs
-from likecase.cli import archive, ask, demo, imports, library, node, users
+from likecase.cli import archive, ask, demo, erasure, imports, library, node, users
 from likecase.cli.evaluate_exams import evaluate_exams
 from likecase.cli.evaluate_regions import evaluate_regions
 from likecase.cli.output import warn
@@ -25,7 +25,7 @@ evaluate = typer.Typer(help="Measure retrieval and the vote on a table of your o
 for command in (
     demo.demo,
     *(node.init, node.check, node.serve, node.status, node.jobs, node.retry),
-    *(library.train, library.case, library.forget, library.verify),
+    *(library.train, library.case, erasure.forget, erasure.allow, library.verify),
     *(archive.backfill, archive.backup, archive.restore),
 ):
     app.command()(command)

@@ -52,6 +52,8 @@ def _import(home: "Home", table: Path, rows: Sequence[Any], importer: Callable[.
     for bad in outcome.bad:
         warn(f"{table}, {bad}")
     say(f"{outcome.added} added, {outcome.replaced} replaced, {outcome.unchanged} unchanged.")
+    if outcome.erased:
+        warn(f"Results left out, because their patients were erased: {outcome.erased}")
     if not home.layout.is_served() and any(index.needs_training() for index in home.engine.indexes.values()):
         say("Next, run `likecase train`.")
     if outcome.bad:

@@ -2,12 +2,10 @@
 
 import json
 from dataclasses import asdict
-from functools import partial
 from typing import Annotated
 
 import typer
 
-from likecase.cases import Patient
 from likecase.cli.context import AsJson, Cluster, counting, open_home, user
 from likecase.cli.output import print_table, say, warn
 from likecase.errors import LikecaseError
@@ -58,29 +56,6 @@ def case(
     if "box" in facts:
         facts["box"] = ", ".join(f"{name} {value:.0f}" for name, value in facts["box"].items())
     print_table(("", ""), [(name.replace("_", " ").capitalize(), value) for name, value in facts.items() if value])
-
-
-def forget(
-    context: typer.Context,
-    patient: Annotated[str, typer.Option(metavar="ID", help="A patient ID.", show_default=False)] = "",
-    issuer: Annotated[str, typer.Option(help="Its issuer, where several use the ID.", show_default=False)] = "",
-    study: Annotated[str, typer.Option(metavar="UID", help="A Study Instance UID.", show_default=False)] = "",
-) -> None:
-    """Erase a patient or a study. That is her cases, received files, queued work, and kept answers that show them."""
-    from likecase.operations.erasure import Eraser
-    from likecase.pipeline.node import drain
-
-    if bool(patient.strip()) == bool(study.strip()):
-        raise LikecaseError("give either --patient ID or --study UID")
-    home = open_home(context)
-    eraser = Eraser(home.database, home.engine, home.settings.limits, home.audit, partial(drain, home, learn=False))
-    if patient.strip():
-        erased = eraser.erase_patient(Patient(patient.strip(), issuer), user())
-    else:
-        erased = eraser.erase_study(study.strip(), user())
-    if not erased.objects + erased.cases:
-        raise LikecaseError("no object or case is held under that ID")
-    say(f"Erased {erased.objects} received objects and {erased.cases} cases. Earlier backups still hold them.")
 
 
 def verify(

@@ -104,7 +104,7 @@ class CaseBrowser:
             return record, kind, transaction.material(record.number)
 
     def _identities(self, patient: Patient | None) -> list[Patient]:
-        return identities.all_of(self.database, patient) if patient else []
+        return identities.possibly_of(self.database, patient) if patient else []
 
     def _gallery(self, kind: str, found: Found, query: str, box: str = "") -> Gallery:
         result, given = found.result, feedback.given(self.database, self.who, query, box)

@@ -32,8 +32,13 @@ class Evidence:
         self.received, self.reader = received, reader
         self.withdrawn = withdrawn(received)
         """The UIDs that a rejection note names."""
-        self.usable = [one for one in received if one.instance.uid not in self.withdrawn and not one.failed]
-        self.taught = [one.taught for one in sorted(self.usable, key=lambda one: one.received) if one.taught]
+        self.usable = [
+            one
+            for one in received
+            if one.instance.uid not in self.withdrawn and not (one.failed and one.instance.report)
+        ]
+        """An image that has since failed to open is among them: that says nothing against the cases that it gave."""
+        self.taught = [one.taught for one in sorted(self.usable, key=lambda one: one.last_taught or 0) if one.taught]
         """The usable objects as they came to the learning title, in that order."""
         self.breasts = cache(lambda text: read_breasts(reader, text))
         self._imported_biopsies, self._proposals = imported_biopsies, proposals

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
+from likecase.cases import Box
 from likecase.errors import UnusableError
 from likecase.kinds.evidence import Evidence
 from likecase.library.records import C, Record
@@ -43,6 +44,12 @@ class Learning(Protocol[C]):
     kept: list[PreparedCase[C]]
     """Those of them that do not hang on her received objects, such as imported ones. They stay in any case."""
 
+    def identify(self, drawn: Sequence[C]) -> list[C]:
+        """Her drawn cases, each under the ID that a case in its `Labeller.place` has or once had.
+
+        A case's reference and corrections hang on its ID, so they last however often the drawing is saved again.
+        """
+
     def reuse(self, case: C, source: str) -> PreparedCase[C] | None:
         """The case with the pixels stored under its ID, if the digest of their source begins with `source`."""
 
@@ -59,6 +66,10 @@ class Labeller(ABC, Generic[C]):
     @abstractmethod
     def prepare_cases(self, learning: Learning[C]) -> list[PreparedCase[C]]:
         """Every case that her received objects call for. A stored case that is left out is removed."""
+
+    def place(self, case: C) -> tuple[str, Box] | None:
+        """The UID of the image that a person drew the case on, and the box. None for a case that was not drawn."""
+        return None
 
     def with_outcomes(self, cases: Sequence[C], evidence: Evidence) -> Sequence[C]:
         """All her cases, imported ones too and after staff's corrections, with what later evidence adds to each."""

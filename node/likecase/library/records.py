@@ -34,6 +34,8 @@ class Record(Generic[C]):
     number: int = 0
     """What the indexes call this version. It is never used again."""
     terms: Terms = field(default_factory=Terms)
+    stated: C | None = None
+    """An imported case as its table gave it, where corrections or later evidence have changed it since."""
 
 
 class Neighbour(NamedTuple, Generic[C]):

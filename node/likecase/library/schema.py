@@ -47,6 +47,9 @@ class StoredCase(msgspec.Struct, kw_only=True):
     grounds: tuple[StoredGround, ...] = ()
 
 
+_NIL = msgspec.msgpack.encode(None)
+
+
 class _StoredRecord(msgspec.Struct):
     case: msgspec.Raw
     source: str
@@ -54,6 +57,7 @@ class _StoredRecord(msgspec.Struct):
     number: int
     terms: dict[str, Any]
     version: int = 1
+    stated: msgspec.Raw = msgspec.Raw(_NIL)
 
 
 _decode_record = msgspec.msgpack.Decoder(_StoredRecord).decode
@@ -94,33 +98,46 @@ class CaseSchema(Generic[C]):
         return case.report
 
     def encode(self, record: Record[C]) -> bytes:
-        case = msgspec.msgpack.encode(msgspec.convert(record.case, self.stored_type, from_attributes=True))
         known = record.terms
         terms = {"terminology": known.terminology, "findings": known.findings, "diagnoses": known.diagnoses}
         stored = _StoredRecord(
-            msgspec.Raw(case), record.source, record.reference, record.number, {**known.attributes, **terms}
+            case=self._encode_case(record.case),
+            source=record.source,
+            reference=record.reference,
+            number=record.number,
+            terms={**known.attributes, **terms},
+            version=self.version,
+            stated=self._encode_case(record.stated),
         )
-        stored.version = self.version
         return msgspec.msgpack.encode(stored)
 
     def decode(self, value: bytes | memoryview) -> Record[C]:
         """Raises StorageError for a record of a later release, and msgspec.DecodeError for a damaged one."""
         stored = _decode_record(value)
-        case = self._decode_case(stored.case) if stored.version == self.version else self._upgraded(stored)
         rest = stored.terms
         terms = Terms(
             rest.pop("terminology", ""), tuple(rest.pop("findings", ())), tuple(rest.pop("diagnoses", ())), rest
         )
-        converted = msgspec.convert(case, self.case_type, from_attributes=True)
-        return Record(converted, stored.source, stored.reference, stored.number, terms)
+        stated = self._case(stored.stated, stored.version) if len(stored.stated) > len(_NIL) else None
+        case = self._case(stored.case, stored.version)
+        return Record(case, stored.source, stored.reference, stored.number, terms, stated=stated)
 
-    def _upgraded(self, stored: _StoredRecord) -> StoredCase:
-        if stored.version > self.version:
+    def _encode_case(self, case: C | None) -> msgspec.Raw:
+        return msgspec.Raw(
+            msgspec.msgpack.encode(case and msgspec.convert(case, self.stored_type, from_attributes=True))
+        )
+
+    def _case(self, encoded: msgspec.Raw, version: int) -> C:
+        stored = self._decode_case(encoded) if version == self.version else self._upgraded(encoded, version)
+        return msgspec.convert(stored, self.case_type, from_attributes=True)
+
+    def _upgraded(self, encoded: msgspec.Raw, version: int) -> StoredCase:
+        if version > self.version:
             raise StorageError(
-                f"the library holds {self.name} of version {stored.version} and this release reads {self.version}: "
+                f"the library holds {self.name} of version {version} and this release reads {self.version}: "
                 "upgrade Likecase"
             )
-        case = msgspec.msgpack.decode(stored.case)
-        for upgrade in self.upgrades[stored.version - 1 :]:
+        case = msgspec.msgpack.decode(encoded)
+        for upgrade in self.upgrades[version - 1 :]:
             case = upgrade(case)
         return msgspec.convert(case, self.stored_type)

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from likecase.errors import StorageError
 from likecase.library.store import Store
-from likecase.storage import instances, schema
+from likecase.storage import instance_files, schema
 from likecase.storage.database import Database
 from likecase.storage.disk import move_synced, sync
 from likecase.storage.layout import DATABASE_FILE, SETTINGS_FILE, Layout
@@ -40,7 +40,7 @@ def back_up(database: Database, store: Store, target: Path) -> None:
         database.copy(copy.database)
         copied = schema.open_database(copy, database.clock)
         _copy_some(home, copy, (path.relative_to(copy.root) for path in schema.stored_files(copied)))
-        instances.release_missing_files(copied)
+        instance_files.release_missing(copied)
         copied.close()
         store.copy(copy.library)
         _seal(copy.root)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from likecase.cases import Biopsy, Case, Pathology
+from likecase.cases import Biopsy, Case, Pathology, Patient
 from likecase.errors import UnusableError
 from likecase.kinds.protocol import Kind
 from likecase.kinds.tables import Tables
@@ -13,12 +13,14 @@ from likecase.pipeline.learning import retraining
 from likecase.pipeline.learning.learner import Learner
 from likecase.search.index import AnyIndex
 from likecase.search.prepared import PreparedCase, Progress
-from likecase.storage import biopsies, corrections, identities
+from likecase.storage import biopsies, corrections, exclusions, identities
+from likecase.storage.database import Database
 from likecase.storage.inbox import Inbox
 from likecase.tables.images import attempt
 from likecase.tables.rows import BadRow, Row
 
 BATCH = 250
+ERASED = "the patient was erased, and is not learnt from again until `likecase allow`"
 
 
 @dataclass
@@ -28,6 +30,8 @@ class Imported:
     added: int = 0
     replaced: int = 0
     unchanged: int = 0
+    erased: int = 0
+    """The biopsy results that were left out because their patients were erased."""
     bad: list[BadRow] = field(default_factory=list)
 
 
@@ -53,7 +57,8 @@ def import_cases(
         if isinstance(prepared, BadRow):
             outcome.bad.append(prepared)
         else:
-            batch.append(replace(prepared, case=change.planned.case, source=change.planned.source))
+            planned = change.planned
+            batch.append(replace(prepared, case=planned.case, source=planned.source, stated=planned.stated))
             outcome.replaced += change.replaces
             outcome.added += not change.replaces
         if len(batch) == BATCH:
@@ -75,6 +80,8 @@ def _changes(
     seen: dict[str, tuple[int, Case, str]] = {}
 
     def sort_out(row: Row) -> None:
+        if _is_erased(database, row.patient):
+            raise UnusableError(ERASED)
         planned = tables.plan(row)
         index.read(planned.case.report)  # Refuses an overlong report with its row, and not with its whole batch.
         case = replace(planned.case, patient=identities.current(database, row.patient))
@@ -87,10 +94,12 @@ def _changes(
             raise UnusableError("the library has this id for another patient: give the row an id of its own")
         correction = corrections.of_case(database, index.kind, row.id)
         withdrawn = correction and not correction.label
-        if correction and correction.label:
-            case = replace(case, label=correction.label)
-        if line != row.line or withdrawn or (stored and (stored.case, stored.source) == (case, planned.source)):
+        is_same = stored and (stored.stated or stored.case, stored.source) == (case, planned.source)
+        if line != row.line or withdrawn or is_same:
             outcome.unchanged += 1
+        elif correction:
+            corrected = replace(case, label=correction.label)
+            changes.append(_Change(row, replace(planned, case=corrected, stated=case), stored is not None))
         else:
             changes.append(_Change(row, replace(planned, case=case), stored is not None))
 
@@ -107,7 +116,7 @@ def _store(learner: Learner, inbox: Inbox, index: AnyIndex, batch: Sequence[Prep
     database = learner.database
     for patient in {prepared.case.patient for prepared in batch}:
         # A correction stays under the ID that the patient had when it was made.
-        ids = [one.id for one in identities.all_of(database, patient)]
+        ids = identities.aliases(database, patient.id)
         if biopsies.of_patients(database, ids) or corrections.of_patients(database, ids):
             learner.relearn(patient.id)
 
@@ -119,7 +128,9 @@ def import_biopsies(
     outcome = Imported(bad=[row for row in rows if isinstance(row, BadRow)])
     results: dict[Biopsy, set[Pathology]] = {}
     for row in rows:
-        if isinstance(row, Biopsy):
+        if isinstance(row, Biopsy) and _is_erased(learner.database, row.patient):
+            outcome.erased += 1
+        elif isinstance(row, Biopsy):
             patient = identities.current(learner.database, row.patient)
             results.setdefault(replace(row, patient=patient, pathology=""), set()).add(row.pathology)
     for biopsy, pathologies in results.items():
@@ -132,3 +143,7 @@ def import_biopsies(
         learner.relearn(biopsy.patient.id)
         progress(1)
     return outcome
+
+
+def _is_erased(database: Database, patient: Patient) -> bool:
+    return bool(exclusions.erasures(database, exclusions.names_of_patient(patient)))

@@ -30,7 +30,7 @@ class Querier:
 
     def rows(self, kind: Kind, question: AskCommand, rows: Sequence[Row | BadRow]) -> Iterator[Answered]:
         """Answer a table that asks one of a kind's questions."""
-        index, hers = self.engine.indexes[kind.name], partial(identities.all_of, self.database)
+        index, hers = self.engine.indexes[kind.name], partial(identities.possibly_of, self.database)
         search = TableSearch(index, self.settings, self.pool.map_files, hers, self.k)
         answers = iter(kind.tables().ask(question.name, [row for row in rows if isinstance(row, Row)], search))
         return (row if isinstance(row, BadRow) else next(answers) for row in rows)
@@ -39,6 +39,8 @@ class Querier:
         """Find the cases with reports like each row's."""
 
         def search(row: ReportRow) -> list[Found]:
-            return [self.engine.search_reports(row.report, identities.all_of(self.database, row.patient), k=self.k)]
+            return [
+                self.engine.search_reports(row.report, identities.possibly_of(self.database, row.patient), k=self.k)
+            ]
 
         return (row if isinstance(row, BadRow) else attempt(search, row) for row in rows)

@@ -8,7 +8,7 @@ from likecase.pipeline.home import Home
 from likecase.pipeline.jobs.heartbeat import Heartbeat
 from likecase.pipeline.jobs.worker import Worker
 from likecase.settings import Settings
-from likecase.storage.jobs import AnswerStudy, LearnPatient, Retry, Subject, TrainKind
+from likecase.storage.jobs import AnswerStudy, Failure, FinishErasure, LearnPatient, Retry, Subject, TrainKind
 
 _NICENESS = {"intake": 1, "learn": 5, "train": 8}
 """Requests go first."""
@@ -48,8 +48,8 @@ def admit_unread(home: Home, name: str, reason: str) -> None:
     Intake(home.database, home.settings, home.audit).admit_unread(name, reason)
 
 
-def run_job(home: Home, heartbeat: Heartbeat, subject: Subject) -> Retry | None:
-    """Answer, learn or train."""
+def run_job(home: Home, heartbeat: Heartbeat, subject: Subject) -> Retry | Failure | None:
+    """Answer, learn, train or finish an erasure."""
     if isinstance(subject, AnswerStudy):
         from likecase.pipeline.answering.answerer import Answerer
 
@@ -57,6 +57,11 @@ def run_job(home: Home, heartbeat: Heartbeat, subject: Subject) -> Retry | None:
         return answerer.answer(subject)
     if isinstance(subject, LearnPatient):
         return home.learner(heartbeat).learn(subject.patient_id)
+    if isinstance(subject, FinishErasure):
+        from likecase.pipeline.erasure import Eraser
+
+        Eraser(home.database, home.engine, home.audit, heartbeat=heartbeat).finish()
+        return None
     assert isinstance(subject, TrainKind)
     from likecase.pipeline.learning.retraining import train
 

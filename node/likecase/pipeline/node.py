@@ -18,14 +18,15 @@ from likecase.pipeline.answering import delivery
 from likecase.pipeline.home import Home
 from likecase.pipeline.ingest import fetching
 from likecase.pipeline.ingest.batching import IntakeBatcher
+from likecase.pipeline.jobs.clock_steps import ClockWatcher
 from likecase.pipeline.jobs.dispatcher import Dispatcher
 from likecase.pipeline.jobs.outcomes import Outcome
 from likecase.pipeline.jobs.scheduler import Scheduler, every
 from likecase.pipeline.jobs.worker import Worker
-from likecase.storage import jobs, requests
+from likecase.storage import deliveries, jobs, requests
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
-from likecase.storage.jobs import Job, JobKind, TrainKind
+from likecase.storage.jobs import Job, JobKind, Retry, TrainKind
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +62,11 @@ def serving(home: Home) -> Iterator[None]:
         loops = _Loops(home, stack)
         loops.add_worker("answer").start()
         loops.add_jobs("fetch", partial(fetching.fetch, database, home.inbox, settings))
-        for peer in delivery.open_destinations(database, settings):
+        loops.add_worker("erase")
+        deliveries.hurry(database)
+        loops.scheduler.add_loop(partial(delivery.fail_unreachable, database, settings))
+        loops.scheduler.add_loop(ClockWatcher(database).step)
+        for peer in delivery.reachable_peers(settings):
             loops.scheduler.add_loop(partial(delivery.deliver, database, settings, peer))
         interval = min(MAINTENANCE_SECONDS, settings.node.retention_days * 86_400)
         loops.scheduler.add_loop(every(interval, partial(_maintain, home)))
@@ -123,8 +128,10 @@ class _Loops:
         worker = self._worker(kind)
 
         def run(job: Job) -> Outcome:
+            if kind == "erase" and self._home.layout.is_locked("erasure"):
+                return Retry("`likecase forget` or a backup is at work", 1)
             outcome = worker.attempt(handlers.run_job, job.subject)
-            if kind == "train":  # It is seldom needed, and large.
+            if kind in ("train", "erase"):  # It is seldom needed, and large.
                 worker.close()
             return outcome
 

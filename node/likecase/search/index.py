@@ -138,8 +138,8 @@ class CaseIndex(CaseMethods[C, M]):
                 Generation(cases, generation).remove([record.number for record in old.values()])
         numbered = []
         for one, entries, terms in indexed:
-            reference = old[one.case.id].reference if one.case.id in old else ""
-            record = cases.add(Record(one.case, one.source, reference, terms=terms), one.material)
+            reference = old[one.case.id].reference if one.case.id in old else one.reference
+            record = cases.add(Record(one.case, one.source, reference, terms=terms, stated=one.stated), one.material)
             numbered.append((record.number, entries))
         Generation(cases).add(numbered)
         if not cases.state.index_config:
@@ -161,6 +161,10 @@ class CaseIndex(CaseMethods[C, M]):
             if fitted := min(numbers) < cases.state.trained_number:
                 cases.update_state(index_config=cases.state.index_config | {"erased": "yes"})
         return fitted
+
+    def holds_erased(self) -> bool:
+        """Whether the live models may hold data of erased cases, and so must be trained anew."""
+        return "erased" in self.store.state(self.kind).index_config
 
     def _training_lock(self) -> AbstractContextManager[object]:
         return FileLock(self.store.folder / f"{self.kind}.training")

@@ -26,3 +26,7 @@ class PreparedCase(Generic[C]):
     """Its pixels or their description, packed as its kind chooses."""
     features: "Arrays" = field(default_factory=dict)
     """Whatever was already computed from the material, so that indexing need not do it again."""
+    reference: str = ""
+    """The reference that it had when it was last in the library, if it is returning."""
+    stated: C | None = None
+    """As in `Record`."""

@@ -9,6 +9,7 @@ from likecase.cases import Box
 from likecase.storage.database import Database
 from likecase.storage.table import (
     ErasedInstance,
+    ErasedPatient,
     ErasedPatientId,
     ErasedStudy,
     Expired,
@@ -24,13 +25,20 @@ TABLES = (
             id TEXT PRIMARY KEY, question TEXT NOT NULL, content TEXT NOT NULL,
             peer TEXT NOT NULL, patient_id TEXT NOT NULL, study_uid TEXT NOT NULL,
             created REAL NOT NULL, voted INTEGER NOT NULL, summary TEXT NOT NULL,
-            cited TEXT NOT NULL          -- the references of the cases that it shows
+            cited TEXT NOT NULL,         -- the references of the cases that it shows
+            issuer TEXT NOT NULL DEFAULT ''
         """,
-        indexes={"answers_by_question": "(question)", "answers_by_study": "(study_uid)"},
+        indexes={
+            "answers_by_question": "(question)",
+            "answers_by_study": "(study_uid)",
+            "answers_by_patient": "(patient_id)",
+        },
         removed_by={
-            ErasedStudy: "patient_id = :patient_id AND study_uid = :study_uid",
+            ErasedStudy: """patient_id = :patient_id AND study_uid = :study_uid
+                            AND (issuer = '' OR :issuer IN ('', issuer))""",
             # An answer may outlast the objects that asked for it, or these may have moved to another study.
-            ErasedPatientId: "patient_id = :patient_id",
+            ErasedPatient: "patient_id = :patient_id AND issuer = :issuer",
+            ErasedPatientId: "patient_id = :patient_id AND issuer = ''",
             Expired: "created < :cutoff AND id NOT IN (SELECT answer FROM deliveries WHERE state = 'queued')",
         },
         files=FileColumn("id", lambda layout: layout.answers),
@@ -60,6 +68,7 @@ class StoredAnswer:
     """A digest of what the answer says."""
     peer: str
     patient_id: str
+    issuer: str
     study_uid: str
     created: float
     voted: bool

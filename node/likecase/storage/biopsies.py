@@ -1,6 +1,7 @@
 """The biopsy results that were imported from tables."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from likecase.cases import Biopsy, Pathology, Patient
 from likecase.storage.database import Database
@@ -14,7 +15,7 @@ TABLES = (
             date TEXT NOT NULL,
             PRIMARY KEY (patient_id, issuer, laterality, date)
         """,
-        removed_by={ErasedPatient: "patient_id = :patient_id AND (:issuer IN ('', issuer) OR issuer = '')"},
+        removed_by={ErasedPatient: "patient_id = :patient_id AND issuer = :issuer"},
     ),
 )
 
@@ -44,9 +45,10 @@ def of_patients(database: Database, patient_ids: Iterable[str]) -> list[Biopsy]:
 
 
 def reassign(database: Database, prior: Patient, surviving: Patient) -> None:
-    """Give one patient's results to another."""
-    database.run(
-        """UPDATE OR REPLACE biopsies SET patient_id = ?, issuer = ?
-           WHERE patient_id = ?3 AND (?4 IN ('', issuer) OR issuer = '')""",
-        *(surviving.id, surviving.issuer, prior.id, prior.issuer),
-    )
+    """Give one patient's results to another. Two that differ for one side and date leave the result unknown."""
+    with database.transaction():
+        for biopsy in of_patients(database, [prior.id]):
+            moved = replace(biopsy, patient=surviving)
+            if biopsy.patient == prior and put(database, moved) not in (None, biopsy.pathology):
+                put(database, replace(moved, pathology=""))
+        database.run("DELETE FROM biopsies WHERE patient_id = ? AND issuer = ?", prior.id, prior.issuer)

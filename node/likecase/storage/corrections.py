@@ -17,7 +17,8 @@ TABLES = (
         indexes={"corrections_by_patient": "(patient_id)"},
         removed_by={
             ErasedCase: "kind = :kind AND case_id = :case_id",
-            ErasedPatientId: "patient_id = :patient_id AND NOT :has_cases",
+            ErasedPatientId: """patient_id = :patient_id AND NOT :has_cases
+                                AND (kind, case_id) NOT IN (SELECT kind, case_id FROM retired_cases)""",
         },
     ),
 )

@@ -53,17 +53,18 @@ def _by_state(table: str, what: Counted, watched: str, time: str = "0", **groups
 
 _COUNTERS = (
     _by_state(
-        *("instances", "objects", "file, reason, failed", "@received"),
+        *("instances", "objects", "file, reason, failed, superseded, peer, received", "@received"),
         peer="@peer",
-        state="iif(@file = '', 'read', iif(@reason = '', 'held', iif(@failed, 'failed', 'unused')))",
-        reason="iif(@file = '' OR @failed, '', @reason)",
+        state="iif(@superseded, 'superseded', iif(@failed, 'failed', "
+        "iif(@file = '', 'read', iif(@reason = '', 'held', 'unused'))))",
+        reason="iif(@file = '' OR @failed OR @superseded, '', @reason)",
     ),
     _by_state("jobs", "jobs", "state", state="@state"),
     _by_state("answers", "answers", "peer", peer="@peer", state="'kept'"),
     _by_state("deliveries", "deliveries", "state", peer="@peer", state="@state"),
     _by_state("marks", "marks", "helpful"),
     _Counter(
-        *("instances", "arrivals", "patient_id", "@received"),
+        *("instances", "arrivals", "patient_id, study_uid, accession, peer, kind, received", "@received"),
         {name: f"@{name}" for name in ("patient_id", "study_uid", "accession", "peer", "kind")},
     ),
 )
@@ -94,6 +95,7 @@ TABLES = (
         indexes={
             "arrivals_by_time": "(changed)",
             "arrivals_by_kind": "(kind, changed)",
+            "arrivals_by_study": "(study_uid)",
             "arrivals_by_accession": "(accession)",
         },
         triggers=_triggers("arrivals"),

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
@@ -84,6 +85,12 @@ class Database:
         sql = f"INSERT OR {conflict} INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
         return self.change(sql, *row.values())
 
+    def upsert(self, table: str, key: str, /, **row: object) -> None:
+        """Insert a row, or update the one with its `key` column. Unlike REPLACE, this cascades to nothing."""
+        changes = ", ".join(f"{name} = excluded.{name}" for name in row if name != key)
+        sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+        self.run(f"{sql} ON CONFLICT ({key}) DO UPDATE SET {changes}", *row.values())
+
     def transaction(self) -> AbstractContextManager[None]:
         """A transaction for writing. One inside another joins it."""
         return self._within("BEGIN IMMEDIATE")
@@ -108,7 +115,17 @@ class Database:
 
     def empty_journal(self) -> None:
         """Fold the journal into the file and truncate it, so that it keeps no deleted row."""
-        self.run("PRAGMA wal_checkpoint(TRUNCATE)")
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        # A checkpoint that meets another gives up at once, and says so in its first column.
+        while self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            if time.monotonic() > deadline:
+                raise StorageError("the database's journal is in use: try again")
+            time.sleep(0.05)
+
+    def scrub(self) -> None:
+        """Rewrite the file, so that no byte of a deleted row is left. Readers go on meanwhile, and writers wait."""
+        self.run("VACUUM")  # secure_delete misses the copies that moving a row between pages has left.
+        self.empty_journal()
 
     def copy(self, target: Path) -> None:
         """Write a consistent, compacted copy."""

@@ -1,13 +1,11 @@
-"""The received objects: their files, and the facts read from them."""
+"""The received objects. Each content that came under a UID is a version of its own, whose file never changes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
-
-import msgspec
 
 from likecase.cases import Instance, Patient
+from likecase.storage import facts
 from likecase.storage.database import Database
 from likecase.storage.digests import digest
 from likecase.storage.jobs import NO_QUEUED_JOB
@@ -17,67 +15,71 @@ TABLES = (
     Table(
         name="instances",
         columns="""
-            key TEXT PRIMARY KEY,        -- a digest of the SOP instance UID
+            version TEXT PRIMARY KEY,    -- a digest of the key and the content
+            key TEXT NOT NULL,           -- a digest of the SOP instance UID
+            digest TEXT NOT NULL,        -- of the data set; empty for an HL7 report
             file TEXT NOT NULL,          -- empty once retention has deleted it, and for an HL7 report
-            digest TEXT NOT NULL,
             kind TEXT NOT NULL,
             patient_id TEXT NOT NULL, issuer TEXT NOT NULL, study_uid TEXT NOT NULL, accession TEXT NOT NULL,
-            peer TEXT NOT NULL, received REAL NOT NULL,
+            peer TEXT NOT NULL,          -- whose settings it was read with
+            received REAL NOT NULL,      -- when it last came, from which retention counts
+            last_sent INTEGER NOT NULL,  -- its last receipt
+            last_taught INTEGER,         -- its last receipt at the learning title, if it was sound then
+            superseded INTEGER NOT NULL, -- a later version stands for it in counts and lists
             reason TEXT NOT NULL,        -- why it was set aside, if it was
             failed INTEGER NOT NULL,     -- damaged, rather than sound but of no use
-            facts BLOB NOT NULL,
-            lesson BLOB                  -- the facts as they last came to the learning title
+            facts BLOB NOT NULL, facts_version INTEGER NOT NULL
         """,
         indexes={
+            "instances_by_key": "(key)",
             "instances_by_patient": "(patient_id)",
             "instances_by_study": "(study_uid)",
             "instances_by_accession": "(accession)",
             "instances_by_file": "(file)",
-            "instances_set_aside": "(failed, key) WHERE reason != '' AND file != ''",
+            "instances_failed": "(key) WHERE failed AND NOT superseded",
         },
         removed_by={
-            ErasedInstance: "key = :key",
+            ErasedInstance: "version = :version",
             ExpiredPatientId: f"patient_id = :patient_id AND received < :cutoff AND {NO_QUEUED_JOB}",
         },
         files=FileColumn("file", lambda layout: layout.instances),
     ),
 )
 
-_decoder = msgspec.msgpack.Decoder(Instance)
-_FORMAT_1_UNUSED_AS: dict[str, Literal["unstated", "unsupported"]] = {
-    "the image does not say that it is a mammogram or a chest CT slice": "unstated",
-    "tomosynthesis is not supported: send the 2-D mammogram": "unsupported",
-}
-"""Format 1 stored these facts as words alone."""
 
-
-def _decode(facts: bytes) -> Instance:
-    instance = _decoder.decode(facts)
-    unused_as = _FORMAT_1_UNUSED_AS.get(instance.reason)
-    return replace(instance, unused_as=unused_as) if unused_as else instance
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class StoredInstance:
-    """A received object, and what has become of it."""
+    """One version of a received object, and what has become of it."""
 
+    version: str
     key: str
+    digest: str
     instance: Instance
-    taught: Instance | None
-    """The instance as it last came to the learning title. Only this may become a label."""
     path: Path | None
     """None once retention has deleted the file, and for an HL7 report."""
-    digest: str
     peer: str
     received: float
+    last_sent: int
+    """The number of its last receipt. These rise in the order of arrival, whatever the clock does."""
+    last_taught: int | None
     reason: str
     """Why it was set aside, if it was."""
     failed: bool
     """Whether it is damaged, rather than sound but of no use."""
 
     @property
+    def taught(self) -> Instance | None:
+        """The instance, if this version came to the learning title. Only then may it become a label."""
+        return self.instance if self.last_taught is not None else None
+
+    @property
     def readable(self) -> bool:
         return self.path is not None and not self.failed
+
+    @property
+    def has_content(self) -> bool:
+        """Whether anything of use was found in it when it was read."""
+        return self.instance.kind != "unused" or self.instance.unused_as == "unstated"
 
 
 def files(stored: Iterable[StoredInstance]) -> list[Path]:
@@ -85,8 +87,8 @@ def files(stored: Iterable[StoredInstance]) -> list[Path]:
     return [one.path for one in stored if one.path]
 
 
-def file_names(stored: Iterable[StoredInstance]) -> list[str]:
-    return [path.name for path in files(stored)]
+def versions(stored: Iterable[StoredInstance]) -> list[str]:
+    return [one.version for one in stored]
 
 
 def withdrawn(stored: Sequence[StoredInstance]) -> set[str]:
@@ -96,152 +98,151 @@ def withdrawn(stored: Sequence[StoredInstance]) -> set[str]:
     return {uid for note in notes for uid in note.references if uid in patients and patients[uid].may_be(note.patient)}
 
 
-def put(database: Database, stored: StoredInstance, owner: Patient) -> None:
-    """Record an object under `owner`, in place of any with its key or its file."""
-    instance, file = stored.instance, stored.path.name if stored.path else ""
-    if file:  # A file that is tried again may now be read as another object than before.
-        database.run("DELETE FROM instances WHERE file = ? AND key != ?", file, stored.key)
-    database.insert(
-        *("instances", "REPLACE"),
-        key=stored.key,
-        file=file,
-        digest=stored.digest,
-        kind=instance.kind,
-        patient_id=owner.id,
-        issuer=owner.issuer,
-        study_uid=instance.study_uid,
-        accession=instance.accession,
-        peer=stored.peer,
-        received=stored.received,
-        reason=stored.reason,
-        failed=stored.failed,
-        facts=msgspec.msgpack.encode(instance),
-        lesson=stored.taught and msgspec.msgpack.encode(stored.taught),
+def put(database: Database, stored: StoredInstance) -> None:
+    """Record a version, or what has changed about it."""
+    instance = stored.instance
+    row = {
+        "version": stored.version,
+        "key": stored.key,
+        "digest": stored.digest,
+        "file": stored.path.name if stored.path else "",
+        "kind": instance.kind,
+        "patient_id": instance.patient.id,
+        "issuer": instance.patient.issuer,
+        "study_uid": instance.study_uid,
+        "accession": instance.accession,
+        "peer": stored.peer,
+        "received": stored.received,
+        "last_sent": stored.last_sent,
+        "last_taught": stored.last_taught,
+        "superseded": False,
+        "reason": stored.reason,
+        "failed": stored.failed,
+        "facts": facts.encode(instance),
+        "facts_version": facts.VERSION,
+    }
+    database.upsert("instances", "version", **row)
+    # A damaged copy supersedes only other damaged ones, so that it is counted until a sound one follows.
+    database.run(
+        "UPDATE instances SET superseded = 1 WHERE key = ? AND last_sent < ? AND NOT superseded AND (failed OR NOT ?)",
+        *(stored.key, stored.last_sent, stored.failed),
     )
 
 
-def by_key(database: Database, key: str) -> StoredInstance | None:
-    return next(iter(_select(database, "key = ?", key)), None)
+def by_version(database: Database, version: str) -> StoredInstance | None:
+    return next(iter(_select(database, "version = ?", version)), None)
 
 
-def by_uid(database: Database, uid: str) -> StoredInstance | None:
-    return by_key(database, digest(uid))
+def versions_of(database: Database, key: str) -> list[StoredInstance]:
+    """Every version under a key."""
+    return _select(database, "key = ?", key)
+
+
+def by_key(database: Database, key: str, patient: Patient | None = None) -> StoredInstance | None:
+    """The version of an object to look at. Where two patients' objects bear one UID, `patient`'s goes first."""
+    found = versions_of(database, key)
+    hers = [one for one in found if patient and one.instance.patient.may_be(patient)]
+    return max(hers or found, key=_to_look_at, default=None)
+
+
+def by_uid(database: Database, uid: str, patient: Patient | None = None) -> StoredInstance | None:
+    return by_key(database, digest(uid), patient)
 
 
 def of_patient(database: Database, patient_id: str) -> list[StoredInstance]:
-    """The objects with this patient ID, under any issuer."""
+    """The objects with this patient ID, under any issuer, each in the version to look at."""
+    return _best(all_versions(database, patient_id), _to_look_at)
+
+
+def evidence_of(database: Database, patient_id: str) -> list[StoredInstance]:
+    """The objects with this patient ID that came to the learning title, each in the version to learn from."""
+    return _best(_select(database, "patient_id = ? AND last_taught NOT NULL", patient_id), _to_learn_from)
+
+
+def all_versions(database: Database, patient_id: str) -> list[StoredInstance]:
+    """Every version of every object with this patient ID."""
     return _select(database, "patient_id = ?", patient_id)
 
 
 def of_study(database: Database, study_uid: str) -> list[StoredInstance]:
-    """The objects with this Study Instance UID, of any patient."""
+    """Every version of every object with this Study Instance UID, of any patient."""
     return _select(database, "study_uid = ?", study_uid)
+
+
+def owner_id(database: Database, version: str) -> str:
+    """The patient ID under which a version is now recorded."""
+    return database.value("SELECT patient_id FROM instances WHERE version = ?", version)
 
 
 def has_patient(database: Database, patient_id: str) -> bool:
     return bool(database.run("SELECT 1 FROM instances WHERE patient_id = ? LIMIT 1", patient_id))
 
 
-def has_taught(database: Database, patient_id: str) -> bool:
-    """Whether any object with this patient ID came to the learning title."""
-    return bool(database.run("SELECT 1 FROM instances WHERE patient_id = ? AND lesson NOT NULL LIMIT 1", patient_id))
-
-
 def taught_patient_ids(database: Database) -> list[str]:
-    return database.column("SELECT DISTINCT patient_id FROM instances WHERE lesson NOT NULL")
+    return database.column("SELECT DISTINCT patient_id FROM instances WHERE last_taught NOT NULL")
+
+
+def is_taught(database: Database, study_uid: str) -> bool:
+    """Whether any version of any object of a study came to the learning title."""
+    return bool(database.run("SELECT 1 FROM instances WHERE study_uid = ? AND last_taught NOT NULL LIMIT 1", study_uid))
 
 
 def has_file(database: Database, key: str) -> bool:
     return bool(database.run("SELECT 1 FROM instances WHERE key = ? AND file != ''", key))
 
 
-def names_file(database: Database, name: str) -> bool:
-    """Whether a row names this file."""
-    return bool(database.run("SELECT 1 FROM instances WHERE file = ?", name))
-
-
-def set_aside(database: Database, names: Iterable[str], reason: str, *, failed: bool) -> int:
-    """Record why these files are not used, and return how many changed. One that has failed keeps its reason."""
+def set_aside(database: Database, chosen: Iterable[str], reason: str, *, failed: bool) -> int:
+    """Record why these versions are not used, and return how many changed. One that has failed keeps its reason."""
     sql = """UPDATE instances SET reason = ?1, failed = ?2
-             WHERE file = ?3 AND NOT failed AND (reason, failed) != (?1, ?2)"""
+             WHERE version = ?3 AND NOT failed AND (reason, failed) != (?1, ?2)"""
     with database.transaction():
-        return sum(database.change(sql, reason, failed, name) for name in names)
+        return sum(database.change(sql, reason, failed, version) for version in chosen)
 
 
-def failed_files(database: Database, short_key: str = "") -> list[Path]:
-    """The files of all damaged objects, or of the one whose key begins with these 12 characters."""
-    condition = "reason != '' AND failed AND file != '' AND ? IN ('', substr(key, 1, 12))"
-    return _files(database, condition, short_key)
+def failed_versions(database: Database, short_key: str = "") -> list[StoredInstance]:
+    """The versions that count as failed: all, or those whose key begins with these 12 characters."""
+    return _select(database, "failed AND NOT superseded AND ? IN ('', substr(key, 1, 12))", short_key)
 
 
 def reassign(database: Database, prior: Patient, surviving: Patient) -> None:
     """Give one patient's objects to another."""
     database.run(
-        "UPDATE instances SET patient_id = ?, issuer = ? WHERE patient_id = ?3 AND (?4 IN ('', issuer) OR issuer = '')",
+        "UPDATE instances SET patient_id = ?, issuer = ? WHERE patient_id = ? AND issuer = ?",
         *(surviving.id, surviving.issuer, prior.id, prior.issuer),
     )
 
 
-def missing_files(database: Database) -> list[str]:
-    """The names of the files that rows name and the disk lacks."""
-    absent = [path.name for path in _files(database, "file != ''") if not path.exists()]
-    # The running node may have replaced some of them meanwhile.
-    return [name for name in absent if names_file(database, name)]
+def _to_look_at(one: StoredInstance) -> tuple[bool, bool, bool, int]:
+    return one.path is not None, not one.failed, one.has_content, one.last_sent
 
 
-def release_missing_files(database: Database) -> None:
-    """Treat the files that the disk lacks as if retention had deleted them."""
-    for name in missing_files(database):
-        _release(database, "file = ?", name)
+def _to_learn_from(one: StoredInstance) -> tuple[bool, bool, int]:
+    return one.has_content, not one.failed, one.last_taught or 0
 
 
-def release_expired_files(database: Database, cutoff: float) -> list[Path]:
-    """Detach the files that came before `cutoff` and that no job needs. Returns them, still to be deleted."""
-    return _release(database, f"received < ? AND {NO_QUEUED_JOB}", cutoff)
-
-
-def release_study_files(database: Database, study_uid: str) -> list[Path] | None:
-    """Detach a study's files and return them, still to be deleted. Returns None if a job may still need them."""
-    with database.transaction():
-        if database.run(f"SELECT 1 FROM instances WHERE study_uid = ? AND NOT {NO_QUEUED_JOB} LIMIT 1", study_uid):
-            return None
-        return _release(database, "study_uid = ?", study_uid)
-
-
-def inactive_patient_ids(database: Database, cutoff: float) -> list[str]:
-    """The patient IDs with no file left, and no object since `cutoff`."""
-    sql = "SELECT patient_id FROM instances GROUP BY patient_id HAVING max(received) < ? AND max(file) = ''"
-    return database.column(sql, cutoff)
-
-
-def _release(database: Database, condition: str, *values: object) -> list[Path]:
-    with database.transaction():
-        released = _files(database, f"file != '' AND {condition}", *values)
-        database.run(f"UPDATE instances SET file = '' WHERE file != '' AND {condition}", *values)
-    return released
-
-
-def _files(database: Database, condition: str, *values: object) -> list[Path]:
-    names = database.column(f"SELECT file FROM instances WHERE {condition}", *values)
-    return [database.layout.instances / name for name in names]
+def _best(found: Iterable[StoredInstance], rank: Callable[[StoredInstance], tuple[int, ...]]) -> list[StoredInstance]:
+    """The highest version of each object, in the order of the keys."""
+    best = {(one.key, one.instance.patient.issuer): one for one in sorted(found, key=rank)}
+    return [best[key] for key in sorted(best)]
 
 
 def _select(database: Database, condition: str, *values: object) -> list[StoredInstance]:
-    found = []
-    for row in database.run(f"SELECT * FROM instances WHERE {condition} ORDER BY key", *values):
-        # A merge changes the columns and leaves the facts as they came.
-        patient = Patient(row["patient_id"], row["issuer"])
-        found.append(
-            StoredInstance(
-                key=row["key"],
-                instance=replace(_decode(row["facts"]), patient=patient),
-                taught=row["lesson"] and replace(_decode(row["lesson"]), patient=patient),
-                path=database.layout.instances / row["file"] if row["file"] else None,
-                digest=row["digest"],
-                peer=row["peer"],
-                received=row["received"],
-                reason=row["reason"],
-                failed=bool(row["failed"]),
-            )
+    return [
+        StoredInstance(
+            version=row["version"],
+            key=row["key"],
+            digest=row["digest"],
+            # A merge changes the columns and leaves the facts as they came.
+            instance=replace(
+                facts.decode(row["facts"], row["facts_version"]), patient=Patient(row["patient_id"], row["issuer"])
+            ),
+            path=database.layout.instances / row["file"] if row["file"] else None,
+            peer=row["peer"],
+            received=row["received"],
+            last_sent=row["last_sent"],
+            last_taught=row["last_taught"],
+            reason=row["reason"],
+            failed=bool(row["failed"]),
         )
-    return found
+        for row in database.run(f"SELECT * FROM instances WHERE {condition}", *values)
+    ]

@@ -6,6 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+import msgspec
+
+from likecase.cases import Patient
 from likecase.storage.database import Database
 from likecase.storage.table import ErasedInstance, ErasedPatientId, ExpiredPatientId, Table
 
@@ -35,7 +38,7 @@ TABLES = (
 NO_QUEUED_JOB = "patient_id NOT IN (SELECT patient_id FROM jobs WHERE state = 'queued')"
 """A condition for other tables: no job that is queued may still need the row."""
 
-JobKind = Literal["answer", "learn", "train", "fetch"]
+JobKind = Literal["answer", "learn", "train", "fetch", "erase"]
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,22 @@ class FetchImages:
     patient_id: str = field(default="", compare=False)
 
 
-Subject = LearnPatient | TrainKind | AnswerStudy | FetchImages
+@dataclass(frozen=True)
+class FinishErasure:
+    """Erase the cases of these patients and studies, whose objects are already gone, and then scrub the files."""
+
+    kind: ClassVar[JobKind] = "erase"
+    patient_id: ClassVar[str] = ""
+    patients: tuple[Patient, ...] = ()
+    studies: tuple[tuple[Patient, str], ...] = ()
+    """Each with its patient, since another's study may bear the same UID."""
+
+    @property
+    def patient_ids(self) -> set[str]:
+        return {patient.id for patient in (*self.patients, *(patient for patient, _ in self.studies))}
+
+
+Subject = LearnPatient | TrainKind | AnswerStudy | FetchImages | FinishErasure
 
 
 @dataclass(frozen=True)
@@ -129,6 +147,11 @@ def earliest(database: Database, kind: JobKind, running: Collection[int] = ()) -
     return next((job for job in found if job.id not in running), None)
 
 
+def of_kind(database: Database, kind: JobKind) -> list[Job]:
+    """Every job of a kind, in any state, oldest first."""
+    return _select(database, "kind = ? ORDER BY id", kind)
+
+
 def oldest_parked(database: Database, kind: JobKind) -> Job | None:
     return next(iter(_select(database, "kind = ? AND state = 'parked' ORDER BY id LIMIT 1", kind)), None)
 
@@ -163,6 +186,11 @@ def restart_waits(database: Database, kind: JobKind, seconds: float) -> None:
     database.run("UPDATE jobs SET due = ? WHERE kind = ? AND state = 'queued'", database.clock.now() + seconds, kind)
 
 
+def follow_clock(database: Database, step: float) -> None:
+    """Keep every wait as long as it was, after the clock has stepped back by so many seconds."""
+    database.run("UPDATE jobs SET due = due - ? WHERE state != 'failed'", step)
+
+
 def retry_failed(database: Database, job_id: str = "") -> int:
     """Queue again all failed jobs, or the one with this ID. Returns how many there were."""
     return database.change(
@@ -193,9 +221,13 @@ def _encode(subject: Subject) -> str:
             return json.dumps([subject.peer, subject.patient_id, subject.study_uid])
         case FetchImages():
             return json.dumps([subject.peer, subject.study_uid, subject.series_uid, subject.uids])
+        case FinishErasure():
+            return msgspec.json.encode(subject).decode()
 
 
 def _decode(kind: JobKind, text: str, patient_id: str) -> Subject:
+    if kind == "erase":
+        return msgspec.json.decode(text, type=FinishErasure)
     if kind == "answer":
         return AnswerStudy(*json.loads(text))
     if kind == "fetch":

@@ -37,8 +37,11 @@ class Layout:
 
     def is_served(self) -> bool:
         """Whether a node is running on this home."""
+        return self.is_locked("serve")
+
+    def is_locked(self, name: str) -> bool:
         try:
-            with self.lock("serve").acquire(timeout=0):
+            with self.lock(name).acquire(timeout=0):
                 return False
         except Timeout:
             return True

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from likecase.errors import StorageError
-from likecase.storage import counts
+from likecase.storage import counts, format_2
 from likecase.storage.database import Database, stored_version
 from likecase.storage.layout import Layout
 from likecase.storage.table import Table
 
-STEPS: tuple[Callable[[Database], None], ...] = ()
+STEPS: tuple[Callable[[Database], None], ...] = (format_2.upgrade,)
 """In order, from format 1 on. A step reshapes tables that exist. New tables, indexes and triggers need none."""
 
 
@@ -31,6 +31,8 @@ def require_readable(layout: Layout) -> int:
 def upgrade(database: Database, tables: Sequence[Table]) -> None:
     """Create or migrate the database in one transaction, so that a kill leaves it as it was."""
     found = require_readable(database.layout)
+    if 0 < found < format_version() and database.layout.is_served():
+        raise StorageError("an earlier release is still serving this home: stop it, and then upgrade")
     if not found:
         database.layout.database.touch(mode=0o600)
     database.run("PRAGMA journal_mode = WAL")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
-from likecase.cases import Instance
 from likecase.storage import jobs
 from likecase.storage.database import Database
 from likecase.storage.inbox import Arrival
+from likecase.storage.instances import StoredInstance
 from likecase.storage.jobs import NO_QUEUED_JOB, AnswerStudy
 from likecase.storage.table import ErasedInstance, ErasedPatientId, Expired, Table
 
@@ -19,11 +19,16 @@ TABLES = (
             received REAL NOT NULL, fetched REAL NOT NULL DEFAULT 0,
             closed REAL, answer TEXT,
             digest TEXT NOT NULL DEFAULT '',
-            trouble TEXT NOT NULL DEFAULT ''  -- why the search for it crashed
+            trouble TEXT NOT NULL DEFAULT '', -- why the search for it crashed
+            version TEXT NOT NULL DEFAULT ''
         """,
-        indexes={"asks_by_study": "(study_uid, peer)", "asks_open": "(patient_id) WHERE closed IS NULL"},
+        indexes={
+            "asks_by_study": "(study_uid, peer)",
+            "asks_by_version": "(version)",
+            "asks_by_patient": "(patient_id, closed)",
+        },
         removed_by={
-            ErasedInstance: "key = :key",
+            ErasedInstance: "version = :version",
             ErasedPatientId: "patient_id = :patient_id",
             Expired: f"received < :cutoff AND {NO_QUEUED_JOB}",
         },
@@ -38,8 +43,8 @@ class Request:
     """One object, as it came once to the asking title."""
 
     arrival: str
-    key: str
-    digest: str
+    version: str
+    """The very content that was sent, whatever comes under its UID later."""
     kind: str
     received: float
     """When its wait began: when the intake admitted it, or the node last started."""
@@ -61,26 +66,42 @@ class Request:
         return self.kind in ("drawing", "selection")
 
 
-def add(database: Database, arrival: Arrival, key: str, digest: str, instance: Instance) -> None:
+def add(database: Database, arrival: Arrival, stored: StoredInstance) -> None:
     """Open a request, unless this arrival already has one."""
+    instance = stored.instance
     database.insert(
         *("asks", "IGNORE"),
         arrival=arrival.name,
-        key=key,
-        digest=digest,
+        version=stored.version,
+        key=stored.key,
+        digest=stored.digest,
         kind=instance.kind,
         peer=arrival.origin.peer,
         patient_id=instance.patient.id,
-        study_uid=instance.study_uid or key,  # Objects whose study could not be read are not one request.
+        study_uid=instance.study_uid or stored.key,  # Objects whose study could not be read are not one request.
         received=database.clock.now(),
     )
 
 
 def of_study(database: Database, subject: AnswerStudy) -> list[Request]:
     """All that one peer asked about one study, open or closed, oldest first."""
-    sql = f"""SELECT arrival, key, digest, kind, received, fetched, closed, answer, trouble FROM asks
-              WHERE {_OF_SUBJECT} ORDER BY arrival"""
+    sql = f"""SELECT arrival, version, kind, received, fetched, closed, answer, trouble FROM asks
+              WHERE {_OF_SUBJECT} ORDER BY rowid"""
     return database.select(Request, sql, **asdict(subject))
+
+
+def open_versions(database: Database, patient_id: str) -> list[str]:
+    """The versions that the open requests about a patient were made with."""
+    return database.column("SELECT version FROM asks WHERE patient_id = ? AND closed IS NULL", patient_id)
+
+
+def follow_objects(database: Database, patient_id: str) -> None:
+    """File a patient ID's requests under the IDs that their objects now have."""
+    database.run(
+        """UPDATE asks SET patient_id = (SELECT patient_id FROM instances WHERE version = asks.version)
+           WHERE patient_id = ?1 AND (SELECT patient_id FROM instances WHERE version = asks.version) != ?1""",
+        patient_id,
+    )
 
 
 def exists(database: Database, request: Request) -> bool:
@@ -120,6 +141,14 @@ def reopen(database: Database, answer: str) -> None:
 def restart_waits(database: Database) -> None:
     """Let the wait of every open request begin now."""
     _update_and_wake(database, "received = :now", "closed IS NULL", now=database.clock.now())
+
+
+def follow_clock(database: Database, step: float) -> None:
+    """Keep the open requests' waits as long as they were, after the clock has stepped back by so many seconds."""
+    change = "received = iif(received > :now, min(received - :step, :now), received), fetched = min(fetched, :now)"
+    _update_and_wake(database, change, "closed IS NULL", now=database.clock.now(), step=step)
+    sql = "UPDATE asks SET received = received - ?1, closed = min(closed - ?1, ?2) WHERE closed > ?2"
+    database.run(sql, step, database.clock.now())
 
 
 def _update_and_wake(database: Database, change: str, condition: str, **values: object) -> None:

@@ -1,6 +1,8 @@
 """All tables together: opening the database, and whatever must reach every table."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import islice
 from pathlib import Path
 
 from likecase.clock import Clock
@@ -12,31 +14,40 @@ from likecase.storage import (
     corrections,
     counts,
     deliveries,
+    exclusions,
     feedback,
     identities,
     instances,
     jobs,
     migrations,
+    receipts,
     requests,
+    retired_cases,
 )
 from likecase.storage.database import Database
+from likecase.storage.disk import remove
 from likecase.storage.layout import Layout
 from likecase.storage.table import Removal, Table
 
 TABLES: tuple[Table, ...] = (
     *instances.TABLES,
+    *receipts.TABLES,
     *jobs.TABLES,
     *requests.TABLES,
     *answers.TABLES,
     *deliveries.TABLES,
     *biopsies.TABLES,
     *corrections.TABLES,
+    *retired_cases.TABLES,
     *identities.TABLES,
+    *exclusions.TABLES,
     *backfill.TABLES,
     *accounts.TABLES,
     *feedback.TABLES,
     *counts.TABLES,
 )
+
+_FILES_A_TRANSACTION = 200
 
 
 def open_database(layout: Layout, clock: Clock) -> Database:
@@ -56,6 +67,18 @@ def remove_rows(database: Database, *events: Removal) -> list[Path]:
                     files += _files(database, table, condition, **asdict(event))
                     database.run(f"DELETE FROM {table.name} WHERE {condition}", **asdict(event))
     return files
+
+
+def delete_files(database: Database, paths: Iterable[Path]) -> None:
+    """Delete those of these files that no row names. The same content may have come again since its row let it go."""
+    remaining = iter(paths)
+    while batch := list(islice(remaining, _FILES_A_TRANSACTION)):
+        with database.transaction():
+            remove(*(path for path in batch if not _is_named(database, path.name)))
+
+
+def _is_named(database: Database, name: str) -> bool:
+    return any(table.files and _files(database, table, f"{table.files.name} = :name", name=name) for table in TABLES)
 
 
 def stored_files(database: Database) -> list[Path]:

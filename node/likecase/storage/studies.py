@@ -94,14 +94,15 @@ def study_of(database: Database, stored: StoredInstance) -> StudySelector:
 
 
 def object_groups(database: Database, study: StudySelector) -> list[ObjectGroup]:
-    sql = f"""SELECT kind, peer, reason, failed, file != '' AS held, lesson NOT NULL AS taught, count(*) AS objects,
-              max(received) AS received {_OF_STUDY} GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY received LIMIT {MOST_LISTED}"""
+    sql = f"""SELECT kind, peer, reason, failed, file != '' AS held, last_taught NOT NULL AS taught,
+              count(*) AS objects, max(received) AS received {_OF_STUDY}
+              GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY received LIMIT {MOST_LISTED}"""
     return database.select(ObjectGroup, sql, **asdict(study))
 
 
 def readable_keys(database: Database, study: StudySelector, kind: str) -> list[str]:
     """The keys of a study's objects of one kind whose files can be opened."""
-    sql = f"SELECT key {_OF_STUDY} AND kind = :kind AND file != '' AND NOT failed LIMIT {MOST_LISTED}"
+    sql = f"SELECT DISTINCT key {_OF_STUDY} AND kind = :kind AND file != '' AND NOT failed LIMIT {MOST_LISTED}"
     return database.column(sql, kind=kind, **asdict(study))
 
 

@@ -9,8 +9,9 @@ from likecase.storage.layout import Layout
 
 @dataclass(frozen=True)
 class ErasedInstance:
-    """A received object is erased."""
+    """A version of a received object is erased."""
 
+    version: str
     key: str
     uid: str
     patient_id: str
@@ -21,6 +22,7 @@ class ErasedStudy:
     """A study is erased. Another patient's study may bear the same UID."""
 
     patient_id: str
+    issuer: str
     study_uid: str
 
 

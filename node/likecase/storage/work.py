@@ -12,7 +12,7 @@ _JOBS = """SELECT kind || ' job' AS what, id, '' AS peer, reason FROM jobs
 _DELIVERIES = """SELECT DISTINCT 'delivery' AS what, substr(answer, 1, 12) AS id, peer, reason FROM deliveries
                  WHERE state = '{}' AND answer > ? ORDER BY answer"""
 _OBJECTS = """SELECT 'object' AS what, substr(key, 1, 12) AS id, peer, reason FROM instances
-              WHERE reason != '' AND file != '' AND failed = 1 AND key > ? ORDER BY key"""
+              WHERE failed AND NOT superseded AND key > ? ORDER BY key"""
 _SOURCES: dict[WorkState, tuple[str, ...]] = {
     "failed": (_OBJECTS, _JOBS.format("failed"), _DELIVERIES.format("failed")),
     "waiting": (_JOBS.format("queued"), _DELIVERIES.format("queued"), _JOBS.format("parked")),

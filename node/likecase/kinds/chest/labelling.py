@@ -29,22 +29,21 @@ class PlannedExam:
 
 
 def plan_exams(evidence: Evidence) -> Iterator[PlannedExam]:
-    """An exam for each CT study that has a report, or that came to the learning title."""
+    """An exam for each CT study."""
     for slices in by_study([one for one in evidence.usable if one.instance.kind == "ct"]):
         first = slices[0].instance
         report = evidence.report_text(first)
-        if report or any(one.taught for one in slices):
-            exam = Exam(
-                id=first.study_uid,
-                patient=first.patient,
-                study_uid=first.study_uid,
-                accession=first.accession,
-                report=report,
-                burned_in_text=any(one.instance.burned_in_text for one in slices),
-            )
-            gone = (one.instance for one in evidence.received if one.instance.uid in evidence.withdrawn)
-            withdrawals = digest(*(one.uid for one in gone if one.kind == "ct" and one.study_uid == exam.study_uid))
-            yield PlannedExam(exam, tuple(slices), withdrawals)
+        exam = Exam(
+            id=first.study_uid,
+            patient=first.patient,
+            study_uid=first.study_uid,
+            accession=first.accession,
+            report=report,
+            burned_in_text=any(one.instance.burned_in_text for one in slices),
+        )
+        gone = (one.instance for one in evidence.received if one.instance.uid in evidence.withdrawn)
+        withdrawals = digest(*(one.uid for one in gone if one.kind == "ct" and one.study_uid == exam.study_uid))
+        yield PlannedExam(exam, tuple(slices), withdrawals)
 
 
 class ExamLabeller(Labeller[Exam]):
@@ -67,18 +66,18 @@ def _exam_id(learning: Learning[Exam], exam: Exam, taken: set[str]) -> str:
 
 def _described(learning: Learning[Exam], plan: PlannedExam) -> PreparedCase[Exam] | None:
     """The exam with its description, stored or new, or None if it can have none."""
-    whole = all(one.path for one in plan.slices)
-    # Once retention has taken some slices, the stored description beats one made from the rest.
-    if reused := learning.reuse(plan.case, plan.source if whole else plan.withdrawals):
+    readable = [one for one in plan.slices if one.readable]
+    # Once some slices are gone or have failed, the stored description beats one made from the rest.
+    if reused := learning.reuse(plan.case, plan.source if len(readable) == len(plan.slices) else plan.withdrawals):
         return reused
-    if not whole or all(one.reason for one in plan.slices):
-        return None
+    if not all(one.path for one in plan.slices) or all(one.reason for one in readable):
+        return learning.reuse(plan.case, plan.withdrawals)
     try:
-        prepared = learning.files.run(_describe, plan.slices, PreparedCase(plan.case, plan.source))
+        prepared = learning.files.run(_describe, readable, PreparedCase(plan.case, plan.source))
     except UnusableError as error:
-        learning.files.set_aside(plan.slices, error)
-        return None
-    learning.files.set_aside(plan.slices, None)
+        learning.files.set_aside(readable, error)
+        return learning.reuse(plan.case, plan.withdrawals)
+    learning.files.set_aside(readable, None)
     return prepared
 
 

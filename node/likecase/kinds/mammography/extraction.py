@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from likecase.cases import Region
+from likecase.cases import Box, Region
 from likecase.errors import UnusableError
 from likecase.kinds.evidence import Evidence
 from likecase.kinds.labelling import Labeller, Learning
@@ -16,6 +16,7 @@ from likecase.kinds.mammography.loading import decode_mammogram
 from likecase.kinds.mammography.voting import room_for_normals
 from likecase.mammo.proposals import propose
 from likecase.search.prepared import PreparedCase
+from likecase.storage.instances import StoredInstance
 
 NORMALS_AN_IMAGE = 2
 
@@ -25,10 +26,15 @@ _Prepared = PreparedCase[Region]
 class RegionLabeller(Labeller[Region]):
     def prepare_cases(self, learning: Learning[Region]) -> list[_Prepared]:
         drawn, negative = plan_regions(learning.evidence)
-        prepared = list(_drawn(learning, drawn))
+        cases = learning.identify([plan.case for plan in drawn])
+        prepared = list(_drawn(learning, [replace(plan, case=case) for plan, case in zip(drawn, cases, strict=True)]))
         masses = sum(one.case.label == "mass" for one in [*learning.kept, *prepared])
         gained = masses - sum(record.case.label == "mass" for record in learning.stored)
         return [*prepared, *_normals(learning, negative, gained)]
+
+    def place(self, case: Region) -> tuple[str, Box] | None:
+        is_drawn = case.image_uid and not case.id.startswith(f"{case.image_uid}/proposed")
+        return (case.image_uid, case.box) if is_drawn else None
 
     def with_outcomes(self, cases: Sequence[Region], evidence: Evidence) -> Sequence[Region]:
         return with_biopsies(cases, list(evidence.biopsies()))
@@ -38,7 +44,12 @@ def _drawn(learning: Learning[Region], plans: Sequence[PlannedRegion]) -> Iterat
     """The drawn regions. An image is opened once for all its new ones, and not at all if it has none."""
     by_image = defaultdict(list)
     for plan in plans:
-        by_image[plan.image.key].append((plan, learning.reuse(plan.case, plan.source)))
+        # While its image cannot be opened, a case keeps the pixels that it has.
+        reused = learning.reuse(plan.case, plan.source if plan.image.readable else "")
+        if reused or not plan.image.failed:
+            by_image[plan.image.key].append((plan, reused))
+        if not plan.image.path and not (reused and reused.source == plan.source):
+            learning.files.fetch_images_of(_drawing_of(learning, plan))
     for pairs in by_image.values():
         new = [PreparedCase(plan.case, plan.source) for plan, reused in pairs if not reused]
         try:
@@ -47,12 +58,13 @@ def _drawn(learning: Learning[Region], plans: Sequence[PlannedRegion]) -> Iterat
             cut = iter([error] * len(new))
         for plan, reused in pairs:
             if isinstance(outcome := reused or next(cut), UnusableError):
-                drawing = [one for one in learning.evidence.received if one.instance.uid == plan.drawing_uid]
-                learning.files.set_aside(drawing, outcome)
-                if plan.image.path is None:
-                    learning.files.fetch_images_of(drawing)
+                learning.files.set_aside(_drawing_of(learning, plan), outcome)
             else:
                 yield outcome
+
+
+def _drawing_of(learning: Learning[Region], plan: PlannedRegion) -> list[StoredInstance]:
+    return [one for one in learning.evidence.received if one.instance.uid == plan.drawing_uid]
 
 
 def _normals(learning: Learning[Region], patterns: Sequence[PlannedRegion], more_masses: int) -> Iterator[_Prepared]:
@@ -61,10 +73,11 @@ def _normals(learning: Learning[Region], patterns: Sequence[PlannedRegion], more
     room = room_for_normals(index.store.state(index.kind), index.settings.mammography.normals_per_mass, more_masses)
     for pattern in patterns:
         normals = list(_mined_before(learning, pattern))
-        if not normals and pattern.image.readable:
-            if room < 1:
+        if pattern.image.readable and not (normals and normals[0].source == pattern.source):
+            if room < 1 and not normals:
                 learning.postpone("waiting for more masses, before more normals")
                 continue
+            room = max(room, 0) + len(normals)
             with suppress(UnusableError):
                 normals = learning.files.run(mine, [pattern.image], PreparedCase(pattern.case, pattern.source))[:room]
             room -= len(normals)
@@ -74,7 +87,7 @@ def _normals(learning: Learning[Region], patterns: Sequence[PlannedRegion], more
 def _mined_before(learning: Learning[Region], pattern: PlannedRegion) -> Iterator[_Prepared]:
     with learning.index.transaction() as cases:
         for place in range(NORMALS_AN_IMAGE):
-            if (record := cases.by_id(f"{pattern.case.id}-{place}")) and record.source == pattern.source:
+            if record := cases.by_id(f"{pattern.case.id}-{place}"):
                 yield learning.index.revised(
                     cases, record, replace(pattern.case, id=record.case.id, box=record.case.box)
                 )

@@ -19,12 +19,13 @@ from likecase.storage.database import Database
 from likecase.storage.digests import digest
 from likecase.storage.inbox import Inbox
 from likecase.storage.instances import StoredInstance
-from likecase.storage.jobs import AnswerStudy, Retry
+from likecase.storage.jobs import AnswerStudy, Failure, Retry
 from likecase.storage.requests import Request
 
 log = logging.getLogger(__name__)
 
 FETCH_AGAIN_SECONDS = 60
+FILE_IS_GONE = "the file of the request is missing from the home: send it again"
 
 
 class Answerer:
@@ -43,8 +44,9 @@ class Answerer:
         self._saver = AnswerSaver(database, engine.store, settings, audit)
         # What still lies in the inbox has come, so a wait is over only once the intake has read past its end.
         self._read_to = inbox.read_to()
+        self._failure: Failure | None = None
 
-    def answer(self, subject: AnswerStudy) -> Retry | None:
+    def answer(self, subject: AnswerStudy) -> Retry | Failure | None:
         """Answer what one peer has asked about one study, as far as it is complete."""
         database = self._database
         waits = [
@@ -55,7 +57,7 @@ class Answerer:
             and not self._saver.repeat_resent([request], requests.of_study(database, subject))
         ]
         waits.append(self._answer_rest(subject.peer, requests.of_study(database, subject)))
-        return min(filter(None, waits), key=lambda wait: wait.seconds, default=None)
+        return min(filter(None, waits), key=lambda wait: wait.seconds, default=self._failure)
 
     def _seconds_left(self, until: float) -> float:
         """The seconds until a wait is to be looked at again, or 0 if it is over."""
@@ -66,13 +68,13 @@ class Answerer:
     def _answer_referencing(self, peer: str, request: Request) -> Retry | None:
         """Answer a drawing or a selection, once the images that it names have come or the wait for them is over."""
         database, node = self._database, self._settings.node
-        lead = instances.by_key(database, request.key)
+        lead = instances.by_version(database, request.version)
         if lead is None or lead.path is None:
-            requests.close(database, [request])
-            return None
+            return self._abandon([request], FILE_IS_GONE)
         lead = self._placed(lead)
         wanted = fetching.wanted_by(lead.instance)
-        named = [one for want in wanted if want.uid and (one := instances.by_uid(database, want.uid)) and one.path]
+        found = (instances.by_uid(database, want.uid, lead.instance.patient) for want in wanted if want.uid)
+        named = [one for one in found if one and one.path]
         missing = [want for want in wanted if want.uid not in {one.instance.uid for one in named}]
         left = self._seconds_left(request.received + node.wait_seconds)
         if missing and left and not request.trouble:
@@ -117,11 +119,11 @@ class Answerer:
             return Retry("waiting for the study to be quiet", left)
         if self._saver.repeat_resent(rest, history):
             return None
-        keys = dict.fromkeys(one.key for one in rest)
-        sent = [one for key in keys if (one := instances.by_key(database, key)) and one.path]
+        copies = [one for request in rest if (one := instances.by_version(database, request.version)) and one.path]
+        # Of several copies under one UID, the last sound one counts.
+        sent = list({one.key: one for one in sorted(copies, key=lambda one: not one.failed)}.values())
         if not sent:
-            requests.close(database, rest)
-            return None
+            return self._abandon(rest, FILE_IS_GONE)
         sent.sort(key=lambda one: (one.failed, one.instance.uid))
         return self._reply(_question(peer, rest, sent), sent[0], sent)
 
@@ -145,8 +147,18 @@ class Answerer:
             return save(Answer(kind="notice", notes=(f"The request cannot be answered: {trouble}.",)))
         except UnusableError as error:
             log.warning("A request from %s cannot be answered, not even with the reason: %s", question.peer, error)
-            requests.close(self._database, question.requests)
-            return None
+            if lead.failed:  # It is counted as a damaged object.
+                requests.close(self._database, question.requests)
+                return None
+            return self._abandon(question.requests, str(error))
+
+    def _abandon(self, unanswered: Sequence[Request], reason: str) -> Retry | None:
+        """Close requests that cannot be answered, and have the job fail, so that they are counted."""
+        with self._database.transaction():
+            if requests.exists(self._database, unanswered[0]):
+                self._failure = Failure(reason)
+            requests.close(self._database, unanswered)
+        return None
 
 
 def _question(peer: str, closed: Sequence[Request], sent: Sequence[StoredInstance]) -> Question:

@@ -64,7 +64,7 @@ class AnswerBuilder:
             lead=self._lead,
             usable=usable,
             others=[one for one in current if one.instance.patient.may_be(self.asker)],
-            asker=identities.all_of(self._database, self.asker),
+            asker=identities.possibly_of(self._database, self.asker),
             indexes=self._engine.indexes,
             opening=self._opening,
             notes=notes,
@@ -85,12 +85,12 @@ class AnswerBuilder:
 
     @contextmanager
     def _opening(self, stored: Sequence[StoredInstance]) -> Iterator[None]:
-        names = instances.file_names(stored)
+        chosen = instances.versions(stored)
         try:
-            with self._heartbeat(names):
+            with self._heartbeat(chosen):
                 yield
         except UndecodableError as error:
-            instances.set_aside(self._database, names, str(error), failed=True)
+            instances.set_aside(self._database, chosen, str(error), failed=True)
             raise
 
 

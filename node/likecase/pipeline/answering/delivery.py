@@ -18,22 +18,26 @@ LONGEST_BACK_OFF_SECONDS = 300
 
 def destinations(settings: Settings, asker: str) -> list[str]:
     """Where a peer's answers go: where it is set to, or else back to it, or else to the PACS."""
-    peer = settings.peer(asker)
-    if settings.node.trial or peer is None:
+    if settings.node.trial:
         return []
-    return list(peer.answers_to) or [other.ae_title for other in (peer, *settings.peers) if other.reachable][:1]
+    peer = settings.peer(asker)
+    reachable = [other.ae_title for other in (peer, *settings.peers) if other.reachable] if peer else []
+    # With nowhere to go, the answer is queued for the asker all the same, so that its failure is counted.
+    return list(peer.answers_to if peer else ()) or reachable[:1] or [asker]
 
 
-def open_destinations(database: Database, settings: Settings) -> list[Peer]:
-    """Return the peers to deliver to. What was queued for any other fails, and the rest is tried at once."""
+def reachable_peers(settings: Settings) -> list[Peer]:
+    """The peers to deliver to."""
     titles = dict.fromkeys(peer.ae_title for peer in settings.peers)
-    peers = [peer for peer in map(settings.peer, titles) if peer and peer.reachable and not settings.node.trial]
-    reason = "trial mode is on" if settings.node.trial else "the peer is no longer listed with a port"
-    with database.transaction():
-        deliveries.hurry(database)
-        for title in set(deliveries.awaited_peers(database)) - {peer.ae_title for peer in peers}:
-            deliveries.fail_queued(database, title, reason)
-    return peers
+    return [peer for peer in map(settings.peer, titles) if peer and peer.reachable and not settings.node.trial]
+
+
+def fail_unreachable(database: Database, settings: Settings) -> float:
+    """Fail what is queued for a peer that gets no deliveries. It is a step that never has more to do."""
+    reason = "trial mode is on" if settings.node.trial else "the peer is not listed with a port"
+    for title in set(deliveries.awaited_peers(database)) - {peer.ae_title for peer in reachable_peers(settings)}:
+        deliveries.fail_queued(database, title, reason)
+    return math.inf
 
 
 def deliver(database: Database, settings: Settings, peer: Peer) -> float:

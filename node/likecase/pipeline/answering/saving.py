@@ -53,8 +53,8 @@ class AnswerSaver:
 
         This covers a part of a question, and one whose answer had no vote.
         """
-        answered = {(one.key, one.digest): one for one in history if one.closed}
-        pairs = [(one, answered[one.key, one.digest]) for one in resent if (one.key, one.digest) in answered]
+        answered = {one.version: one for one in history if one.closed}
+        pairs = [(one, answered[one.version]) for one in resent if one.version in answered]
         started, wait = self.database.layout.last_start(), self.settings.node.wait_seconds
         overtaken = all(copy.arrived < (first.closed or 0) for copy, first in pairs)
         across_start = all(
@@ -89,6 +89,7 @@ class AnswerSaver:
             content=content,
             peer=question.peer,
             patient_id=asker.id,
+            issuer=asker.issuer,
             study_uid=sources[0].instance.study_uid,
             created=database.clock.now(),
             voted=any(phrasing.wording(answer.kind, result).has_answered(result) for result in answer.results),
@@ -96,12 +97,14 @@ class AnswerSaver:
             cited=tuple(sorted({match.reference for result in answer.results for match in result.shown})),
         )
         kept = False
-        try:
-            self._write(stored.id, answer, sources)
-            kept = self._record(stored, answer, question.requests)
-        finally:
-            if not kept:
-                remove(database.layout.answers / stored.id)
+        # An erasure takes this lock too, so that it never meets a folder that has no row yet.
+        with database.layout.lock("answers"):
+            try:
+                self._write(stored.id, answer, sources)
+                kept = self._record(stored, answer, question.requests)
+            finally:
+                if not kept:
+                    remove(database.layout.answers / stored.id)
         if kept:
             log.info("Answered %s (%s, answer %s)", question.peer, answer.kind, stored.id[:12])
         return kept

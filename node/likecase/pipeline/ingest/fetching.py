@@ -54,7 +54,11 @@ def order(database: Database, settings: Settings, sender: str, patient: Patient,
     for want in missing:
         by_series[want.study_uid, want.series_uid].add(want.uid)
     for (study_uid, series_uid), uids in by_series.items():
-        jobs.schedule(database, FetchImages(archive.ae_title, study_uid, series_uid, tuple(sorted(uids)), patient.id))
+        with database.transaction():
+            if instances.has_patient(database, patient.id):  # She may have been erased meanwhile.
+                jobs.schedule(
+                    database, FetchImages(archive.ae_title, study_uid, series_uid, tuple(sorted(uids)), patient.id)
+                )
 
 
 def fetch(database: Database, inbox: Inbox, settings: Settings, job: Job) -> Retry | Failure | None:
@@ -62,8 +66,8 @@ def fetch(database: Database, inbox: Inbox, settings: Settings, job: Job) -> Ret
     subject = job.subject
     assert isinstance(subject, FetchImages)
     # The inbox is listed first, because a file moves from there into the database.
-    arrived = {Arrival.named(name).key for name in inbox.names()}
-    uids = [uid for uid in subject.uids if digest(uid) not in arrived and not instances.has_file(database, digest(uid))]
+    arrived = {arrival.key for arrival in map(Arrival.named, inbox.names()) if not arrival.origin.asks}
+    uids = [uid for uid in subject.uids if digest(uid) not in arrived and not _is_taught(database, uid)]
     if not uids or (peer := settings.peer(subject.peer)) is None:
         return None
     try:
@@ -80,3 +84,8 @@ def fetch(database: Database, inbox: Inbox, settings: Settings, job: Job) -> Ret
             return Failure(str(error))
         return Retry(str(error), FIRST_BACK_OFF_SECONDS * 2**job.attempts, parked=True, attempted=True)
     return None
+
+
+def _is_taught(database: Database, uid: str) -> bool:
+    """Whether an image is held as the PACS has it. A copy that only asked serves a request, but no case."""
+    return any(one.taught and one.path for one in instances.versions_of(database, digest(uid)))

@@ -33,7 +33,7 @@ class Extraction:
 
     def run(self, work: Callable[[Sequence[Path], T], R], stored: Sequence[StoredInstance], argument: T) -> R:
         try:
-            with self.heartbeat(instances.file_names(stored)):
+            with self.heartbeat(instances.versions(stored)):
                 return next(self.pool.map_files(work, [(instances.files(stored), argument)]))
         except UndecodableError as error:
             self.set_aside(stored, error, failed=True)
@@ -41,10 +41,10 @@ class Extraction:
 
     def set_aside(self, stored: Sequence[StoredInstance], error: UnusableError | None, *, failed: bool = False) -> None:
         reason = str(error or "")
-        if names := instances.file_names(one for one in stored if one.reason != reason):
+        if chosen := instances.versions(one for one in stored if one.reason != reason):
             if error:
-                log.warning("Set aside %d objects from %s: %s", len(names), stored[0].peer or "import", error)
-            instances.set_aside(self.database, names, reason, failed=failed)
+                log.warning("Set aside %d objects from %s: %s", len(chosen), stored[0].peer or "import", error)
+            instances.set_aside(self.database, chosen, reason, failed=failed)
 
     def fetch_images_of(self, drawings: Sequence[StoredInstance], known: Collection[str] = ()) -> None:
         for one in drawings:

@@ -3,13 +3,16 @@
 It starts from the whole evidence each time, so the order in which things came, and how often, makes no difference.
 """
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from likecase.cases import Biopsy, Patient
+from likecase.cases import Biopsy
 from likecase.kinds.engine import Engine
 from likecase.kinds.evidence import Evidence
 from likecase.kinds.registry import all_kinds
 from likecase.pipeline.jobs.heartbeat import Heartbeat, no_heartbeat
+from likecase.pipeline.jobs.outcomes import Crash, outcome_of
 from likecase.pipeline.jobs.pool import Pool
 from likecase.pipeline.learning import retraining
 from likecase.pipeline.learning.extraction import Extraction
@@ -20,6 +23,10 @@ from likecase.storage.corrections import Correction
 from likecase.storage.database import Database
 from likecase.storage.instances import StoredInstance
 from likecase.storage.jobs import LearnPatient, Retry
+
+log = logging.getLogger(__name__)
+
+MOST_PASSES = 3
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class _Snapshot:
     @property
     def version(self) -> object:
         """What must not change while she is learnt from. It leaves out the reasons, which learning itself writes."""
-        return [(one.instance.uid, one.received) for one in self.received], self.biopsies, self.corrections
+        received = [(one.version, one.last_taught, one.instance.patient, one.failed) for one in self.received]
+        return received, self.biopsies, self.corrections
 
 
 @dataclass(frozen=True)
@@ -50,19 +58,19 @@ class Learner:
 
     def learn(self, patient_id: str) -> Retry | None:
         """Store the cases that her evidence calls for, and remove the others. Returns a Retry if some must wait."""
-        snapshot = self._snapshot(patient_id)
-        proposals = answers.proposals(self.database, snapshot.ids)
-        evidence = Evidence(snapshot.received, snapshot.biopsies, proposals, self.engine.reader)
-        extraction = Extraction(self.database, self.pool, self.settings, self.heartbeat)
-        postponed = ""
-        for kind in all_kinds():
-            update = CaseUpdate(self.database, self.engine.indexes[kind.name], patient_id, evidence, extraction)
-            labels = {one.case_id: one.label for one in snapshot.corrections if one.kind == kind.name}
-            update.run(kind.labeller(), labels, lambda: self._snapshot(patient_id).version == snapshot.version)
-            postponed = postponed or update.postponed
-        extraction.fetch_missing_images(evidence)
-        retraining.follow_growth(self.database, self.engine, self.settings)
-        return Retry(postponed, parked=True) if postponed else None
+        for _ in range(MOST_PASSES):
+            snapshot = self._snapshot(patient_id)
+            try:
+                postponed = self._learn_once(patient_id, snapshot)
+            except Exception:
+                if not self._set_aside_unreadable_reports(snapshot.received):
+                    raise
+                continue
+            # An image may have proved damaged, so that an earlier version of it now counts.
+            if self._snapshot(patient_id).version == snapshot.version:
+                retraining.follow_growth(self.database, self.engine, self.settings)
+                return Retry(postponed, parked=True) if postponed else None
+        return Retry("her evidence is still changing", 0)
 
     def relearn(self, patient_id: str) -> None:
         """Apply a change in a patient's evidence now. If that is cut short, the node does it later."""
@@ -72,8 +80,48 @@ class Learner:
         if job:
             jobs.settle(self.database, job, outcome)
 
+    def _learn_once(self, patient_id: str, snapshot: _Snapshot) -> str:
+        """Learn from each patient who has this ID. Returns why some of it must wait, if it must."""
+        database, postponed = self.database, ""
+        proposals = answers.proposals(database, snapshot.ids)
+        extraction = Extraction(database, self.pool, self.settings, self.heartbeat)
+        known = {one.instance.patient for one in snapshot.received} | {biopsy.patient for biopsy in snapshot.biopsies}
+        known |= {
+            identities.current(database, record.case.patient) for record in self.engine.store.cases_of(patient_id)
+        }
+        for hers in identities.distinct_patients(known):
+            received = [one for one in snapshot.received if one.instance.patient in hers]
+            results = [biopsy for biopsy in snapshot.biopsies if biopsy.patient in hers]
+            evidence = Evidence(received, results, proposals, self.engine.reader)
+            for kind in all_kinds():
+                index, labeller = self.engine.indexes[kind.name], kind.labeller()
+                update = CaseUpdate(database, index, labeller, patient_id, hers, evidence, extraction)
+                labels = {one.case_id: one.label for one in snapshot.corrections if one.kind == kind.name}
+                update.run(labels, lambda: self._snapshot(patient_id).version == snapshot.version)
+                postponed = postponed or update.postponed
+            extraction.fetch_missing_images(evidence)
+        return postponed
+
+    def _set_aside_unreadable_reports(self, received: Sequence[StoredInstance]) -> bool:
+        """Find the reports that the reader fails on, so that each costs only itself. Returns whether there were any."""
+        found = 0
+        for one in received:
+            if one.instance.report and not one.failed:
+                try:
+                    with self.heartbeat([one.version]):
+                        self.engine.reader.read(one.instance.report.text)
+                except Exception as error:
+                    if isinstance(crash := outcome_of(error), Crash):
+                        log.warning("Set aside report %s from %s: %s", one.key[:12], one.peer or "import", crash.reason)
+                        found += instances.set_aside(self.database, [one.version], crash.reason, failed=True)
+        return bool(found)
+
     def _snapshot(self, patient_id: str) -> _Snapshot:
         database = self.database
-        ids = sorted({patient.id for patient in identities.all_of(database, Patient(patient_id))} | {patient_id})
-        received = instances.of_patient(database, patient_id)
-        return _Snapshot(ids, received, biopsies.of_patients(database, ids), corrections.of_patients(database, ids))
+        with database.snapshot():
+            ids = sorted(identities.aliases(database, patient_id))
+            received, results = (
+                instances.evidence_of(database, patient_id),
+                biopsies.of_patients(database, [patient_id]),
+            )
+            return _Snapshot(ids, received, results, corrections.of_patients(database, ids))

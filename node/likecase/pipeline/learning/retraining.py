@@ -4,7 +4,7 @@ import logging
 
 from likecase.kinds.engine import Engine
 from likecase.kinds.registry import all_kinds
-from likecase.pipeline.jobs.heartbeat import Heartbeat
+from likecase.pipeline.jobs.heartbeat import Heartbeat, progress_of
 from likecase.pipeline.jobs.pool import Pool
 from likecase.settings import Settings
 from likecase.storage import jobs
@@ -27,11 +27,6 @@ def follow_growth(database: Database, engine: Engine, settings: Settings) -> Non
 def train(engine: Engine, pool: Pool, kind: str, heartbeat: Heartbeat) -> None:
     """Train new generations for a kind of case until none is due."""
     index = engine.indexes[kind]
-
-    def alive(cases: int) -> None:
-        with heartbeat([]):
-            pass
-
     while index.needs_training():
-        index.train(alive, pool.map)
+        index.train(progress_of(heartbeat), pool.map)
         log.info("Switched to a new generation of the %s", kind)

@@ -1,45 +1,87 @@
 """Stores the difference between one patient's cases of one kind and those that her evidence calls for."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Generic
 
+from likecase.cases import Box, Patient
 from likecase.kinds.evidence import Evidence
 from likecase.kinds.labelling import Files, Labeller
-from likecase.library.records import C
+from likecase.kinds.supersession import SAME_REGION
+from likecase.library.records import C, Record
+from likecase.library.transaction import CaseTransaction
 from likecase.search.index import CaseIndex
 from likecase.search.prepared import PreparedCase
-from likecase.storage import identities, jobs
+from likecase.storage import identities, instances, jobs, retired_cases
 from likecase.storage.database import Database
 from likecase.storage.jobs import LearnPatient
+from likecase.storage.retired_cases import CaseIdentity
 
 
 class CaseUpdate(Generic[C]):
     """The pipeline's side of `kinds.labelling.Learning`, which documents what a labeller may use of it."""
 
     def __init__(
-        self, database: Database, index: CaseIndex[C, Any], patient_id: str, evidence: Evidence, files: Files
+        self,
+        database: Database,
+        index: CaseIndex[C, Any],
+        labeller: Labeller[C],
+        patient_id: str,
+        hers: Collection[Patient],
+        evidence: Evidence,
+        files: Files,
     ) -> None:
-        self._database, self._patient_id = database, patient_id
+        """`hers` are the current identities of one person, and `patient_id` the ID under which her cases are sought."""
+        self._database, self._labeller, self._patient_id, self._hers = database, labeller, patient_id, hers
         self.index, self.evidence, self.files = index, evidence, files
         self.postponed = ""
         self._claimed: list[C] = []
-        self.kept: list[PreparedCase[C]] = []
+        self._imported: list[PreparedCase[C]] = []
+        self._without_evidence: list[PreparedCase[C]] = []
+        studies = {one.instance.study_uid for one in evidence.received}
         with index.transaction() as cases:
-            self.stored = cases.by_patient_id(patient_id)
+            self.stored = self._stored_in(cases)
             for record in self.stored:
-                patient = identities.current(database, record.case.patient)
-                if not record.case.study_uid or patient.id != patient_id:
-                    self.kept.append(index.revised(cases, record, replace(record.case, patient=patient)))
+                patient, study_uid = identities.current(database, record.case.patient), record.case.study_uid
+                stated = None if study_uid else replace(record.stated or record.case, patient=patient)
+                is_hers = patient.id == patient_id
+                if stated and is_hers:  # What a table stated is evidence. What learning has added to it is not.
+                    self._imported.append(replace(index.revised(cases, record, stated), stated=stated))
+                elif not is_hers or not (study_uid in studies or instances.is_taught(database, study_uid)):
+                    moved = index.revised(cases, record, replace(record.case, patient=patient))
+                    self._without_evidence.append(replace(moved, stated=stated))
+        self.kept = [*self._imported, *self._without_evidence]
+        retired = retired_cases.of_patients(database, identities.aliases(database, patient_id))
+        self._known = {one.case_id: one for one in retired if one.kind == index.kind}
+        self._known |= {record.case.id: self._identity(record) for record in self.stored}
 
-    def run(self, labeller: Labeller[C], labels: Mapping[str, str | None], is_current: Callable[[], bool]) -> None:
+    def run(self, labels: Mapping[str, str | None], is_current: Callable[[], bool]) -> None:
         """Derive the cases and store them, unless `is_current` says that the evidence has changed meanwhile.
 
         `labels` holds staff's corrections by case ID, where None withdraws the case.
         """
-        prepared = list(_corrected([*self.kept, *labeller.prepare_cases(self)], labels))
-        cases = labeller.with_outcomes([one.case for one in prepared], self.evidence)
-        self._store([replace(one, case=case) for one, case in zip(prepared, cases, strict=True)], is_current)
+        prepared = list(_corrected([*self._imported, *self._labeller.prepare_cases(self)], labels))
+        cases = self._labeller.with_outcomes([one.case for one in prepared], self.evidence)
+        derived = [replace(one, case=case) for one, case in zip(prepared, cases, strict=True)]
+        self._store(
+            [self._finished(one) for one in [*_corrected(self._without_evidence, labels), *derived]], is_current
+        )
+
+    def identify(self, drawn: Sequence[C]) -> list[C]:
+        taken, free = {case.id for case in drawn}, defaultdict[str, dict[str, Box]](dict)
+        for one in self._known.values():
+            if one.place and one.case_id not in taken:
+                free[one.place[0]][one.case_id] = one.place[1]
+        identified = []
+        for case in drawn:
+            if case.id not in self._known and (place := self._labeller.place(case)) and (boxes := free[place[0]]):
+                overlap, case_id = max((place[1].overlap(box), case_id) for case_id, box in boxes.items())
+                if overlap >= SAME_REGION:
+                    del boxes[case_id]
+                    case = replace(case, id=case_id)
+            identified.append(case)
+        return identified
 
     def reuse(self, case: C, source: str) -> PreparedCase[C] | None:
         with self.index.transaction() as cases:
@@ -59,23 +101,52 @@ class CaseUpdate(Generic[C]):
             record = cases.by_id(case.id)
         return not record or identities.current(self._database, record.case.patient).may_be(case.patient)
 
+    def _stored_in(self, cases: CaseTransaction[C]) -> list[Record[C]]:
+        records = cases.by_patient_id(self._patient_id)
+        patients = {record.case.patient for record in records}
+        hers = {patient for patient in patients if identities.current(self._database, patient) in self._hers}
+        return [record for record in records if record.case.patient in hers]
+
+    def _identity(self, record: Record[C]) -> CaseIdentity:
+        case = record.case
+        return CaseIdentity(
+            kind=self.index.kind,
+            case_id=case.id,
+            reference=record.reference,
+            patient=case.patient,
+            study_uid=case.study_uid,
+            place=self._labeller.place(case),
+        )
+
+    def _finished(self, one: PreparedCase[C]) -> PreparedCase[C]:
+        """A case with the reference that it had before, and with its stated facts only where they differ."""
+        known = self._known.get(one.case.id)
+        return replace(
+            one, reference=known.reference if known else "", stated=None if one.stated == one.case else one.stated
+        )
+
     def _store(self, prepared: Sequence[PreparedCase[C]], is_current: Callable[[], bool]) -> None:
-        unchanged = {(record.case, record.source) for record in self.stored}
-        changed = [one for one in prepared if (one.case, one.source) not in unchanged]
+        database = self._database
+        unchanged = {(record.case, record.source, record.stated) for record in self.stored}
+        changed = [one for one in prepared if (one.case, one.source, one.stated) not in unchanged]
         gone = {record.case.id for record in self.stored} - {one.case.id for one in prepared}
 
         def still_true() -> bool:
             """Keeps a slow run from undoing a newer change, such as the erasure of the patient."""
             with self.index.transaction() as cases:
-                same_cases = cases.by_patient_id(self._patient_id) == self.stored
-            if same_cases and all(map(self._is_free, self._claimed)) and is_current():
-                return True
-            jobs.schedule(self._database, LearnPatient(self._patient_id))
-            return False
+                stored = self._stored_in(cases)
+            with database.transaction():
+                if stored == self.stored and all(map(self._is_free, self._claimed)) and is_current():
+                    retired_cases.put(database, (self._known[case_id] for case_id in gone))
+                    return True
+                if stored or instances.has_patient(database, self._patient_id):
+                    jobs.schedule(database, LearnPatient(self._patient_id))
+                return False
 
         self.index.update(changed, gone, only_if=still_true)
         for survivor in {one.case.patient.id for one in changed} - {self._patient_id}:
-            jobs.schedule(self._database, LearnPatient(survivor))
+            if self.index.store.cases_of(survivor):
+                jobs.schedule(database, LearnPatient(survivor))
 
 
 def _corrected(prepared: Sequence[PreparedCase[Any]], labels: Mapping[str, str | None]) -> Iterator[PreparedCase[Any]]:

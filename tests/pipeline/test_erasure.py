@@ -1,12 +1,30 @@
+from dataclasses import replace
+
 import pytest
 
-from likecase.cases import Merge, Patient
+from likecase.cases import Biopsy, Merge, Origin, Patient
 from likecase.demo import objects, phantoms
 from likecase.errors import LikecaseError
 from likecase.kinds.mammography import extraction
+from likecase.library.store import Store
 from likecase.operations.backup import back_up
+from likecase.operations.importing import import_biopsies
+from likecase.pipeline.erasure import Eraser
 from likecase.storage import identities
-from tests.support.node import ask, cases, eraser, list_text, mammogram, receive, study, teach, work
+from tests.support.node import (
+    ask,
+    cases,
+    encoded,
+    eraser,
+    files_holding,
+    likecase,
+    list_text,
+    mammogram,
+    receive,
+    study,
+    teach,
+    work,
+)
 from tests.support.operations import verify
 
 
@@ -101,3 +119,90 @@ def test_her_answers_go_also_if_the_request_has_moved_to_another_study(home):
     teach(home, report)
     eraser(home).erase_patient(Patient("A"), "tester")
     assert list(home.layout.answers.iterdir()) == home.database.run("SELECT * FROM answers") == []
+
+
+SECRETS = ("ZQ-4711", "Zebedee", "ACC-ZQ")
+
+
+def secret_study(**more):
+    return study("ZQ-4711", **{"name": "Zebedee^Quux", "accession": "ACC-ZQ", **more})
+
+
+def test_no_file_of_the_home_holds_her_once_she_is_erased(taught):
+    hers = secret_study()
+    teach(taught, *labelled(hers, 100), objects.report(hers, "Mrs Zebedee has a mass in the left breast."))
+    taught.engine.regions.train()
+    teach(taught, *ask(taught, *labelled(study("ASKER"), 100)), *ask(taught, *labelled(hers, 101)))
+    assert {"data.mdb"} < set(files_holding(taught, *SECRETS))
+    (reference,) = (record.reference for record in taught.store.cases_of("ZQ-4711"))
+    eraser(taught).erase_patient(hers.patient, "tester")
+    assert files_holding(taught, *SECRETS, hers.uid) == []
+    assert files_holding(taught, reference) == ["audit.log"]
+
+
+@pytest.mark.parametrize("damage", ["no study", "no header", "partial file"])
+def test_her_damaged_objects_are_erased_too(home, damage):
+    image = labelled(secret_study())[0]
+    teach(home, *labelled(secret_study()))
+    if damage == "no study":
+        del image.StudyInstanceUID
+        teach(home, image)
+    elif damage == "no header":
+        home.inbox.keep_bytes(b"\xff" * 7 + encoded(image)[200:], "1.2.3", Origin("PACS"))
+    else:
+        (home.layout.scratch / "left.part").write_bytes(encoded(image)[:5000])
+    eraser(home).erase_patient(Patient("ZQ-4711"), "tester")
+    assert files_holding(home, *SECRETS) == []
+
+
+def test_she_is_not_learnt_again_until_staff_allow_it_though_she_may_be_asked_about(home):
+    teach(home, *labelled(secret_study()))
+    likecase(home.path, "forget", "--patient", "ZQ-4711")
+    identities.merge(home.database, Merge(Patient("ZQ-4711"), Patient("LATER")))
+    image, drawing = labelled(secret_study(), 1)
+    teach(home, image, drawing, *labelled(study("LATER"), 2))
+    assert import_biopsies(home.learner(), [Biopsy(Patient("ZQ-4711"), "L", "benign")]).erased == 1
+    assert cases(home) == files_holding(home, *SECRETS, "LATER") == []
+
+    ask(home, drawing, minutes=0)
+    receive(home, [image])  # As a fetch would bring it.
+    assert len(ask(home)) == 3
+    assert cases(home) == []
+
+    assert "same options" in likecase(home.path, "allow", "--patient", "OTHER", check=False).stderr
+    likecase(home.path, "allow", "--patient", "ZQ-4711")
+    teach(home, image, drawing, *labelled(study("LATER"), 2))
+    assert len(cases(home)) == 2
+
+
+def test_an_erased_study_stays_out_and_her_others_do_not(home):
+    first, second = secret_study(), secret_study(accession="OTHER")
+    teach(home, *labelled(first))
+    eraser(home).erase_study(first.uid, "tester")
+    teach(home, *labelled(first), objects.report(replace(first, uid="1.2.3"), "A mass."), *labelled(second, 1))
+    assert [case.study_uid for case in cases(home)] == [second.uid]
+    assert files_holding(home, first.uid, first.accession) == []
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("finisher", ["forget", "node"])
+@pytest.mark.parametrize("step", ["_erase_cases", "_remove_files", "scrub"])
+def test_an_erasure_that_is_cut_short_is_finished(home, monkeypatch, step, finisher):
+    def die(*_):
+        raise Killed
+
+    hers = secret_study()
+    teach(home, *labelled(hers))
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Store if step == "scrub" else Eraser, step, die)
+        eraser(home).erase_study(hers.uid, "tester")
+    assert home.status.pending()
+    if finisher == "forget":
+        assert eraser(home).erase_study(hers.uid, "tester").found
+    else:
+        work(home, kinds=["erase"])
+    assert cases(home) == files_holding(home, *SECRETS, hers.uid) == []
+    assert not home.status.pending()
