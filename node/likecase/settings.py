@@ -75,6 +75,7 @@ class Peer(Section):
     character_set: str = ""
     answers_to: tuple[AETitle, ...] = ()
     fetch: Literal["move", "get", "dicomweb", "none"] = "move"
+    catch_up: bool = True
     dicomweb_url: str = ""
     username: str = ""
     password: SecretStr = SecretStr("")
