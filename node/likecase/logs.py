@@ -4,7 +4,7 @@ import logging
 import traceback
 import warnings
 
-QUOTING_LIBRARIES = ("dicomweb_client", "pydicom", "pynetdicom", "pypdf", "python_multipart", "retrying", "urllib3")
+QUOTING_LIBRARIES = ("pydicom", "pynetdicom", "pypdf", "python_multipart", "urllib3")
 """The loggers whose messages hold UIDs, URLs or values from patients' objects."""
 
 _log = logging.getLogger("likecase")

@@ -173,3 +173,28 @@ def test_a_file_that_is_not_dicom_is_unusable(tmp_path):
     (tmp_path / "junk").write_bytes(b"junk")
     with pytest.raises(UnusableError):
         deliver(free_port(), [tmp_path / "junk"])
+
+
+def test_a_damaged_or_vanished_file_does_not_hold_back_the_others(tmp_path):
+    (tmp_path / "junk").write_bytes(b"junk")
+    with stand_in_pacs() as pacs, pytest.raises(UnusableError):
+        deliver(pacs.port, [tmp_path / "junk", tmp_path / "gone", *saved(tmp_path, small_object())])
+    assert len(pacs.stored) == 1
+
+
+def test_an_object_that_makes_the_pacs_abort_does_not_hold_back_the_others(tmp_path):
+    paths = saved(tmp_path, *(small_object() for _ in range(3)))
+
+    def on_store(event):
+        if event.request.AffectedSOPInstanceUID == paths[0].stem:
+            event.assoc.abort()
+        return 0
+
+    with stand_in_pacs(on_store=on_store) as pacs:
+        assert deliver(pacs.port, paths) == (paths[1:], "PACS broke off: it aborted the association")
+
+
+def test_an_object_that_the_pacs_already_has_counts_as_stored(tmp_path):
+    paths = saved(tmp_path, small_object())
+    with stand_in_pacs(on_store=lambda _: 0x0111) as pacs:
+        assert deliver(pacs.port, paths) == (paths, "")

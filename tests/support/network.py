@@ -97,12 +97,18 @@ def saved(folder, *datasets):
 
 @contextmanager
 def web_server(answer, tls=None):
-    """Answers each GET with `answer(path)`: a status, headers and a body. It has a `url`, and the `paths` asked for."""
+    """Answers each request with `answer(path)`: a status, headers and a body. It has a `url` and the `paths` asked for.
+
+    For a POST it calls `answer(path, body)`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
+        def do_POST(self):
+            self.do_GET(self.rfile.read(int(self.headers["Content-Length"])))
+
+        def do_GET(self, *posted):
             server.paths.append(self.path)
-            status, headers, body = answer(self.path)
+            status, headers, body = answer(self.path, *posted)
             self.send_response(status)
             for name, value in {"Content-Length": len(body), **headers}.items():
                 self.send_header(name, value)

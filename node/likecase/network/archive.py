@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Iterable
 from datetime import date
+from functools import partial
 
 from likecase.errors import PeerError, UnusableError
-from likecase.network.dicomweb.client import web_source
+from likecase.network.dicomweb import qido, wado
 from likecase.network.dimse.query_retrieve import dimse_source
 from likecase.network.queries import Find, Row, Selection, Source, is_uid
 from likecase.network.sender import is_web_only
@@ -82,7 +83,8 @@ def open_archive(settings: Settings, peer: Peer, spool: Spool) -> Archive:
     if peer.fetch == "none":
         raise PeerError(f'nothing is fetched from {peer.ae_title}, which has fetch = "none"')
     if peer.fetch == "dicomweb" or is_web_only(peer):
-        return Archive(web_source(settings, peer, spool), peer.ae_title)
+        source = Source(partial(qido.searching, settings, peer), partial(wado.retrieve, settings, peer, spool))
+        return Archive(source, peer.ae_title)
     if not peer.port:
         raise PeerError(f"nothing can be fetched from {peer.ae_title}: give it a port or a dicomweb_url")
     return Archive(dimse_source(settings, peer, spool), peer.ae_title)

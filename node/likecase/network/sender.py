@@ -3,19 +3,28 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from likecase.errors import PeerError
-from likecase.network.dicomweb import client
+from likecase.errors import PeerError, UnusableError
+from likecase.network.dicomweb import qido, stow
 from likecase.network.dimse import storage_scu
+from likecase.network.part10 import open_part10
 from likecase.settings import Peer, Settings
 
 
 def send(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[Path]:
-    """Yields each file once the peer has stored it. If it refuses some, PeerError comes after the others are sent."""
-    if not paths:
-        return
-    store = client.store if is_web_only(peer) else storage_scu.store
+    """Yields each file once the peer has confirmed that it stored it.
+
+    A file that is refused or unreadable keeps no other back: the error comes after the rest are sent. That is a
+    PeerError, or an UnusableError if only the files were at fault.
+    """
+    files, unusable = [], []
+    for path in paths:
+        try:
+            files.append(open_part10(path))
+        except UnusableError as error:
+            unusable.append(error)
+    store = stow.store if is_web_only(peer) else storage_scu.store
     refusals = []
-    for path, refusal in store(settings, peer, paths):
+    for path, refusal in store(settings, peer, files):
         if refusal:
             refusals.append(refusal)
         else:
@@ -23,6 +32,8 @@ def send(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[Path
     if refusals:
         causes = "; ".join(list(dict.fromkeys(refusals))[:3])
         raise PeerError(f"{peer.ae_title} refused {len(refusals)} of {len(paths)} objects: {causes}")
+    if unusable:
+        raise UnusableError(f"an object cannot be sent: {unusable[0]}")
 
 
 def echo(settings: Settings, peer: Peer) -> None:
@@ -30,7 +41,7 @@ def echo(settings: Settings, peer: Peer) -> None:
     if not is_web_only(peer):
         storage_scu.echo(settings, peer)
     if is_web_only(peer) or peer.fetch == "dicomweb":
-        client.probe(settings, peer)
+        qido.probe(settings, peer)
 
 
 def is_web_only(peer: Peer) -> bool:

@@ -10,6 +10,8 @@ from typing import Protocol
 from likecase.cases import Origin
 from likecase.settings import Limits
 
+HEAD_BYTES = 4096
+"""Enough for a DICOM file's meta information, or an HL7 message's MSH segment."""
 _BYTES_BETWEEN_ROOM_CHECKS = 32 << 20
 
 log = logging.getLogger(__name__)
@@ -40,6 +42,8 @@ class PartialFile:
 
     def __init__(self, spool: Spool, limits: Limits) -> None:
         self.failure = ""
+        self.head = b""
+        """The first HEAD_BYTES, which outlast a failure."""
         self._spool, self._limits = spool, limits
         self._size = self._room = 0
         self._path: Path | None = None
@@ -50,6 +54,8 @@ class PartialFile:
             self._fail(error)
 
     def write(self, chunk: bytes | memoryview) -> None:
+        if len(self.head) < HEAD_BYTES:
+            self.head += chunk[: HEAD_BYTES - len(self.head)]
         if self.failure:
             return
         self._size += len(chunk)

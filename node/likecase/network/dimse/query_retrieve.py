@@ -51,7 +51,7 @@ _UNCOMPRESSED = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
 def dimse_source(settings: Settings, peer: Peer, spool: Spool) -> Source:
     """Searches by C-FIND, and fetches by C-GET or C-MOVE as the peer's settings say."""
     retrieve = partial(_get, settings, peer, spool) if peer.fetch == "get" else partial(_move, settings, peer)
-    return Source(partial(_searching, settings, peer), retrieve)
+    return Source(partial(searching, settings, peer), retrieve)
 
 
 def _context(model: uid.UID) -> PresentationContext:
@@ -66,7 +66,8 @@ def _identifier(level: Level, keys: Mapping[str, str]) -> Dataset:
 
 
 @contextmanager
-def _searching(settings: Settings, peer: Peer) -> Iterator[Find]:
+def searching(settings: Settings, peer: Peer) -> Iterator[Find]:
+    """A way to search by C-FIND that keeps one association for the length of the block."""
     with associate(settings, peer, [_context(FIND)]) as association:
         yield partial(_find, peer, association)
 
@@ -144,7 +145,7 @@ def _classes_of(settings: Settings, peer: Peer, selection: Selection) -> list[st
     if not selection.series_uid:
         return []
     keys = {"StudyInstanceUID": selection.study_uid, "SeriesInstanceUID": selection.series_uid}
-    with _searching(settings, peer) as find:
+    with searching(settings, peer) as find:
         rows = find("IMAGE", {**keys, "SOPInstanceUID": "\\".join(selection.uids), "SOPClassUID": ""}).rows
     return sorted({row["SOPClassUID"] for row in rows if is_uid(row["SOPClassUID"])})
 

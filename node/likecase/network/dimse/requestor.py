@@ -61,13 +61,14 @@ def next_response(peer: Peer, association: SocketAssociation, kind: type[_Respon
 
 def no_response_error(peer: Peer, association: SocketAssociation) -> PeerError:
     """The error for a request that got no response."""
-    if error := association.dul.socket.error:
-        cause = cause_of(error)
-    elif association.dul.peek_next_pdu():
-        cause = "it aborted the association"
-    else:
-        cause = cause_of(TimeoutError())
-    return PeerError(f"{peer.ae_title} broke off: {cause}")
+    error = TimeoutError() if timed_out(association) else association.dul.socket.error
+    return PeerError(f"{peer.ae_title} broke off: {cause_of(error) if error else 'it aborted the association'}")
+
+
+def timed_out(association: SocketAssociation) -> bool:
+    """Whether a request that got no response met silence, rather than an abort or a closed connection."""
+    error = association.dul.socket.error
+    return isinstance(error, TimeoutError) if error else not association.dul.peek_next_pdu()
 
 
 def _connect(settings: Settings, peer: Peer) -> tuple[socket.socket, str]:

@@ -9,6 +9,9 @@ PENDING = (0xFF00, 0xFF01)
 CANCELLED = 0xFE00
 DESTINATION_UNKNOWN = 0xA801
 
+DUPLICATE = 0x0111
+"""PS3.7 C.5.8: the peer already has the object, as when its first confirmation was lost."""
+
 
 class Status(IntEnum):
     """The node's answers to C-STORE (PS3.4 B.2.3)."""

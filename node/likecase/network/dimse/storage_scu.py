@@ -1,44 +1,47 @@
 """C-STORE and C-ECHO to a listed peer."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 from pydicom import dcmread
-from pydicom.errors import InvalidDicomError
-from pydicom.uid import UID, ImplicitVRLittleEndian
+from pydicom.uid import ImplicitVRLittleEndian
 from pynetdicom.dimse_primitives import C_STORE
 from pynetdicom.dsutils import encode, split_dataset
 from pynetdicom.presentation import build_context
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
-from likecase.errors import PeerError, UnusableError
-from likecase.network.dimse.requestor import associate, next_response, no_response_error
-from likecase.network.dimse.statuses import is_stored
+from likecase.errors import PeerError
+from likecase.network.dimse.requestor import associate, next_response, no_response_error, timed_out
+from likecase.network.dimse.statuses import DUPLICATE, is_stored
 from likecase.network.dimse.upper_layer.association import SocketAssociation
+from likecase.network.part10 import Part10File
 from likecase.settings import Peer, Settings
 
 
-@dataclass(frozen=True)
-class _File:
-    path: Path
-    sop_class: UID
-    uid: UID
-    syntax: UID
-    offset: int
-    """Where the data set starts."""
+def store(settings: Settings, peer: Peer, files: Sequence[Part10File]) -> Iterator[tuple[Path, str]]:
+    """Yields each file with the reason why it was refused, or nothing.
 
-
-def store(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
-    """Sends the files over one association. Yields each with the reason why it was refused, or with nothing."""
-    files = [_read_meta(path) for path in paths]
-    pairs = dict.fromkeys(
-        (file.sop_class, syntax) for file in files for syntax in (file.syntax, ImplicitVRLittleEndian)
-    )
-    with associate(settings, peer, [build_context(*pair) for pair in pairs]) as association:
-        for file in files:
-            yield file.path, _store(association, peer, file)
+    Some peers abort the association over an object that they dislike. The rest then go over a new one, and the
+    PeerError follows them. A peer that falls silent is not tried again.
+    """
+    waiting, broken = deque(files), None
+    while waiting:
+        metas = [file.meta for file in waiting]
+        pairs = dict.fromkeys((m.sop_class, syntax) for m in metas for syntax in (m.syntax, ImplicitVRLittleEndian))
+        with associate(settings, peer, [build_context(*pair) for pair in pairs]) as association:
+            try:
+                while waiting:
+                    file = waiting.popleft()
+                    yield file.path, _store(association, peer, file)
+            except PeerError as error:
+                if timed_out(association):
+                    raise
+                broken = broken or error
+                association.abort()
+    if broken:
+        raise broken
 
 
 def echo(settings: Settings, peer: Peer) -> None:
@@ -51,49 +54,39 @@ def echo(settings: Settings, peer: Peer) -> None:
             raise PeerError(f"{peer.ae_title} answered C-ECHO with status {status:04X}: see its log")
 
 
-def _read_meta(path: Path) -> _File:
-    try:
-        meta, offset = split_dataset(path)
-        return _File(
-            path, meta.MediaStorageSOPClassUID, meta.MediaStorageSOPInstanceUID, meta.TransferSyntaxUID, offset
-        )
-    except (InvalidDicomError, AttributeError):
-        raise UnusableError("a file to be sent is not a DICOM Part 10 file") from None
-
-
-def _store(association: SocketAssociation, peer: Peer, file: _File) -> str:
+def _store(association: SocketAssociation, peer: Peer, file: Part10File) -> str:
     """Sends one file. Returns the reason why it was not stored, or nothing."""
     accepted = {
         context.transfer_syntax[0]: context.context_id or 0
         for context in association.accepted_contexts
-        if context.abstract_syntax == file.sop_class
+        if context.abstract_syntax == file.meta.sop_class
     }
-    if context_id := accepted.get(file.syntax):
-        data_set: bytes | None = file.path.read_bytes()[file.offset :]
+    if context_id := accepted.get(file.meta.syntax):
+        data_set: bytes | None = file.path.read_bytes()[split_dataset(file.path)[1] :]
     elif context_id := accepted.get(ImplicitVRLittleEndian):
         data_set = _as_implicit(file)
     else:
-        return f"it does not accept {file.sop_class.name}"
+        return f"it does not accept {file.meta.sop_class.name}"
     if not data_set:
-        return f"it does not accept {file.syntax.name}, and the object cannot be converted"
+        return f"it does not accept {file.meta.syntax.name}, and the object cannot be converted"
     # send_c_store() would decode and encode again what is already in the right syntax.
     request = C_STORE()
     request.Priority = 0
-    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = file.sop_class, file.uid
+    request.AffectedSOPClassUID, request.AffectedSOPInstanceUID = file.meta.sop_class, file.meta.uid
     request.DataSet = BytesIO(data_set)
     association.dimse.send_msg(request, context_id)
     status = next_response(peer, association, C_STORE).Status or 0
     # The peer's error comment may name the patient, so only the code is passed on.
-    return "" if is_stored(status) else f"status {status:04X} for {file.sop_class.name}"
+    return "" if is_stored(status) or status == DUPLICATE else f"status {status:04X} for {file.meta.sop_class.name}"
 
 
-def _as_implicit(file: _File) -> bytes | None:
+def _as_implicit(file: Part10File) -> bytes | None:
     try:
         # pydicom does not swap the bytes of pixel data.
-        if not file.syntax.is_little_endian:
+        if not file.meta.syntax.is_little_endian:
             return None
         dataset = dcmread(file.path)
-        if file.syntax.is_compressed:
+        if file.meta.syntax.is_compressed:
             dataset.decompress(generate_instance_uid=False)
     except (ValueError, RuntimeError, AttributeError):
         return None

@@ -1,6 +1,6 @@
 import json
 import logging
-import socket
+import tracemalloc
 from datetime import date
 from urllib.parse import parse_qs, urlsplit
 
@@ -10,22 +10,14 @@ from pydicom.encaps import encapsulate
 
 from likecase.errors import PeerError
 from likecase.network.archive import open_archive
-from likecase.network.sender import echo
 from tests.support.network import network_settings, saved, small_object, web_server
-from tests.support.peers import HOST, free_port
 
 STUDY, SERIES = "1.2.840.99.4711", "1.2.840.99.4712"
-EMPTY = (204, {}, b"")
 
 
 def archive_at(url, spool, **limits):
     settings = network_settings({"dicomweb_url": url, "fetch": "dicomweb"}, limits=limits)
     return open_archive(settings, settings.peers[0], spool)
-
-
-def probe(url, **limits):
-    settings = network_settings({"dicomweb_url": url}, limits=limits)
-    echo(settings, settings.peers[0])
 
 
 def matches(*rows):
@@ -79,7 +71,7 @@ def test_an_image_in_a_syntax_that_does_not_decode_is_asked_for_again_uncompress
     assert spool.kept[0][0].read_bytes() == content
 
 
-@pytest.mark.parametrize("fault", ["partial", "too few", "none", "cut", "not DICOM", "too large", "failed"])
+@pytest.mark.parametrize("fault", ["partial", "too few", "none", "cut", "unended", "not DICOM", "too large", "failed"])
 def test_a_faulty_retrieval_is_an_error_that_names_no_uid(spool, content, fault, caplog):
     caplog.set_level(logging.DEBUG)
     response = {
@@ -87,6 +79,7 @@ def test_a_faulty_retrieval_is_an_error_that_names_no_uid(spool, content, fault,
         "too few": multipart(content),
         "none": multipart(),
         "cut": multipart(content, content, **{"Content-Length": 1 << 20}),
+        "unended": (*multipart()[:2], multipart(content, content)[2][:-20]),
         "not DICOM": multipart(b"<html>"),
         "too large": multipart(content + bytes(1 << 20)),
         "failed": (500, {}, STUDY.encode()),
@@ -97,31 +90,18 @@ def test_a_faulty_retrieval_is_an_error_that_names_no_uid(spool, content, fault,
     assert not spool.partials
 
 
-def test_a_redirect_is_followed_only_on_the_same_server():
-    with web_server(lambda _: EMPTY) as other:
-        with web_server(lambda path: EMPTY if path == "/moved" else (307, {"Location": "/moved"}, b"")) as server:
-            probe(server.url)
-            assert server.paths[-1] == "/moved"
-        with web_server(lambda _: (307, {"Location": other.url}, b"")) as server, pytest.raises(PeerError) as caught:
-            probe(server.url)
-    assert "redirects to another server" in str(caught.value) and not other.paths
+def test_a_part_that_is_too_large_or_not_dicom_costs_only_itself(spool, content):
+    response = multipart(b"<html>", content, content + bytes(1 << 20), content)
+    with holding(response, count=4) as server, pytest.raises(PeerError, match="not a DICOM Part 10 file"):
+        archive_at(server.url, spool, object_mb=1).fetch_study(STUDY, {"CT"})
+    assert [path.read_bytes() for path, _, _ in spool.kept] == [content] * 2 and not spool.partials
 
 
-def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
-    with web_server(lambda _: EMPTY) as proxy, web_server(lambda _: EMPTY) as server:
-        for name in ("no_proxy", "NO_PROXY"):
-            monkeypatch.delenv(name, raising=False)
-        monkeypatch.setenv("http_proxy", proxy.url)
-        probe(server.url)
-    assert server.paths and not proxy.paths
-
-
-def test_a_server_that_is_down_hangs_or_is_not_dicomweb_is_named():
-    with pytest.raises(PeerError, match="cannot reach PACS"):
-        probe(f"http://{HOST}:{free_port()}")
-    with socket.create_server((HOST, 0)) as silent, pytest.raises(PeerError, match="did not answer in time"):
-        probe(f"http://{HOST}:{silent.getsockname()[1]}", idle_seconds=0.3)
-    with web_server(lambda _: (200, {}, b"<html>")) as server, pytest.raises(PeerError, match="as a DICOMweb server"):
-        probe(server.url)
-    with pytest.raises(PeerError, match="Check dicomweb_url"):
-        probe("no scheme")
+def test_a_large_object_is_never_held_in_memory(spool, content):
+    with holding(multipart(content + bytes(48 << 20))) as server:
+        tracemalloc.start()
+        archive_at(server.url, spool).fetch_study(STUDY, {"CT"})
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert spool.kept[0][0].stat().st_size == len(content) + (48 << 20) and peak < 8 << 20
+    spool.kept[0][0].unlink()
