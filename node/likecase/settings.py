@@ -104,6 +104,7 @@ class Hl7Settings(Section):
     hosts: Annotated[tuple[str, ...], Field(min_length=1)]
     issuer: str = ""
     character_set: str = "utf-8"
+    tls: bool = False
 
 
 class ConsoleSettings(Section):
@@ -201,6 +202,8 @@ class Settings(Section):
     def _sections_agree(self) -> Self:
         if self.node.ae_title == self.node.ask_ae_title:
             raise ValueError("node.ae_title and node.ask_ae_title must differ")
+        if self.hl7 and self.hl7.tls and not self.tls:
+            raise ValueError("hl7.tls = true needs a [tls] section")
         for peer in self.peers:
             if peer.tls and not self.tls:
                 raise ValueError(f"peer {peer.ae_title} has tls = true, which needs a [tls] section")

@@ -9,7 +9,9 @@ from likecase.network.dimse import query_retrieve, statuses
 from likecase.network.dimse.contexts import DECODED_CLASSES
 from likecase.network.dimse.upper_layer import protocol, store_provider
 from likecase.network.hl7 import listener as hl7_listener
-from likecase.network.hl7.messages import RESULT_STATUSES
+from likecase.network.hl7.identifiers import ID_CHANGES, LINKS_AND_MOVES
+from likecase.network.hl7.messages import Outcome
+from likecase.network.hl7.results import RESULT_STATUSES
 from likecase.network.hl7.segments import CHARACTER_SETS
 from likecase.settings import Settings
 
@@ -53,7 +55,7 @@ def test_every_status_and_rejection_that_is_sent_has_its_row():
 
 def test_the_statuses_received_have_the_stated_outcome():
     for code, _, outcome in table("C-STORE statuses received"):
-        assert statuses.is_stored(int(code, 16)) == (outcome == "stored")
+        assert (statuses.is_stored(int(code, 16)) or int(code, 16) == statuses.DUPLICATE) == (outcome == "stored")
     rows = {int(row[0], 16): row for row in table("Query and retrieve statuses received")}
     assert tuple(code for code, row in rows.items() if row[2] == "a match") == statuses.PENDING
     assert rows[statuses.CANCELLED][2] == "capped" and "register" in rows[statuses.DESTINATION_UNKNOWN][3]
@@ -63,4 +65,7 @@ def test_the_hl7_tables_are_those_of_the_reader():
     codes = [hl7_listener.ACCEPT, hl7_listener.ERROR, hl7_listener.REJECT]
     assert [row[0] for row in table("Acknowledgements")] == codes
     assert {row[0]: row[1] for row in table("Result statuses")} == RESULT_STATUSES
+    assert [row[0].strip("`") for row in table("Outcomes")] == list(Outcome)
+    changes, links, moves, _ = (tuple(re.findall(r"A\d\d", row[0])) for row in table("Merges and changes of ID"))
+    assert (changes, links + moves) == (ID_CHANGES, LINKS_AND_MOVES)
     assert dict(table("Character sets")) == CHARACTER_SETS

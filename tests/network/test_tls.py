@@ -1,3 +1,7 @@
+import socket
+import time
+
+import hl7
 import pytest
 import trustme
 
@@ -6,8 +10,9 @@ from likecase.network.dimse.storage_scp import StorageScp
 from likecase.network.sender import echo, send
 from likecase.network.tls import tls_context
 from likecase.settings import TlsSettings
+from tests.support.hl7 import RESULT, acknowledgement, hl7_listening
 from tests.support.network import network_settings, receiving, saved, small_object, web_server
-from tests.support.peers import HOST, stand_in_pacs, storescp, storescu
+from tests.support.peers import HOST, free_port, stand_in_pacs, storescp, storescu
 from tests.support.wire import Wire
 
 
@@ -111,3 +116,29 @@ def test_a_bad_tls_file_is_named_at_the_start(keys, spool, fault):
     settings = network_settings(tls={**keys["good"], fault: keys["wrong"]["key"]})
     with pytest.raises(SettingsError, match=f"tls.{fault}"):
         StorageScp(settings, spool).start()
+
+
+def test_hl7_over_tls_takes_only_a_caller_with_a_trusted_certificate(keys, spool, caplog):
+    settings = network_settings(tls=keys["good"], hl7={"hosts": [HOST], "port": free_port(), "tls": True})
+
+    def tell(section):
+        with socket.create_connection((HOST, settings.hl7.port), 30) as connection:
+            if not section:
+                return acknowledgement(connection, RESULT)
+            with tls_context(TlsSettings(**section), server=False).wrap_socket(
+                connection, server_hostname=HOST
+            ) as secured:
+                time.sleep(0.6)  # Longer than the listener's wait between looks at its timers
+                return acknowledgement(secured, RESULT)
+
+    with hl7_listening(settings, spool):
+        assert tell(keys["good"])[0] == "AA"
+        for section in (keys["wrong"], None):
+            with pytest.raises((OSError, hl7.ParseException)):
+                tell(section)
+    assert len(spool.messages) == 1 and "The caller must use TLS" in caplog.text
+
+
+def test_hl7_over_tls_needs_certificates():
+    with pytest.raises(ValueError, match=r"hl7\.tls = true needs a \[tls\] section"):
+        network_settings(hl7={"hosts": [HOST], "tls": True})

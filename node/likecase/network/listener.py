@@ -85,11 +85,17 @@ class Listener(ABC):
     def serve(self, connection: socket.socket, address: str) -> None:
         """Serves one caller, in a thread of its own."""
 
+    def may_stay_silent(self, address: str) -> bool:
+        """Whether a caller is served at once, rather than dropped if it sends nothing for limits.idle_seconds."""
+        return False
+
     def start(self) -> None:
         """Opens the port. Raises LikecaseError if it is taken, or if the certificates cannot be used."""
         context = tls_context(self._tls, server=True) if self._tls else None
         self.stopping.clear()
-        self._server = _Server(self.settings, self._port, partial(self._serve_secured, context))
+        # A caller over TLS is never silent: it starts with the handshake.
+        may_stay_silent = (lambda address: False) if context else self.may_stay_silent
+        self._server = _Server(self.settings, self._port, partial(self._serve_secured, context), may_stay_silent)
 
     def stop(self) -> None:
         """Closes the port, and lets what is in flight finish for up to limits.idle_seconds."""
@@ -125,8 +131,14 @@ class _Server(socketserver.TCPServer):
     allow_reuse_address = True
     request_queue_size = 1024
 
-    def __init__(self, settings: Settings, port: int, serve: Callable[[socket.socket, str], None]) -> None:
-        self._limits, self._serve = settings.limits, serve
+    def __init__(
+        self,
+        settings: Settings,
+        port: int,
+        serve: Callable[[socket.socket, str], None],
+        may_stay_silent: Callable[[str], bool],
+    ) -> None:
+        self._limits, self._serve, self._may_stay_silent = settings.limits, serve, may_stay_silent
         self._lock = threading.Lock()
         self._threads: set[threading.Thread] = set()
         self._silent: set[socket.socket] = set()
@@ -152,7 +164,7 @@ class _Server(socketserver.TCPServer):
 
     def _run_connection(self, connection: socket.socket, address: str) -> None:
         try:
-            if self._sends_a_byte(connection):
+            if self._may_stay_silent(address) or self._sends_a_byte(connection):
                 with self._lock:
                     self._silent.discard(connection)
                 self._serve(connection, address)

@@ -2,8 +2,10 @@
 
 import contextlib
 import logging
+import math
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -34,18 +36,21 @@ class Spool(Protocol):
 
 
 class PartialFile:
-    """One object on its way into the spool.
+    """One object or message on its way into the spool.
 
     A sender cannot be interrupted in mid-object, so a failure only frees the disk: later writes are dropped,
     and `failure` holds the cause for when the object ends.
     """
 
-    def __init__(self, spool: Spool, limits: Limits) -> None:
+    def __init__(self, spool: Spool, limits: Limits, max_bytes: float = math.inf) -> None:
+        """`max_bytes` is a limit besides limits.object_mb."""
         self.failure = ""
         self.head = b""
         """The first HEAD_BYTES, which outlast a failure."""
-        self._spool, self._limits = spool, limits
-        self._size = self._room = 0
+        self.size = 0
+        """The bytes offered so far, those after a failure included."""
+        self._spool, self._limits, self._max_bytes = spool, limits, max_bytes
+        self._room = 0
         self._path: Path | None = None
         try:
             handle, name = tempfile.mkstemp(suffix=".part", dir=spool.scratch)
@@ -56,31 +61,46 @@ class PartialFile:
     def write(self, chunk: bytes | memoryview) -> None:
         if len(self.head) < HEAD_BYTES:
             self.head += chunk[: HEAD_BYTES - len(self.head)]
+        self.size += len(chunk)
         if self.failure:
             return
-        self._size += len(chunk)
         try:
-            if self._size > self._limits.object_mb << 20:
+            if self.size > self._limits.object_mb << 20:
                 raise OSError(0, f"it is larger than limits.object_mb = {self._limits.object_mb}")
-            if self._size > self._room:
+            if self.size > self._max_bytes:
+                raise OSError(0, "it is too large")
+            if self.size > self._room:
                 if not self._spool.has_room(len(chunk)):
                     raise OSError(0, "the disk is nearly full")
-                self._room = self._size + _BYTES_BETWEEN_ROOM_CHECKS
+                self._room = self.size + _BYTES_BETWEEN_ROOM_CHECKS
             self._file.write(chunk)
         except OSError as error:
             self._fail(error)
 
-    def keep(self, uid: str, origin: Origin) -> None:
-        """Hands the complete file to the spool, unless it has failed."""
-        if self.failure:
-            return
-        assert self._path
+    def finish(self) -> Path | None:
+        """Ends the writing. Returns the complete file's path, or None if it has failed."""
         try:
-            self._file.close()
-            self._spool.keep(self._path, uid, origin)
-            self._path = None
+            if self._path:
+                self._file.close()
         except OSError as error:
             self._fail(error)
+        return self._path
+
+    def keep(self, uid: str, origin: Origin) -> None:
+        """Hands the complete file to the spool as a DICOM object, unless it has failed."""
+        self._hand_over(lambda path: self._spool.keep(path, uid, origin))
+
+    def keep_message(self, origin: Origin) -> None:
+        """Hands the complete file to the spool as an HL7 message, unless it has failed."""
+        self._hand_over(lambda path: self._spool.keep_message(path, origin))
+
+    def _hand_over(self, keep: Callable[[Path], None]) -> None:
+        if path := self.finish():
+            try:
+                keep(path)
+                self._path = None
+            except OSError as error:
+                self._fail(error)
 
     def discard(self) -> None:
         """Deletes the file, unless it was kept."""

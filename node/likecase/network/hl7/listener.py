@@ -1,102 +1,110 @@
-"""The HL7 port: MLLP from listed hosts."""
+"""The HL7 port: it takes messages from listed hosts, keeps those that matter, and acknowledges each."""
 
+import math
 import secrets
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from likecase.cases import Origin
 from likecase.errors import SettingsError, UnusableError
-from likecase.network.hl7.messages import read_message
-from likecase.network.hl7.segments import MAX_MESSAGE_BYTES, Header, read_header
-from likecase.network.listener import POLL_SECONDS, Listener, is_listed
-from likecase.network.spool import Spool
+from likecase.logs import log_unforeseen
+from likecase.network.hl7.messages import KEPT, Outcome, Verdict, examine_header
+from likecase.network.hl7.mllp import MllpConnection
+from likecase.network.hl7.segments import MAX_MESSAGE_BYTES, Header, check_size, read_header
+from likecase.network.listener import Listener, ThrottledLog, is_listed
+from likecase.network.spool import PartialFile, Spool
 from likecase.settings import Settings
 
-START, END = b"\x0b", b"\x1c"
 ACCEPT, ERROR, REJECT = "AA", "AE", "AR"
 
+_CODES = {Outcome.ERROR: ERROR, Outcome.REJECTED: REJECT}
 _NO_HEADER = Header("|", ("MSH", "^~\\&"))
 
 
 class Hl7Listener(Listener):
-    """Receives messages into the spool. When it stops, a message that is being kept is still acknowledged."""
+    """Receives messages into the spool. When it stops, a message that is being kept is still acknowledged.
 
-    def __init__(self, settings: Settings, spool: Spool) -> None:
+    It reads only the MSH segment itself. `examine` judges the whole message in its file, so that the node can have
+    a worker do that. `count` hears the outcome of every message.
+    """
+
+    def __init__(
+        self, settings: Settings, spool: Spool, examine: Callable[[Path], Verdict], count: Callable[[Outcome], None]
+    ) -> None:
         if not settings.hl7:
             raise SettingsError("the HL7 listener needs an [hl7] section")
-        super().__init__(settings, settings.hl7.port, tls=False, refused=None)
-        self._hl7, self._spool = settings.hl7, spool
-        self._places = threading.Semaphore(settings.limits.associations)
+        super().__init__(settings, settings.hl7.port, tls=settings.hl7.tls, refused=None)
+        self._hosts, self._spool, self._examine, self._count = settings.hl7.hosts, spool, examine, count
+        self._new_file = partial(PartialFile, spool, settings.limits, MAX_MESSAGE_BYTES)
+        # One for each outcome, so that a busy ADT feed cannot crowd an error out of the log.
+        self._logs = {outcome: ThrottledLog() for outcome in Outcome}
+        self._lock = threading.Lock()
+        self._open: set[MllpConnection] = set()
+
+    def may_stay_silent(self, address: str) -> bool:
+        """Interface engines connect as they start, and send when there is something to send."""
+        return is_listed(address, self._hosts)
 
     def serve(self, connection: socket.socket, address: str) -> None:
-        if not is_listed(address, self._hl7.hosts):
+        if not is_listed(address, self._hosts):
             self.refusals.report(f'Refused HL7 from {address}. To let it in, add "{address}" to hosts under [hl7].')
-        elif not self._places.acquire(blocking=False):
-            self.refusals.report(f"Refused HL7 from {address}: limits.associations connections are open.")
-        else:
-            try:
-                for raw in self._frames(connection):
-                    connection.sendall(START + self._answer(raw, address) + END + b"\r")
-            finally:
-                self._places.release()
+            return
+        mllp = MllpConnection(connection, self.settings.limits.idle_seconds, self.stopping)
+        if not self._admit(mllp):
+            self.refusals.report(f"Refused HL7 from {address}: limits.associations connections are busy.")
+            return
+        try:
+            with closing(mllp.messages(self._new_file)) as files:
+                for file in files:
+                    mllp.send(self._answer(file, address))
+        finally:
+            with self._lock:
+                self._open.discard(mllp)
 
-    def _frames(self, connection: socket.socket) -> Iterator[bytes]:
-        """Of a message past the limit only the start is held, which is enough to refuse it by its control ID."""
-        connection.settimeout(POLL_SECONDS)
-        held = bytearray()
-        heard = time.monotonic()
-        while not self.stopping.is_set() and time.monotonic() - heard < self.settings.limits.idle_seconds:
-            try:
-                chunk = connection.recv(1 << 16)
-            except TimeoutError:
-                continue
-            if not chunk:
-                return
-            for index, piece in enumerate(chunk.split(END)):
-                if index and held:
-                    yield bytes(held[1:])
-                    held.clear()
-                # A start byte drops whatever came before it: noise, or a message that its sender gave up.
-                if START in piece:
-                    held[:] = piece[piece.rindex(START) :]
-                elif 0 < len(held) <= MAX_MESSAGE_BYTES + 1:
-                    held += piece
-            heard = time.monotonic()
+    def _admit(self, mllp: MllpConnection) -> bool:
+        """Takes a place for a connection: a free one, or else that of the one that has been idle for longest."""
+        with self._lock:
+            if len(self._open) >= self.settings.limits.associations:
+                oldest = min(self._open, key=lambda other: other.idle_since or math.inf)
+                if oldest.idle_since is None:
+                    return False
+                oldest.evicted = True
+                self._open.remove(oldest)
+            self._open.add(mllp)
+        return True
 
-    def _answer(self, raw: bytes, address: str) -> bytes:
+    def _answer(self, file: PartialFile, address: str) -> bytes:
         header = _NO_HEADER
         try:
-            header = read_header(raw)
-            code, note = self._take(raw, header, address)
+            header = read_header(file.head)
+            verdict = examine_header(header) or self._take(file, address)
         except UnusableError as error:
-            code, note = REJECT if header is _NO_HEADER else ERROR, str(error)
-        except OSError as error:
-            code, note = REJECT, f"it could not be kept: {error.strerror or 'storage failed'}"
-        if note:
-            self.refusals.report(f"Answered {code} to an HL7 message from {address}: {note}.")
-        return _acknowledgement(header, code, note)
+            verdict = Verdict(Outcome.REJECTED if header is _NO_HEADER else Outcome.ERROR, str(error))
+        except Exception as error:  # Without an answer the sender would repeat this message, and send no other.
+            verdict = Verdict(Outcome.ERROR, log_unforeseen(error))
+        code = _CODES.get(verdict.outcome, ACCEPT)
+        if verdict.reason:
+            self._logs[verdict.outcome].report(f"Answered {code} to an HL7 message from {address}: {verdict.reason}.")
+        self._count(verdict.outcome)
+        # Some senders take any text in MSA-3 for an error.
+        return _acknowledgement(header, code, "" if code == ACCEPT else verdict.reason)
 
-    def _take(self, raw: bytes, header: Header, address: str) -> tuple[str, str]:
-        if not read_message(raw, self._hl7):
-            return ACCEPT, "the result holds no text, so it was dropped" if header.type == ("ORU", "R01") else ""
-        if not self._spool.has_room(len(raw)):
-            return REJECT, "the disk is nearly full"
-        with NamedTemporaryFile(dir=self._spool.scratch, suffix=".part", delete=False) as partial:
-            try:
-                partial.write(raw)
-                partial.flush()
-                self._spool.keep_message(Path(partial.name), Origin(address))
-            finally:
-                Path(partial.name).unlink(missing_ok=True)
-        return ACCEPT, ""
+    def _take(self, file: PartialFile, address: str) -> Verdict:
+        check_size(file.size)
+        if path := file.finish():
+            verdict = self._examine(path)
+            if verdict.outcome in KEPT:
+                file.keep_message(Origin(address))
+        return Verdict(Outcome.REJECTED, file.failure) if file.failure else verdict
 
 
 def _acknowledgement(header: Header, code: str, note: str) -> bytes:
-    """In the sender's own delimiters and bytes, so that it works for a message that could not be decoded."""
+    """An ACK in the sender's own delimiters and bytes, which works even if its message could not be decoded."""
     field = header.field
     kind = field(2)[0].join(("ACK", header.type[1], "ACK"))
     msh = ["MSH", field(2), field(5), field(6), field(3), field(4), time.strftime("%Y%m%d%H%M%S%z"), "", kind]

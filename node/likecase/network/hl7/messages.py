@@ -1,149 +1,90 @@
-"""Reports from ORU^R01, and merges from ADT^A40."""
+"""What an HL7 v2 message means to the node: reports, changes to patient IDs, or nothing."""
 
-import hashlib
-import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
 
-from likecase.cases import Merge, Patient, Report
+from likecase.cases import Merge, Report
 from likecase.errors import UnusableError
-from likecase.network.hl7.segments import Segment, read_header, read_segments
-from likecase.network.queries import is_uid
+from likecase.network.hl7.identifiers import ID_CHANGES, LINKS_AND_MOVES, read_merges
+from likecase.network.hl7.results import read_reports
+from likecase.network.hl7.segments import Header, read_header, read_segments
 from likecase.settings import Hl7Settings
 
-Status = Literal["preliminary", "final", "corrected", "addendum", "withdrawn"]
 
-RESULT_STATUSES: dict[str, Status] = {
-    "F": "final",
-    "C": "corrected",
-    "A": "addendum",
-    "X": "withdrawn",
-    "D": "withdrawn",
-    "W": "withdrawn",
-}
-"""HL7 tables 0123 and 0085. Every other code counts as preliminary, which the node does not learn from."""
+class Outcome(StrEnum):
+    """What became of a message. Every message is counted under one of these."""
 
-_TEXT_TYPES, _CODED_TYPES = ("TX", "FT", "ST", ""), ("CE", "CWE", "CNE")
-_STUDY_UID_CODES = ("113014", "110180")  # DCM: DICOM Study, Study Instance UID
+    REPORT = "report"
+    PRELIMINARY = "preliminary"
+    ID_CHANGE = "id_change"
+    NO_TEXT = "no_text"
+    NO_ID_CHANGE = "no_id_change"
+    LINK_OR_MOVE = "link_or_move"
+    OTHER_TYPE = "other_type"
+    ERROR = "error"
+    REJECTED = "rejected"
 
 
-@dataclass
-class _Order:
-    """An OBR with the segments that belong to it."""
+KEPT = (Outcome.REPORT, Outcome.PRELIMINARY, Outcome.ID_CHANGE)
 
-    patient: Patient
-    segments: list[Segment] = field(default_factory=list)
 
-    def all(self, name: str) -> list[Segment]:
-        return [segment for segment in self.segments if segment.name == name]
+@dataclass(frozen=True)
+class Verdict:
+    """A message's outcome, and the reason if it teaches nothing. The reason quotes nothing of a patient."""
 
-    def values(self, *places: tuple[str, int]) -> list[str]:
-        return [value for name, number in places for segment in self.all(name) if (value := segment.value(number))]
-
-    def first(self, *places: tuple[str, int]) -> str:
-        return next(iter(self.values(*places)), "")
+    outcome: Outcome
+    reason: str = ""
 
 
 def read_message(raw: bytes, settings: Hl7Settings) -> tuple[Report | Merge, ...]:
-    """Nothing for other message types, or for a result without text. Raises UnusableError for a bad message."""
+    """A message's events, in order: none for other types, or for a result without text. Raises UnusableError."""
+    return _read(raw, settings)[1]
+
+
+def examine(path: Path, settings: Hl7Settings) -> Verdict:
+    """Reads the message in a file, to tell how to acknowledge it and whether to keep it."""
+    try:
+        (code, trigger), events = _read(path.read_bytes(), settings)
+    except UnusableError as error:
+        return Verdict(Outcome.ERROR, str(error))
+    if verdict := _verdict_on_type(code, trigger):
+        return verdict
+    if code == "ADT":
+        unchanged = Verdict(Outcome.NO_ID_CHANGE, "it changes no ID that a patient is filed under")
+        return Verdict(Outcome.ID_CHANGE) if events else unchanged
+    if not events:
+        return Verdict(Outcome.NO_TEXT, "the result holds no text, so it was dropped")
+    if all(isinstance(event, Report) and event.status == "preliminary" for event in events):
+        return Verdict(Outcome.PRELIMINARY, "OBR-25 and OBX-11 do not mark the result as final, so it teaches nothing")
+    return Verdict(Outcome.REPORT)
+
+
+def examine_header(header: Header) -> Verdict | None:
+    """The verdict on a message whose MSH shows that the rest need not be read."""
+    return None if header.type == ("ADT", "") else _verdict_on_type(*header.type)
+
+
+def _verdict_on_type(code: str, trigger: str) -> Verdict | None:
+    if (code, trigger) in (("ORU", "R01"), ("ORU", "")) or (code == "ADT" and trigger in ID_CHANGES):
+        return None
+    if code == "ADT" and trigger in LINKS_AND_MOVES:
+        return Verdict(Outcome.LINK_OR_MOVE, f"ADT {trigger} links or moves records, which is not applied")
+    name = f"{code} {trigger}".strip()
+    # A header with a field too few or too many may hold anything here.
+    shown = name if re.fullmatch(r"[A-Z]{3}( [A-Z][A-Z0-9]{2})?", name) else "of this type"
+    return Verdict(Outcome.OTHER_TYPE, f"messages {shown} are not read")
+
+
+def _read(raw: bytes, settings: Hl7Settings) -> tuple[tuple[str, str], tuple[Report | Merge, ...]]:
+    """A message's type and its events."""
     header = read_header(raw)
-    if header.type == ("ADT", "A40"):
-        return tuple(_merges(read_segments(raw, settings.character_set), settings))
-    if header.type not in (("ORU", "R01"), ("ORU", "")):
-        return ()
-    orders = _orders(read_segments(raw, settings.character_set), settings)
-    reports = (_report(order, sent=header.field(7)) for order in orders)
-    return tuple(report for report in reports if report.text or report.status == "withdrawn")
-
-
-def _patient(segment: Segment, number: int, settings: Hl7Settings) -> Patient:
-    """Of several IDs: the configured issuer's, else the medical record number, else the first."""
-    ranked = []
-    for repetition in range(1, segment.repetitions(number) + 1):
-        identifier, namespace, universal, kind = (
-            segment.value(number, *place, repetition=repetition) for place in ((1, 1), (4, 1), (4, 2), (5, 1))
-        )
-        issuer = namespace or universal
-        if identifier:
-            rank = (not issuer or issuer != settings.issuer, kind not in ("MR", "PI"), repetition)
-            ranked.append((rank, Patient(identifier, issuer or settings.issuer)))
-    if not ranked:
-        raise UnusableError(f"{segment.name}-{number} holds no patient ID")
-    return min(ranked, key=lambda entry: entry[0])[1]
-
-
-def _merges(segments: Iterable[Segment], settings: Hl7Settings) -> Iterator[Merge]:
-    pairs = [segment for segment in segments if segment.name in ("PID", "MRG")]
-    if not pairs or [segment.name for segment in pairs] != ["PID", "MRG"] * (len(pairs) // 2):
-        raise UnusableError("an ADT^A40 needs a PID and then an MRG segment for each merge")
-    for pid, mrg in zip(pairs[::2], pairs[1::2], strict=True):
-        merge = Merge(prior=_patient(mrg, 1, settings), surviving=_patient(pid, 3, settings))
-        if merge.prior != merge.surviving:
-            yield merge
-
-
-def _orders(segments: Iterable[Segment], settings: Hl7Settings) -> list[_Order]:
-    orders: list[_Order] = []
-    patient, order = None, None
-    for segment in segments:
-        if segment.name in ("MSH", "PID"):
-            patient, order = _patient(segment, 3, settings) if segment.name == "PID" else None, None
-        elif segment.name in ("ORC", "OBR"):
-            if not patient:
-                raise UnusableError("the result has no PID segment before its order")
-            # An ORC opens the group of the OBR that follows it.
-            if not (order and segment.name == "OBR" and not order.all("OBR")):
-                orders.append(order := _Order(patient))
-        if order:
-            order.segments.append(segment)
-    if not (orders := [order for order in orders if order.all("OBR")]):
-        raise UnusableError("the result has no OBR segment")
-    return orders
-
-
-def _report(order: _Order, sent: str) -> Report:
-    observations = [obx for obx in order.all("OBX") if obx.value(3) not in _STUDY_UID_CODES and _lines(obx)]
-    standing = [obx for obx in observations if RESULT_STATUSES.get(obx.value(11).upper()) != "withdrawn"]
-    text = "\n".join(line for obx in standing for line in _lines(obx))
-    text = re.sub(r"\r\n?", "\n", text).strip()
-    status = "withdrawn" if observations and not standing else _status(order, standing)
-    accession = order.first(("OBR", 18), ("IPC", 1), ("OBR", 3), ("ORC", 3))
-    uids = order.values(("ZDS", 1), ("IPC", 3))
-    uids += [obx.value(5) for obx in order.all("OBX") if obx.value(3) in _STUDY_UID_CODES]
-    study_uid = next(filter(is_uid, uids), "")
-    reported = order.first(("OBR", 22))
-    # A resend has a new time and control ID in its MSH, so neither is part of the digest.
-    content = [order.patient.id, order.patient.issuer, accession, study_uid, status, reported, text]
-    return Report(
-        id=hashlib.sha256(json.dumps(content).encode()).hexdigest()[:32],
-        patient=order.patient,
-        text=text,
-        status=status,
-        study_uid=study_uid,
-        accession=accession,
-        issued=re.split(r"[^0-9]", reported or sent)[0][:14],
-    )
-
-
-def _lines(obx: Segment) -> list[str]:
-    kind = obx.value(2).upper()
-    if kind in _CODED_TYPES:
-        return [meaning for index in range(obx.repetitions(5)) if (meaning := obx.value(5, 2, repetition=index + 1))]
-    return obx.lines(5) if kind in _TEXT_TYPES else []
-
-
-def _status(order: _Order, observations: list[Segment]) -> Status:
-    whole = order.first(("OBR", 25)).upper()
-    parts = {RESULT_STATUSES.get(code, "preliminary") for obx in observations if (code := obx.value(11).upper())}
-    if RESULT_STATUSES.get(whole) == "withdrawn" or order.first(("ORC", 1)).upper() in ("CA", "OC", "CR"):
-        return "withdrawn"
-    # In table 0123, A means "some results are available". Radiology systems use it for an addendum, with signed parts.
-    if "preliminary" in parts or (whole in ("", "A") and not parts) or (whole and whole not in RESULT_STATUSES):
-        return "preliminary"
-    if observations and all(obx.value(3, 1, 2).upper() == "ADT" for obx in observations):
-        return "addendum"
-    if whole not in ("", "F"):
-        return RESULT_STATUSES[whole]
-    return "corrected" if parts & {"corrected", "addendum"} else "final"
+    if examine_header(header):
+        return header.type, ()
+    (code, trigger), segments = header.type, read_segments(raw, settings.character_set)
+    if code == "ORU":
+        return header.type, tuple(read_reports(segments, settings.issuer, sent=header.field(7)))
+    # Before v2.3 the event is in EVN-1 alone.
+    trigger = trigger or next((segment.value(1).upper() for segment in segments if segment.name == "EVN"), "")
+    return (code, trigger), tuple(read_merges(segments, settings.issuer) if trigger in ID_CHANGES else ())
