@@ -143,12 +143,12 @@ local function send(task)
   end
 end
 
--- Tries a few failed tasks again, questions first. Each that succeeds sets off more.
-local function retry()
+-- Tries some failed tasks again, questions first. Each success sets off the next, so a backlog never floods the jobs.
+local function retry(count)
   local due, now = {}, os.time()
   for _, role in ipairs({ 'ask', 'learn' }) do
     for task, time in pairs(failed[role]) do
-      if #due == RETRIES_AT_ONCE then
+      if #due == count then
         break
       elseif time <= now or time > now + LONGEST_BACK_OFF_SECONDS then -- The clock may have been set back.
         table.insert(due, task)
@@ -217,14 +217,14 @@ function OnJobSuccess(job)
   local task = take_task(job)
   if task then
     set_queued(task, false)
-    retry()
+    retry(1)
   end
 end
 
 -- Likecase asks for a study that does not exist when it starts, and then every minute. No query is changed.
 function IncomingFindRequestFilter(query)
   if query['0020,000d'] == CATCH_UP_UID then
-    retry()
+    retry(RETRIES_AT_ONCE)
   end
   return query
 end
@@ -249,5 +249,5 @@ function Initialize()
     end
   end
   for _, series in ipairs(waiting) do route_series(series) end
-  retry()
+  retry(RETRIES_AT_ONCE)
 end

@@ -10,10 +10,10 @@ from likecase.dicom.attributes import assign
 from likecase.network.archive import open_archive
 from likecase.network.catch_up import catch_ups
 from likecase.settings import Peer
-from tests.support.hospital import ROUTING_RULE
+from tests.support.hospital import ROUTING_RULE, queued, routing
 from tests.support.network import network_settings, small_object
 from tests.support.node import ask, encoded, make_home, mammogram, study
-from tests.support.peers import HOST, free_port, orthanc, stand_in_pacs, wait_until
+from tests.support.peers import HOST, free_port, stand_in_pacs, wait_until
 
 BOX = Box(100, 300, 60, 60)
 
@@ -21,14 +21,6 @@ BOX = Box(100, 300, 60, 60)
 def ct_slice(of, body_part, description):
     first = objects.ct_series(of, phantoms.chest(0)[0])[0]
     return assign(first, BodyPartExamined=body_part, SeriesDescription=description)
-
-
-@contextmanager
-def routing(program, folder, node_port, rule=ROUTING_RULE, **settings):
-    """Orthanc with the rule, and its default history of ten jobs. It is killed at the end."""
-    titles = dict.fromkeys(("LIKECASE", "LIKECASE_ASK"), node_port)
-    with orthanc(program, folder, titles, **{"LuaScripts": [str(rule)], "StableAge": 1, **settings}) as pacs:
-        yield pacs
 
 
 @contextmanager
@@ -44,12 +36,6 @@ def noting(port=None, refused=()):
 
     with stand_in_pacs(port, on_store=note) as node:
         yield node.port, routed
-
-
-def queued(folder):
-    """The tasks in the rule's file."""
-    lines = (folder / "storage/likecase-queue.txt").read_text().splitlines()
-    return [task for task, sign in {line[2:]: line[0] for line in lines}.items() if sign == "+"]
 
 
 def await_failures(pacs, folder, count):

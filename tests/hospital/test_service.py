@@ -127,6 +127,7 @@ def test_hl7_makes_an_exam_searchable_corrects_it_and_merges_its_patient(site):
     tell(home, "ADT^A40", "PID|1||LASTING", "MRG|TEMPORARY")
     assert "rank 1" not in similar("Pneumothorax.", asker="LASTING")
     assert [exam.patient for exam in cases(home, "exams")] == [Patient("LASTING")]
+    assert home.status.summary()["hl7_messages"] == {"report": 2, "preliminary": 1, "id_change": 1}
     assert ("merged", HOST) in {(one["event"], one["who"]) for one in audit_log(home)}
 
 

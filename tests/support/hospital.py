@@ -2,12 +2,13 @@
 
 import io
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 from hl7.client import MLLPClient
 from pydicom import dcmread
 
-from tests.support.peers import HOST, free_port, wait_until
+from tests.support.peers import HOST, free_port, orthanc, wait_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 ROUTING_RULE = DEPLOY / "orthanc" / "likecase.lua"
@@ -17,6 +18,20 @@ def keep_to_loopback(settings):
     """Edits the file that `init` wrote."""
     text = settings.read_text().replace("\n[node]", f'\n[node]\nhost = "{HOST}"\nquiet_seconds = 0.1')
     settings.write_text(text.replace("\n[console]", f"\n[console]\nport = {free_port()}"))
+
+
+@contextmanager
+def routing(program, folder, node_port, rule=ROUTING_RULE, **settings):
+    """Orthanc with the rule, and its default history of ten jobs. It is killed at the end."""
+    titles = dict.fromkeys(("LIKECASE", "LIKECASE_ASK"), node_port)
+    with orthanc(program, folder, titles, **{"LuaScripts": [str(rule)], "StableAge": 1, **settings}) as pacs:
+        yield pacs
+
+
+def queued(folder):
+    """The tasks that the rule has still to do."""
+    lines = (folder / "storage/likecase-queue.txt").read_text().splitlines()
+    return [task for task, sign in {line[2:]: line[0] for line in lines}.items() if sign == "+"]
 
 
 def answer_in(pacs, study_uid, count=3):

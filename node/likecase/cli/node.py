@@ -103,6 +103,8 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             ("Failed", f"{now['failed']}: see `likecase jobs`" if now["failed"] else 0),
         ],
     )
+    if outcomes := now["hl7_messages"]:
+        say("HL7 messages: " + ", ".join(f"{number} {outcome}" for outcome, number in outcomes.items()) + ".")
     for kind, lack in now["vote_lacks"].items():
         say(f"No vote on {kind} yet: {lack}.")
 

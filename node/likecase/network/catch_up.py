@@ -22,11 +22,12 @@ class CatchUp:
     """Announces the node to one peer. It logs a failure once, not at every try."""
 
     def __init__(self, settings: Settings, peer: Peer) -> None:
+        self.interval = math.inf if peer.fetch == "none" else CATCH_UP_SECONDS
+        """The seconds between announcements. A peer that is not to be searched gets only the first."""
         self._settings, self._peer = settings, peer
         self._failure = ""
 
-    def announce(self) -> float:
-        """Sends the query. Returns the seconds until it is due again: never, for a peer that is not to be searched."""
+    def announce(self) -> None:
         try:
             with searching(self._settings, self._peer) as find:
                 find("STUDY", {"StudyInstanceUID": CATCH_UP_UID})
@@ -36,7 +37,6 @@ class CatchUp:
             self._failure = str(error)
         else:
             self._failure = ""
-        return math.inf if self._peer.fetch == "none" else CATCH_UP_SECONDS
 
 
 def catch_ups(settings: Settings) -> list[CatchUp]:

@@ -11,13 +11,14 @@ from filelock import Timeout
 
 from likecase.errors import StorageError
 from likecase.kinds.registry import training_due
+from likecase.network.catch_up import catch_ups
 from likecase.network.dimse.storage_scp import StorageScp
-from likecase.network.hl7.listener import Hl7Listener
 from likecase.pipeline import handlers, retention
 from likecase.pipeline.answering import delivery
 from likecase.pipeline.home import Home
 from likecase.pipeline.ingest import fetching
 from likecase.pipeline.ingest.batching import IntakeBatcher
+from likecase.pipeline.ingest.hl7_feed import receiving_hl7
 from likecase.pipeline.jobs.clock_steps import ClockWatcher
 from likecase.pipeline.jobs.dispatcher import Dispatcher
 from likecase.pipeline.jobs.outcomes import Outcome
@@ -47,13 +48,12 @@ def serving(home: Home) -> Iterator[None]:
         home.layout.record_start(home.clock.now())
         restart_quiet_periods(database, settings.node.quiet_seconds)
 
-        receiver = StorageScp(settings, home.inbox, refused=partial(_audit_refusal, home.audit))
+        refused = partial(_audit_refusal, home.audit)
+        receiver = StorageScp(settings, home.inbox, refused)
         receiver.start()
         stack.callback(receiver.stop)
         if settings.hl7:
-            listener = Hl7Listener(settings, home.inbox)
-            listener.start()
-            stack.callback(listener.stop)
+            stack.enter_context(receiving_hl7(settings, settings.hl7, home.inbox, database, refused))
         log.info(
             "Listening on port %d as %s and %s", settings.node.port, settings.node.ae_title, settings.node.ask_ae_title
         )
@@ -68,6 +68,8 @@ def serving(home: Home) -> Iterator[None]:
         loops.scheduler.add_loop(ClockWatcher(database).step)
         for peer in delivery.reachable_peers(settings):
             loops.scheduler.add_loop(partial(delivery.deliver, database, settings, peer))
+        for catch_up in catch_ups(settings):
+            loops.scheduler.add_loop(every(catch_up.interval, catch_up.announce))
         interval = min(MAINTENANCE_SECONDS, settings.node.retention_days * 86_400)
         loops.scheduler.add_loop(every(interval, partial(_maintain, home)))
         yield

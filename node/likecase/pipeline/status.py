@@ -5,7 +5,7 @@ from typing import Any
 
 from likecase.kinds.registry import all_kinds
 from likecase.library.store import Store
-from likecase.storage import counts, instances, work
+from likecase.storage import counts, hl7_outcomes, instances, work
 from likecase.storage.database import Database
 from likecase.storage.inbox import Arrival, Inbox
 from likecase.storage.work import WorkItem
@@ -45,6 +45,7 @@ class Status:
             },
             "generations": {kind.name: state.generation for kind, state in states.items()},
             "vote_lacks": {kind.name: lack for kind, state in states.items() if (lack := kind.vote_lacks(state))},
+            "hl7_messages": hl7_outcomes.totals(database),
             "serving": database.layout.is_served(),
         }
 

@@ -16,6 +16,7 @@ from likecase.storage import (
     deliveries,
     exclusions,
     feedback,
+    hl7_outcomes,
     identities,
     instances,
     jobs,
@@ -44,6 +45,7 @@ TABLES: tuple[Table, ...] = (
     *backfill.TABLES,
     *accounts.TABLES,
     *feedback.TABLES,
+    *hl7_outcomes.TABLES,
     *counts.TABLES,
 )
 

@@ -30,15 +30,20 @@ class Hl7Listener(Listener):
     """Receives messages into the spool. When it stops, a message that is being kept is still acknowledged.
 
     It reads only the MSH segment itself. `examine` judges the whole message in its file, so that the node can have
-    a worker do that. `count` hears the outcome of every message.
+    a worker do that. `count` hears the outcome of every message, and `refused` each refusal of a caller.
     """
 
     def __init__(
-        self, settings: Settings, spool: Spool, examine: Callable[[Path], Verdict], count: Callable[[Outcome], None]
+        self,
+        settings: Settings,
+        spool: Spool,
+        examine: Callable[[Path], Verdict],
+        count: Callable[[Outcome], None],
+        refused: Callable[[str], None] | None = None,
     ) -> None:
         if not settings.hl7:
             raise SettingsError("the HL7 listener needs an [hl7] section")
-        super().__init__(settings, settings.hl7.port, tls=settings.hl7.tls, refused=None)
+        super().__init__(settings, settings.hl7.port, tls=settings.hl7.tls, refused=refused)
         self._hosts, self._spool, self._examine, self._count = settings.hl7.hosts, spool, examine, count
         self._new_file = partial(PartialFile, spool, settings.limits, MAX_MESSAGE_BYTES)
         # One for each outcome, so that a busy ADT feed cannot crowd an error out of the log.

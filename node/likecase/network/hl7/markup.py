@@ -9,93 +9,13 @@ from striprtf.striprtf import rtf_to_text
 from likecase.errors import UnusableError
 
 # HTML's elements, and those of a CDA narrative
-_BLOCKS = frozenset(
-    [
-        "address",
-        "article",
-        "aside",
-        "blockquote",
-        "body",
-        "caption",
-        "center",
-        "component",
-        "dd",
-        "div",
-        "dl",
-        "dt",
-        "figcaption",
-        "figure",
-        "footer",
-        "form",
-        "h1",
-        "h2",
-        "h3",
-        "h4",
-        "h5",
-        "h6",
-        "header",
-        "hr",
-        "html",
-        "item",
-        "li",
-        "line",
-        "list",
-        "main",
-        "nav",
-        "ol",
-        "p",
-        "para",
-        "paragraph",
-        "pre",
-        "section",
-        "table",
-        "tbody",
-        "text",
-        "tfoot",
-        "thead",
-        "title",
-        "tr",
-        "ul",
-    ]
+_BLOCK = re.compile(
+    "address|article|aside|blockquote|body|caption|center|component|d[dlt]|div|figcaption|figure|footer|form|h[1-6r]|"
+    "header|html|item|li|line|list|main|nav|[ou]l|p|para|paragraph|pre|section|table|tbody|text|tfoot|thead|title|tr"
 )
-_INLINE = frozenset(
-    [
-        "a",
-        "abbr",
-        "b",
-        "big",
-        "bold",
-        "br",
-        "cite",
-        "code",
-        "col",
-        "colgroup",
-        "content",
-        "em",
-        "font",
-        "i",
-        "img",
-        "ins",
-        "italic",
-        "label",
-        "link",
-        "mark",
-        "meta",
-        "nobr",
-        "o:p",
-        "q",
-        "small",
-        "span",
-        "strong",
-        "sub",
-        "sup",
-        "td",
-        "th",
-        "tt",
-        "u",
-        "underline",
-        "wbr",
-    ]
+_INLINE = re.compile(
+    "[abiqu]|abbr|big|bold|br|cite|code|col|colgroup|content|em|font|img|ins|italic|label|link|mark|meta|nobr|o:p|"
+    "small|span|strong|su[bp]|t[dht]|underline|wbr"
 )
 _HIDDEN = frozenset(("del", "head", "s", "script", "strike", "style"))
 
@@ -161,17 +81,17 @@ class _TextParser(HTMLParser):
             self._pending += "\n"
         elif tag in ("td", "th"):
             self._pending = self._pending or ": "
-        elif tag in _BLOCKS:
+        elif _BLOCK.fullmatch(tag):
             self._pending = self._pending if "\n" in self._pending else "\n"
-        elif tag in self._closed and tag not in _INLINE:
+        elif tag in self._closed and not _INLINE.fullmatch(tag):
             self._pending = f"\n{tag.rpartition(':')[2].replace('_', ' ').capitalize()}:\n"
-        elif tag not in _INLINE and not (source := self.get_starttag_text() or "").endswith("/>"):
+        elif not _INLINE.fullmatch(tag) and not (source := self.get_starttag_text() or "").endswith("/>"):
             self.handle_data(source)  # Words in angle brackets, such as <no change>
 
     def handle_endtag(self, tag: str) -> None:
         if self._hidden_by:
             self._hidden_by = "" if tag == self._hidden_by else self._hidden_by
-        elif tag not in _INLINE:
+        elif not _INLINE.fullmatch(tag):
             self._pending = self._pending if self._pending.isspace() else "\n"
 
     def handle_data(self, data: str) -> None:

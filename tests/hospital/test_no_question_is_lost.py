@@ -1,0 +1,56 @@
+"""The whole loop with Orthanc and the shipped rule. LIKECASE_TEST_DRAWINGS=300 runs it at full length."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+import pytest
+
+from likecase.demo import objects
+from tests.support.hospital import answer_in, queued, routing
+from tests.support.node import await_idle, cases, encoded, list_text, mammogram, served, study
+from tests.support.peers import HOST, free_port, wait_until
+
+DRAWINGS = int(os.environ.get("LIKECASE_TEST_DRAWINGS", 8))
+MISSED = 2
+
+
+@pytest.mark.timeout(600 + 10 * DRAWINGS)
+def test_every_drawing_is_answered_and_learnt_after_an_outage_and_amid_resends(program, tmp_path, stocked_home):
+    port, pacs_port, folder = free_port(), free_port(), tmp_path / "pacs"
+    peer = {"ae_title": "ORTHANC", "host": HOST, "port": pacs_port}
+    home = stocked_home(tmp_path / "home", peers=[peer], node={"port": port})
+    phantoms = [mammogram(study(f"Q{number}"), 1000 + number) for number in range(MISSED + DRAWINGS)]
+    studies = [(image, objects.drawing(image, [phantom.mass], "mass")) for phantom, image in phantoms]
+
+    with routing(program, folder, port, DicomPort=pacs_port) as pacs:
+        for image, drawing in studies[:MISSED]:
+            pacs.upload(encoded(image))
+            pacs.upload(encoded(drawing))
+        wait_until(lambda: sum(task.startswith("ask") for task in queued(folder)) == MISSED)
+
+    with routing(program, folder, port, DicomPort=pacs_port) as pacs, served(home), ThreadPoolExecutor(3) as pool:
+        wait_until(lambda: not queued(folder), 120)  # Nothing new was stored, so the node has set this off.
+
+        def resend(resource, title):
+            pacs.rest("POST", f"/modalities/{title}/store", json={"Resources": [resource], "Synchronous": False})
+
+        def read(number):
+            """Saves a drawing, while its study and the drawing itself are sent again to either title."""
+            (image, drawing), chance = studies[number], Random(number)
+            stored = pacs.upload(encoded(image))
+            resend(stored["ID"], "LIKECASE")
+            saved = pacs.upload(encoded(drawing))
+            resend(stored["ParentStudy"], "LIKECASE")
+            resend(chance.choice([stored["ID"], saved["ID"]]), "LIKECASE")
+            resend(saved["ID"], chance.choice(["LIKECASE", "LIKECASE_ASK"]))
+
+        list(pool.map(read, range(MISSED, len(studies))))
+        wait_until(lambda: not queued(folder), 120 + 2 * DRAWINGS)
+        await_idle(home, 400 + 5 * DRAWINGS)
+        answers = [answer_in(pacs, image.StudyInstanceUID) for image, _ in studies]
+
+    assert [len(answer) for answer in answers] == [3] * len(studies)
+    assert all("Mass vote" in list_text(answer) for answer in answers)
+    assert {image.PatientID for image, _ in studies} <= {case.patient.id for case in cases(home)}
+    assert home.status.summary()["failed"] == 0
