@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 
 from likecase.cases import Biopsy, Box, Instance, Report
+from likecase.kinds.accessions import with_accessions_matched
 from likecase.kinds.placing import placed
 from likecase.kinds.supersession import DrawnRegion, current_regions, current_reports, is_bare
 from likecase.storage.instances import StoredInstance, withdrawn
@@ -38,7 +39,8 @@ class Evidence:
             if one.instance.uid not in self.withdrawn and not (one.failed and one.instance.report)
         ]
         """An image that has since failed to open is among them: that says nothing against the cases that it gave."""
-        self.taught = [one.taught for one in sorted(self.usable, key=lambda one: one.last_taught or 0) if one.taught]
+        taught = [one.taught for one in sorted(self.usable, key=lambda one: one.last_taught or 0) if one.taught]
+        self.taught = with_accessions_matched(taught, (one.instance for one in received))
         """The usable objects as they came to the learning title, in that order."""
         self.breasts = cache(lambda text: read_breasts(reader, text))
         self._imported_biopsies, self._proposals = imported_biopsies, proposals

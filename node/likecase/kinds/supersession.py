@@ -1,7 +1,7 @@
 """Which of the reports and drawings that people made still stand, whatever order they came in."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from likecase.cases import Box, Drawing, Instance, Report
@@ -26,7 +26,7 @@ def current_reports(reports: Iterable[Report], only_adds: Callable[[Report], boo
 
     `only_adds` tells a later report that does not replace the earlier one, such as a biopsy's.
     """
-    signed = [report for report in reports if report.status != "preliminary"]
+    signed = [report for report in _with_texts_sent_before(list(reports)) if report.status != "preliminary"]
     replaced = {uid for report in signed if report.status != "addendum" for uid in report.replaces}
     rank = {"final": 0, "corrected": 1, "addendum": 2, "withdrawn": 3}
     base: list[Report] = []
@@ -45,6 +45,19 @@ def current_reports(reports: Iterable[Report], only_adds: Callable[[Report], boo
             additions = [other for other in additions if not base or only_adds(other)]
             base = [report]
     return base + additions
+
+
+def _with_texts_sent_before(reports: Sequence[Report]) -> Iterator[Report]:
+    """Gives a final report without text (HL7's status U) that of the last preliminary one before it, or drops it."""
+    for place, report in enumerate(reports):
+        if report.text or report.status != "final":
+            yield report
+        elif drafts := [
+            draft
+            for draft_place, draft in enumerate(reports)
+            if draft.status == "preliminary" and (draft_place < place or draft.issued <= report.issued)
+        ]:
+            yield replace(max(reversed(drafts), key=lambda draft: draft.issued), status="final")
 
 
 def current_regions(objects: Sequence[Instance]) -> dict[str, list[DrawnRegion]]:
