@@ -125,8 +125,8 @@ def test_a_process_has_one_handle_and_ids_may_be_longer_than_lmdbs_keys(tmp_path
 def test_a_killed_reader_does_not_make_the_library_grow(tmp_path):
     store = open_library(tmp_path / "library")
     reader = (
-        "import os, pathlib, sys; from likecase.library.store import open_library\n"
-        "with open_library(pathlib.Path(sys.argv[1])).tables('exams'): os.kill(os.getpid(), 9)"
+        "import os, pathlib, sys; from likecase.kinds.registry import open_library\n"
+        "with open_library(pathlib.Path(sys.argv[1])).transaction('exams'): os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", reader, store.folder]).returncode == -9
     for _ in range(50):

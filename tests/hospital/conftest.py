@@ -12,7 +12,8 @@ def stocked_home(tmp_path_factory):
 
     def make(path, *arguments, **options):
         path.mkdir(mode=0o700)
-        original.store.copy(path / "library")
+        with original.store.snapshot() as write:
+            write(path / "library")
         return make_home(path, *arguments, **options)
 
     return make

@@ -1,4 +1,4 @@
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import pytest
 
@@ -6,6 +6,8 @@ from likecase.cases import Merge, Patient
 from likecase.demo import objects, phantoms
 from likecase.kinds.chest.rows import read_exams
 from likecase.kinds.mammography.rows import read_regions
+from likecase.kinds.registry import kind_named
+from likecase.operations.importing import import_cases
 from likecase.storage import identities
 from tests.support.node import cases, mammogram, saved, study, work
 from tests.support.operations import correct, import_exams, import_regions
@@ -42,3 +44,17 @@ def test_an_imported_case_knows_whether_its_images_bear_text(home, tmp_path, bur
     (tmp_path / "exams.csv").write_text("id,patient,image\nE1,A,series\n")
     import_exams(home, read_exams(tmp_path / "exams.csv"))
     assert [case.burned_in_text for case in (*cases(home), *cases(home, "exams"))] == [burned_in == "YES"] * 2
+
+
+@pytest.mark.parametrize(("second_patient", "counts"), [("OTHER", (0, 0, 0, 1)), ("OLD", (0, 0, 1, 0))])
+def test_of_two_imports_at_once_with_one_id_only_the_first_adds_it(home, tmp_path, second_patient, counts):
+    first = mass_rows(tmp_path)
+    second, outcomes = [replace(first[0], patient=Patient(second_patient))], []
+
+    def overtake(rows):
+        outcomes.append(import_regions(home, first))
+
+    late = import_cases(home.learner(), home.inbox, kind_named("regions"), second, overtake)
+    assert outcomes[0].added == 1
+    assert (late.added, late.replaced, late.unchanged, len(late.bad)) == counts
+    assert [case.patient.id for case in cases(home)] == ["OLD"]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likecase.cli.context import Cluster, home_path, open_home, open_home_to_learn, user
+from likecase.cli.context import Cluster, home_path, interrupt_on_sigterm, open_home, open_home_to_learn, user
 from likecase.cli.imports import finish_learning
 from likecase.cli.output import progress, say
 from likecase.errors import LikecaseError
@@ -97,6 +97,7 @@ def backup(
     """Copy the whole home, also while the node runs."""
     from likecase.operations.backup import back_up
 
+    interrupt_on_sigterm()
     home = open_home(context)
     back_up(home.database, home.store, target)
     home.audit("backed up", user())
@@ -108,6 +109,7 @@ def restore(context: typer.Context, source: Annotated[Path, typer.Argument(metav
     from likecase.operations.backup import restore as restore_home
     from likecase.storage.layout import Layout
 
+    interrupt_on_sigterm()
     restore_home(source, Layout(home_path(context)))
     open_home(context).audit("restored", user())
     say(f"Restored to {home_path(context)}.")

@@ -88,7 +88,7 @@ def _querier(
         yield Querier(home.engine, home.database, home.pool, settings, k)
     else:
         warn(f"Training a copy of the library with {method}. To keep it, set {'.'.join(setting)}.")
-        with home.engine.retrained(settings, home.layout.scratch) as engine:
+        with home.engine.retrained(settings) as engine:
             yield Querier(engine, home.database, home.pool, settings, k)
 
 

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,6 +53,11 @@ def open_home_to_learn(context: typer.Context, cluster: str) -> "Home":
         raise SettingsError("the running node does this learning: set cluster.scheduler and restart it")
     home.pool.connect()
     return home
+
+
+def interrupt_on_sigterm() -> None:
+    """Have SIGTERM end the command as Ctrl-C does, so that it deletes what it has half written."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def user() -> str:

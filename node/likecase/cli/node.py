@@ -67,7 +67,7 @@ def serve(context: typer.Context) -> None:
 
     logs.configure(logging.INFO)
     home = open_home(context)
-    with serving(home), serving_console(home):
+    with serving(home, stopped.is_set), serving_console(home):
         stopped.wait()
     logging.getLogger("likecase").info("Stopped")
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from likecase.cases import Patient
@@ -46,11 +45,10 @@ class Engine:
         return all(index_config(k, settings, self.reader.name) == self.indexes[k.name].config for k in all_kinds())
 
     @contextmanager
-    def retrained(self, settings: Settings, scratch: Path) -> Iterator[Self]:
+    def retrained(self, settings: Settings) -> Iterator[Self]:
         """A temporary copy of the library, trained with other settings."""
-        with TemporaryDirectory(dir=scratch) as folder:
-            self.store.copy(Path(folder) / "library")
-            copy = type(self)(Path(folder) / "library", settings)
+        with self.store.temporary_copy() as folder:
+            copy = type(self)(folder, settings)
             for index in copy.indexes.values():
                 if index.needs_training():
                     index.train()

@@ -17,7 +17,7 @@ STEPS: Sequence[Step] = ()
 """The first takes format 1 to 2, and so on. A released step never changes."""
 FORMAT_VERSION = len(STEPS) + 1
 
-_FORMAT = b"format"
+FORMAT_KEY = b"format"
 
 
 def migrate(environment: Any, steps: Sequence[Step] = STEPS) -> None:
@@ -35,12 +35,12 @@ def migrate(environment: Any, steps: Sequence[Step] = STEPS) -> None:
             if version < latest:
                 steps[version - 1](_tables(environment, transaction))
                 version += 1
-            transaction.put(_FORMAT, b"%d" % version)
+            transaction.put(FORMAT_KEY, b"%d" % version)
 
 
 def _version(environment: Any, transaction: Any, latest: int) -> int:
     """The library's format, or 0 for a new library."""
-    version = int(bytes(transaction.get(_FORMAT) or b"0"))
+    version = int(bytes(transaction.get(FORMAT_KEY) or b"0"))
     if version > latest:
         raise StorageError(
             f"{environment.path()} has format version {version} and this release reads {latest}: upgrade Likecase"
@@ -48,11 +48,15 @@ def _version(environment: Any, transaction: Any, latest: int) -> int:
     return version
 
 
+def open_tables(environment: Any, transaction: Any) -> dict[bytes, Any]:
+    """Every named database, also those of a kind that is not installed. LMDB lists them in the unnamed one."""
+    names = [bytes(key) for key in transaction.cursor().iternext(values=False) if key != FORMAT_KEY]
+    return {name: environment.open_db(name, txn=transaction, create=False) for name in names}
+
+
 def _tables(environment: Any, transaction: Any) -> dict[str, Tables]:
-    # LMDB lists the named databases among the keys of the unnamed one.
-    names = [bytes(key) for key in transaction.cursor().iternext(values=False) if key != _FORMAT]
     found: dict[str, dict[str, Table]] = {}
-    for name in names:
+    for name, database in open_tables(environment, transaction).items():
         kind, _, table = name.decode().rpartition(".")
-        found.setdefault(kind, {})[table] = Table(transaction, environment.open_db(name, txn=transaction))
+        found.setdefault(kind, {})[table] = Table(transaction, database)
     return dict(found)

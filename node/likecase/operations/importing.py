@@ -8,12 +8,13 @@ from likecase.cases import Biopsy, Case, Pathology, Patient
 from likecase.errors import UnusableError
 from likecase.kinds.protocol import Kind
 from likecase.kinds.tables import Tables
+from likecase.library.records import Record
 from likecase.operations.importing_dicom import require_room
 from likecase.pipeline.learning import retraining
 from likecase.pipeline.learning.learner import Learner
 from likecase.search.index import AnyIndex
 from likecase.search.prepared import PreparedCase, Progress
-from likecase.storage import biopsies, corrections, exclusions, identities
+from likecase.storage import biopsies, corrections, exclusions, identities, instances
 from likecase.storage.database import Database
 from likecase.storage.inbox import Inbox
 from likecase.tables.images import attempt
@@ -41,7 +42,6 @@ class _Change:
 
     row: Row
     planned: PreparedCase[Any]
-    replaces: bool
 
 
 def import_cases(
@@ -51,21 +51,20 @@ def import_cases(
     tables, index, outcome = kind.tables(), learner.engine.indexes[kind.name], Imported()
     changes = _changes(learner, index, tables, rows, outcome)
     progress(len(rows) - len(changes))
-    batch: list[PreparedCase[Any]] = []
+    batch: list[_Change] = []
     prepared_cases = tables.prepare([change.row for change in changes], learner.pool.map_files)
     for change, prepared in zip(changes, prepared_cases, strict=True):
         if isinstance(prepared, BadRow):
             outcome.bad.append(prepared)
         else:
             planned = change.planned
-            batch.append(replace(prepared, case=planned.case, source=planned.source, stated=planned.stated))
-            outcome.replaced += change.replaces
-            outcome.added += not change.replaces
+            whole = replace(prepared, case=planned.case, source=planned.source, stated=planned.stated)
+            batch.append(_Change(change.row, whole))
         if len(batch) == BATCH:
-            _store(learner, inbox, index, batch)
+            _store(learner, inbox, index, batch, outcome)
             batch = []
         progress(1)
-    _store(learner, inbox, index, batch)
+    _store(learner, inbox, index, batch, outcome)
     if learner.database.layout.is_served():
         retraining.follow_growth(learner.database, learner.engine, learner.settings)
     outcome.bad.sort(key=lambda bad: bad.line)
@@ -88,10 +87,7 @@ def _changes(
         line, *first = seen.setdefault(row.id, (row.line, case, planned.source))
         if first != [case, planned.source]:
             raise UnusableError(f"line {line} has the same id")
-        with index.transaction() as cases:
-            stored = cases.by_id(row.id)
-        if stored and not identities.current(database, stored.case.patient).may_be(case.patient):
-            raise UnusableError("the library has this id for another patient: give the row an id of its own")
+        stored = _stored_as(database, index, case)
         correction = corrections.of_case(database, index.kind, row.id)
         withdrawn = correction and not correction.label
         is_same = stored and (stored.stated or stored.case, stored.source) == (case, planned.source)
@@ -99,9 +95,9 @@ def _changes(
             outcome.unchanged += 1
         elif correction:
             corrected = replace(case, label=correction.label)
-            changes.append(_Change(row, replace(planned, case=corrected, stated=case), stored is not None))
+            changes.append(_Change(row, replace(planned, case=corrected, stated=case)))
         else:
-            changes.append(_Change(row, replace(planned, case=case), stored is not None))
+            changes.append(_Change(row, replace(planned, case=case)))
 
     for row in rows:
         if bad := row if isinstance(row, BadRow) else attempt(sort_out, row):
@@ -109,15 +105,40 @@ def _changes(
     return changes
 
 
-def _store(learner: Learner, inbox: Inbox, index: AnyIndex, batch: Sequence[PreparedCase[Any]]) -> None:
-    """Store a batch, and apply the biopsies and corrections that are known of its patients."""
+def _stored_as(database: Database, index: AnyIndex, case: Case) -> Record[Any] | None:
+    """The record that has a case's ID. Raises UnusableError if that is another patient's."""
+    with index.transaction() as cases:
+        stored = cases.by_id(case.id)
+    if stored and not identities.current(database, stored.case.patient).may_be(case.patient):
+        raise UnusableError("the library has this id for another patient: give the row an id of its own")
+    return stored
+
+
+def _store(learner: Learner, inbox: Inbox, index: AnyIndex, changes: Sequence[_Change], outcome: Imported) -> None:
+    """Store a batch, and apply the evidence and the corrections that are held about its patients."""
     require_room(inbox)
-    index.update(batch)
-    database = learner.database
+    database, batch = learner.database, []
+    # Another import may have stored these IDs since the rows were sorted out.
+    with database.layout.lock("import"):
+        for change in changes:
+            new = change.planned
+            try:
+                stored = _stored_as(database, index, new.case)
+            except UnusableError as error:
+                outcome.bad.append(BadRow(change.row.line, change.row.id, str(error)))
+                continue
+            if stored and (stored.stated or stored.case, stored.source) == (new.stated or new.case, new.source):
+                outcome.unchanged += 1
+                continue
+            outcome.replaced += stored is not None
+            outcome.added += stored is None
+            batch.append(new)
+        index.update(batch)
     for patient in {prepared.case.patient for prepared in batch}:
         # A correction stays under the ID that the patient had when it was made.
         ids = identities.aliases(database, patient.id)
-        if biopsies.of_patients(database, ids) or corrections.of_patients(database, ids):
+        known = biopsies.of_patients(database, ids) or corrections.of_patients(database, ids)
+        if known or instances.has_patient(database, patient.id):
             learner.relearn(patient.id)
 
 

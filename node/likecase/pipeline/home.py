@@ -11,7 +11,7 @@ from likecase.pipeline.jobs.heartbeat import Heartbeat, no_heartbeat
 from likecase.pipeline.jobs.pool import Pool
 from likecase.pipeline.status import Status
 from likecase.settings import Settings, read_settings
-from likecase.storage import migrations, schema
+from likecase.storage import migrations, restoring, schema
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.inbox import Inbox
@@ -40,6 +40,7 @@ class Home:
         Raises StorageError, with both untouched, if either has a newer format.
         """
         if self._storage is None:
+            restoring.complete(self.layout)
             migrations.require_readable(self.layout)
             self._storage = open_library(self.layout.library), schema.open_database(self.layout, self.clock)
             self.layout.create_folders()

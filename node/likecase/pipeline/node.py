@@ -35,8 +35,11 @@ MAINTENANCE_SECONDS = 3600
 
 
 @contextmanager
-def serving(home: Home) -> Iterator[None]:
-    """Run the node for the length of the block. Raises StorageError if one is already running on the home."""
+def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator[None]:
+    """Run the node for the length of the block. Raises StorageError if one is already running on the home.
+
+    Once `stopped` says so, it waits no longer for a command to hand its work over.
+    """
     settings, database = home.settings, home.database
     with ExitStack() as stack:
         try:
@@ -45,8 +48,8 @@ def serving(home: Home) -> Iterator[None]:
         except Timeout:
             raise StorageError(f"another `likecase serve` is already running on {home.path}") from None
         retention.remove_partial_files(home.layout)
-        home.layout.record_start(home.clock.now())
         restart_quiet_periods(database, settings.node.quiet_seconds)
+        home.layout.record_start(home.clock.now())
 
         refused = partial(_audit_refusal, home.audit)
         receiver = StorageScp(settings, home.inbox, refused)
@@ -58,7 +61,13 @@ def serving(home: Home) -> Iterator[None]:
             "Listening on port %d as %s and %s", settings.node.port, settings.node.ae_title, settings.node.ask_ae_title
         )
 
-        stack.enter_context(home.layout.lock("work"))
+        if not _take_work(home, stack):
+            log.info("Waiting for another command to hand its work over. Objects are received meanwhile")
+            while not _take_work(home, stack, 0.2):
+                if stopped():
+                    yield
+                    return
+            log.info("Took the work over")
         loops = _Loops(home, stack)
         loops.add_worker("answer").start()
         loops.add_jobs("fetch", partial(fetching.fetch, database, home.inbox, settings))
@@ -78,23 +87,34 @@ def serving(home: Home) -> Iterator[None]:
 def drain(home: Home, progress: Callable[[int], None] = lambda left: None, *, learn: bool = True) -> None:
     """Return once the inbox is admitted and, with `learn`, learnt from. Unless a node is running, do that work too."""
     with ExitStack() as stack:
-        loops, hurried, unread = None, False, set(home.inbox.names())
+        loops, hurried_start, unread = None, None, set(home.inbox.names())
         while True:
             unread.intersection_update(home.inbox.names())
             left = len(unread)
-            if learn and not left and not hurried:
+            # A node that starts has every job wait anew.
+            if learn and not left and hurried_start != (start := home.layout.last_start()):
                 jobs.hurry(home.database, "learn")
-                hurried = True
+                hurried_start = start
             if learn:
                 left += jobs.count_due(home.database, "learn", "train", within=1)
             progress(left)
             if not left:
                 return
-            if loops is None:
-                with suppress(Timeout):
-                    stack.enter_context(home.layout.lock("work").acquire(timeout=0))
-                    loops = _Loops(home, stack)
+            if home.layout.is_served():
+                stack.close()  # The node takes over, as only it answers.
+                loops = None
+            elif loops is None and _take_work(home, stack):
+                loops = _Loops(home, stack)
             time.sleep(0.1)
+
+
+def _take_work(home: Home, stack: ExitStack, seconds: float = 0) -> bool:
+    """Hold the home's work lock until `stack` closes. Returns False if another process keeps it for so many seconds."""
+    try:
+        stack.enter_context(home.layout.lock("work").acquire(timeout=seconds))
+    except Timeout:
+        return False
+    return True
 
 
 def restart_quiet_periods(database: Database, quiet_seconds: float) -> None:

@@ -15,6 +15,7 @@ from likecase.storage.layout import Layout
 R = TypeVar("R")
 
 LOCK_WAIT_SECONDS = 60
+OLDEST_SQLITE = 3, 34
 
 
 @contextmanager
@@ -26,7 +27,13 @@ def _as_storage_error() -> Iterator[None]:
 
 
 def stored_version(path: Path) -> int:
-    """The format version of a database file, which is not changed. It is 0 for one that is missing or empty."""
+    """The format version of a database file, which is not changed. It is 0 for one that is missing or empty.
+
+    Raises StorageError if Python's SQLite is too old for Likecase.
+    """
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        oldest = ".".join(map(str, OLDEST_SQLITE))
+        raise StorageError(f"this Python uses SQLite {sqlite3.sqlite_version}, and Likecase needs {oldest} or later")
     if not path.exists():
         return 0
     # A connection that may write would fold a pending journal into the file.
@@ -99,6 +106,10 @@ class Database:
         """A transaction for reads that must agree with each other."""
         return self._within("BEGIN")
 
+    def fix_snapshot(self) -> None:
+        """Have the open `snapshot` show this moment, rather than that of its first read."""
+        self.run("SELECT count(*) FROM sqlite_master")
+
     @contextmanager
     def _within(self, begin: str) -> Iterator[None]:
         with _as_storage_error():
@@ -128,8 +139,13 @@ class Database:
         self.empty_journal()
 
     def copy(self, target: Path) -> None:
-        """Write a consistent, compacted copy."""
-        self.run("VACUUM INTO ?", str(target))
+        """Write a consistent copy without unused space. Within `snapshot`, it holds what that sees."""
+        # VACUUM cannot run within a transaction, so the pages are copied first.
+        pages = target.with_name(f"{target.name}.pages")
+        with _as_storage_error(), closing(sqlite3.connect(pages, isolation_level=None)) as connection:
+            self._connection.backup(connection)
+            connection.execute("VACUUM INTO ?", [str(target)])
+        pages.unlink()
 
     def faults(self) -> list[str]:
         """What SQLite's own check finds wrong with the file."""

@@ -2,7 +2,12 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
 
 
 def sync(path: Path) -> None:
@@ -28,3 +33,19 @@ def remove(*paths: Path) -> None:
             shutil.rmtree(path, ignore_errors=True)
         else:
             path.unlink(missing_ok=True)
+
+
+@contextmanager
+def temporary_path(parent: Path, prefix: str, name: str) -> Iterator[Path]:
+    """A free path `parent/<prefix>.../name` that goes with the block. After a kill, `remove_abandoned` deletes it."""
+    with TemporaryDirectory(dir=parent, prefix=prefix) as folder, FileLock(Path(folder) / "lock"):
+        yield Path(folder) / name
+
+
+def remove_abandoned(parent: Path, pattern: str, name: str) -> None:
+    """Delete what `temporary_path` made for this name in processes that have ended. `pattern` globs the prefix."""
+    for folder in parent.glob(f"{pattern}{'?' * 8}"):
+        with suppress(OSError):  # It is in use, or is another user's.
+            if {path.name for path in folder.iterdir()} <= {name, "lock"}:
+                FileLock(folder / "lock").acquire(timeout=0).lock.release()
+                remove(folder)

@@ -83,6 +83,11 @@ def _is_named(database: Database, name: str) -> bool:
     return any(table.files and _files(database, table, f"{table.files.name} = :name", name=name) for table in TABLES)
 
 
+def is_empty(database: Database) -> bool:
+    """Whether no table has a row."""
+    return not any(database.value(f"SELECT 1 FROM {table.name} LIMIT 1") for table in TABLES)
+
+
 def stored_files(database: Database) -> list[Path]:
     """Every file or folder that a row names."""
     with database.snapshot():
