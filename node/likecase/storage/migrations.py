@@ -18,21 +18,25 @@ def format_version() -> int:
 
 
 def require_readable(layout: Layout) -> int:
-    """Return the database's format version, without changing it. Raises StorageError for a newer format."""
+    """Return the database's format version, without changing it.
+
+    Raises StorageError for a newer format, and for an older one that its own release is still serving.
+    """
     version = stored_version(layout.database)
     if version > format_version():
         raise StorageError(
             f"{layout.database} has format version {version} and this release reads {format_version()}: "
             "upgrade Likecase"
         )
+    # The version is read again, since a node of this release may have migrated the home and started meanwhile.
+    if 0 < version < format_version() and layout.is_served() and stored_version(layout.database) == version:
+        raise StorageError("an earlier release is still serving this home: stop it, and then upgrade")
     return version
 
 
 def upgrade(database: Database, tables: Sequence[Table]) -> None:
     """Create or migrate the database in one transaction, so that a kill leaves it as it was."""
     found = require_readable(database.layout)
-    if 0 < found < format_version() and database.layout.is_served():
-        raise StorageError("an earlier release is still serving this home: stop it, and then upgrade")
     if not found:
         database.layout.database.touch(mode=0o600)
     database.run("PRAGMA journal_mode = WAL")
