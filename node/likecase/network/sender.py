@@ -1,6 +1,6 @@
 """Sending to a listed peer, whichever way it is reached."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from likecase.errors import PeerError, UnusableError
@@ -10,8 +10,13 @@ from likecase.network.part10 import open_part10
 from likecase.settings import Peer, Settings
 
 
-def send(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[Path]:
-    """Yields each file once the peer has confirmed that it stored it.
+def send(
+    settings: Settings,
+    peer: Peer,
+    paths: Sequence[Path],
+    failed: Callable[[Path, str], None] = lambda path, reason: None,
+) -> Iterator[Path]:
+    """Yields each file once the peer has confirmed that it stored it. `failed` hears why one was not.
 
     A file that is refused or unreadable keeps no other back: the error comes after the rest are sent. That is a
     PeerError, or an UnusableError if only the files were at fault.
@@ -22,11 +27,13 @@ def send(settings: Settings, peer: Peer, paths: Sequence[Path]) -> Iterator[Path
             files.append(open_part10(path))
         except UnusableError as error:
             unusable.append(error)
+            failed(path, str(error))
     store = stow.store if is_web_only(peer) else storage_scu.store
     refusals = []
     for path, refusal in store(settings, peer, files):
         if refusal:
             refusals.append(refusal)
+            failed(path, f"{peer.ae_title} did not store it: {refusal}")
         else:
             yield path
     if refusals:

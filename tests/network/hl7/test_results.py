@@ -147,8 +147,8 @@ def test_an_attachment_in_a_text_field_is_left_out(size, width):
 
 
 def test_a_text_too_long_to_read_is_refused():
-    with pytest.raises(UnusableError, match="longer than 500,000"):
-        report_of(PID, obr(), obx("word " * 100_001))
+    with pytest.raises(UnusableError, match="200,000 characters in a report"):
+        report_of(PID, obr(), obx("word " * 40_001))
 
 
 def test_embedded_html_is_read_if_there_is_no_other_text():

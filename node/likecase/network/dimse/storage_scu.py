@@ -36,7 +36,9 @@ def store(settings: Settings, peer: Peer, files: Sequence[Part10File]) -> Iterat
                     file = waiting.popleft()
                     yield file.path, _store(association, peer, file)
             except PeerError as error:
-                if timed_out(association):
+                silent = timed_out(association)
+                yield file.path, "it did not answer in time" if silent else "it broke off the association"
+                if silent:
                     raise
                 broken = broken or error
                 association.abort()

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from likecase.cases import Code, Patient, Report
+from likecase.dicom.reading.limits import REPORT_CHARACTERS
 from likecase.errors import UnusableError
 from likecase.network.hl7.identifiers import read_patient
 from likecase.network.hl7.markup import plain_text
@@ -41,7 +42,6 @@ STATUS_WORDS = {
     "DELETED": "D",
 }
 """What some senders write in place of a code."""
-MAX_CHARACTERS = 500_000
 
 _NOT_RESULTS = ("O", "N")  # Table 0085: a detail of the order, and what was not asked
 _TEXT_TYPES, _CODED_TYPES = ("TX", "FT", "ST", ""), ("CE", "CWE", "CNE")
@@ -107,8 +107,7 @@ def _report(order: _Order, sent: str) -> Report:
     observations = _observations(order)
     standing = [(obx, lines) for obx, lines in observations if _obx_status(obx) != "withdrawn"]
     text = plain_text("\n".join(line for _, lines in standing for line in lines))
-    if len(text) > MAX_CHARACTERS:
-        raise UnusableError(f"the report is longer than {MAX_CHARACTERS:,} characters")
+    REPORT_CHARACTERS.check(len(text))
     status = "withdrawn" if observations and not standing else _status(order, [obx for obx, _ in standing])
     accession, *other_accessions = _accessions(order) or [""]
     uids = order.values(("ZDS", 1), ("IPC", 3))

@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import replace
+from pathlib import Path
 
 from likecase.network.sender import send
 from likecase.pipeline.jobs.outcomes import outcome_of
@@ -47,8 +48,9 @@ def deliver(database: Database, settings: Settings, peer: Peer) -> float:
     if not unsent:
         return queued[0].due - now if queued else math.inf
     sent, reason = [], "its file is gone from the answers folder"
+    own_reasons: dict[Path, str] = {}
     try:
-        for path in send(settings, peer, [path for path in unsent if path.exists()]):
+        for path in send(settings, peer, [path for path in unsent if path.exists()], own_reasons.__setitem__):
             sent.append(unsent.pop(path))
     except Exception as error:  # Whatever went wrong must back off, and fail in the end.
         reason = outcome_of(error).reason
@@ -58,9 +60,10 @@ def deliver(database: Database, settings: Settings, peer: Peer) -> float:
     with database.transaction():
         for one in sent:
             deliveries.update(database, replace(one, state="sent", reason=""))
-        for one in unsent.values():
+        for path, one in unsent.items():
             given_up = now - one.since > settings.limits.delivery_hours * 3600
             due = now + min(2 ** min(one.attempts, 20), LONGEST_BACK_OFF_SECONDS)
-            tried = replace(one, due=due, attempts=one.attempts + 1, reason=reason)
+            due -= 0.001 * (path not in own_reasons)  # The untried go first, past one that hangs the peer.
+            tried = replace(one, due=due, attempts=one.attempts + 1, reason=own_reasons.get(path, reason))
             deliveries.update(database, replace(tried, state="failed") if given_up else tried)
     return 0
