@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likecase.errors import UnusableError
-from likecase.text.reading import MAX_CHARACTERS, joined
+from likecase.text.parsing.parser import MAX_CHARACTERS
+from likecase.text.reading import joined
 
 EFFUSION, NODULE = "pleural effusion", "lung nodule"
 

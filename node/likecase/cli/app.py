@@ -14,6 +14,7 @@ from likecase.cli import archive, ask, demo, erasure, imports, library, node, us
 from likecase.cli.evaluate_exams import evaluate_exams
 from likecase.cli.evaluate_regions import evaluate_regions
 from likecase.cli.output import warn
+from likecase.cli.read import read
 from likecase.cli.train_encoder import train_encoder
 from likecase.errors import LikecaseError
 
@@ -26,6 +27,7 @@ for command in (
     demo.demo,
     *(node.init, node.check, node.serve, node.status, node.jobs, node.retry),
     *(library.train, library.case, erasure.forget, erasure.allow, library.verify),
+    read,
     *(archive.backfill, archive.backup, archive.restore),
 ):
     app.command()(command)

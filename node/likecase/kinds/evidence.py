@@ -9,8 +9,9 @@ from likecase.kinds.accessions import with_accessions_matched
 from likecase.kinds.placing import placed
 from likecase.kinds.supersession import DrawnRegion, current_regions, current_reports, is_bare
 from likecase.storage.instances import StoredInstance, withdrawn
-from likecase.text.breast import read_breasts
+from likecase.text.content import read_content
 from likecase.text.reading import Reader
+from likecase.text.records import ReportContent
 
 OWN_REGION = 0.8
 """The overlap from which a bare drawing is taken for a proposal of ours that a viewer saved again."""
@@ -42,7 +43,8 @@ class Evidence:
         taught = [one.taught for one in sorted(self.usable, key=lambda one: one.last_taught or 0) if one.taught]
         self.taught = with_accessions_matched(taught, (one.instance for one in received))
         """The usable objects as they came to the learning title, in that order."""
-        self.breasts = cache(lambda text: read_breasts(reader, text))
+        self.content = cache(lambda text, about: read_content(reader, text, about))
+        """Reads a text with its codes, once."""
         self._imported_biopsies, self._proposals = imported_biopsies, proposals
 
     def reports(self, about: Instance) -> list[Report]:
@@ -65,9 +67,13 @@ class Evidence:
     def report_text(self, about: Instance) -> str:
         """The current reports of an object's study as one text."""
         return "\n".join(
-            f"Addendum:\n{report.text}" if report.status == "addendum" else report.text
-            for report in self.reports(about)
+            f"Addendum:\n{report.text}" if place or report.status == "addendum" else report.text
+            for place, report in enumerate(self.reports(about))
         )
+
+    def report_content(self, about: Instance) -> ReportContent:
+        """What the current reports of an object's study say together."""
+        return self.content(self.report_text(about), next((report.about for report in self.reports(about)), ()))
 
     def drawn_on(self, image: Instance) -> list[DrawnRegion]:
         """The regions that people have drawn on an image, and that still stand."""
@@ -84,13 +90,14 @@ class Evidence:
         yield from self._imported_biopsies
         for one in self.taught:
             if one.report and one.report in self.reports(one):
-                for side, breast in self.breasts(one.report.text).items():
+                is_addition = one.report != self.reports(one)[0]
+                content = self.report_content(one) if is_addition else self.content(one.report.text, one.report.about)
+                for side, breast in content.breasts.items():
                     if breast.pathology:
                         yield Biopsy(one.patient, side, breast.pathology, one.report.issued[:8] or one.study_date)
 
     def _is_biopsy(self, report: Report) -> bool:
-        breasts = self.breasts(report.text).values()
-        return any(breast.pathology for breast in breasts) and all(breast.assessment is None for breast in breasts)
+        return self.content(report.text, report.about).subject.procedure == "biopsy"
 
 
 def by_study(stored: Sequence[StoredInstance]) -> list[list[StoredInstance]]:

@@ -36,9 +36,12 @@ class _Node:
 
 
 class Lexicon:
+    """One language's wordings, as a tree of stems."""
+
     def __init__(self, language: Language, kinds: Mapping[str, Kind]) -> None:
         self._language = language
-        self.words = words = {word for wording, _ in language.concepts + language.cues for word in wording}
+        words = {word for wording, _ in language.concepts + language.cues for word in wording}
+        words |= language.abbreviations.keys()
         stems = {word: self._plain_stem(word) for word in words}
         self._root = _Node()
         for wording, name in language.concepts:
@@ -49,7 +52,8 @@ class Lexicon:
                 node.term = (node.term or Term(" ".join(wording), "irrelevant"))._replace(cue=cue)
         self.foreign = {wording[0] for wording, cue in language.cues if cue == "foreign"}
         self._plurals = {wording[0] for wording, cue in language.cues if cue == "plural"}
-        self._known = {stems[word] for word in words - self.foreign}
+        self.words = words - self.foreign
+        self._known = {stems[word] for word in self.words}
         self._slips: dict[str, list[str]] = {}
         for word in sorted({word for wording, _ in language.concepts for word in wording}):
             if len(word) in _MENDED_LENGTHS:
@@ -59,7 +63,10 @@ class Lexicon:
         self.knows = lru_cache(_CACHED_WORDS)(lambda token: self.stem(token) in self._known)
 
     def terms(self, tokens: Sequence[str], stems: Sequence[str]) -> list[Term]:
-        """The longest phrase wins, so that "no change in" is not read as "no"."""
+        """Matches a sentence's terms. The longest phrase wins, so that "no change in" is not read as "no"."""
+        if not (spelt_out := self._language.abbreviations).keys().isdisjoint(tokens):
+            tokens = [word for token in tokens for word in spelt_out.get(token, [token])]
+            stems = list(map(self.stem, tokens))
         terms, start, count, first = [], 0, len(stems), self._root.next
         while start < count:
             term, end, place = None, start + 1, start
@@ -69,7 +76,7 @@ class Lexicon:
                 if node.term:
                     term, end = node.term, place
                 node = node.next.get(stems[place]) if place < count else None
-            if term and tokens[start] in self._plurals:
+            if term and (tokens[start] in self._plurals or tokens[end - 1] in self._plurals):
                 term = term._replace(cue="plural")
             terms.append(term or _unlisted(stems[start]))
             start = end
@@ -102,12 +109,12 @@ class Lexicon:
 
 
 def _shortened(word: str) -> list[str]:
-    """The word, and the word less each letter but the first: "asymmetric" is no slip for "symmetric"."""
+    """Lists the word, and the word less each letter but the first: "asymmetric" is no slip for "symmetric"."""
     return [word, *(word[:place] + word[place + 1 :] for place in range(1, len(word)))]
 
 
 def _is_slip(word: str, meant: str) -> bool:
-    """A letter added, lost or moved, or a wrong vowel. A wrong consonant would turn injection into infection."""
+    """Accepts a letter added, lost or moved, or a wrong vowel. A wrong consonant turns injection into infection."""
     return (
         len(word) != len(meant) or sorted(word) == sorted(meant) or word.translate(_VOWELS) == meant.translate(_VOWELS)
     )

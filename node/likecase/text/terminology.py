@@ -24,11 +24,16 @@ MAX_FORMS = 1000
 
 Kind = Literal["diagnosis", "finding", "anatomy", "intensifier", "other", "irrelevant"]
 Cue = Literal[
-    "denies", "denies_next", "denied", "normal", "doubts", "doubted", "past", "pseudo",
-    "ends", "opens", "verb", "and", "or", "with", "particular", "plural", "foreign",
-    "aside_heading", "findings_heading", "closing_heading", "addendum_heading",
+    "denies", "nor", "doubts", "versus", "supposes", "past", "removes", "denies_next", "earlier",
+    "denied", "gone", "denies_around", "gone_around", "normal", "doubted", "supposed", "pseudo",
+    "ends", "opens", "verb", "and", "or", "with", "particular", "plural", "foreign", "notice",
+    "aside_heading", "technique_heading", "advice_heading", "legend_heading",
+    "findings_heading", "closing_heading", "addendum_heading",
 ]  # fmt: skip
-ListName = Literal["incidental", "details", "main_sites", "shapes", "margins", "benign", "not_negative"]
+ListName = Literal[
+    "incidental", "details", "main_sites", "needs_site", "chest_signs", "other_organs",
+    "shapes", "margins", "not_negative", "markable", "mass_like", "not_masses", "benign", "high_risk",
+]  # fmt: skip
 Wording = tuple[str, ...]
 
 
@@ -53,6 +58,12 @@ def _checked_phrase(phrase: str) -> str:
     return phrase
 
 
+def _one_word(text: str) -> str:
+    if len(words := tokens(text)) != 1:
+        raise ValueError("an abbreviation is one word")
+    return words[0]
+
+
 def _known_stemmer(name: str) -> str:
     if name not in Stemmer.algorithms():
         raise ValueError(f"{name!r} is not one of {', '.join(Stemmer.algorithms())}")
@@ -74,6 +85,7 @@ class _File(Section):
     stemmer: Annotated[str, AfterValidator(_known_stemmer)] | None = None
     endings: dict[str, str] = Field(default_factory=dict)
     unstemmed: Phrases = Field(default_factory=list)
+    abbreviations: dict[Annotated[str, AfterValidator(_one_word)], str] = Field(default_factory=dict)
     cues: dict[Cue, Phrases] = Field(default_factory=dict)
     diagnosis: dict[Name, Phrases] = Field(default_factory=dict)
     finding: dict[Name, Phrases] = Field(default_factory=dict)
@@ -93,6 +105,7 @@ class Language:
     stemmer: str | None = None
     endings: dict[str, str] = field(default_factory=dict)
     unstemmed: set[str] = field(default_factory=set)
+    abbreviations: dict[str, list[str]] = field(default_factory=dict)
     concepts: list[tuple[Wording, str]] = field(default_factory=list)
     cues: list[tuple[Wording, Cue]] = field(default_factory=list)
 
@@ -118,6 +131,24 @@ class Terminology:
                 if unknown := [name for name in names if name not in self.kinds]:
                     raise SettingsError(f"{path}: {key}: no terminology has the concept {unknown[0]!r}")
 
+    def is_clinical(self, name: str) -> bool:
+        """Tells whether a concept is a finding or a diagnosis."""
+        return self.kinds[name] in ("finding", "diagnosis")
+
+    def implied(self, names: Iterable[str]) -> dict[str, None]:
+        """Returns the concepts in order, each followed by those that it implies."""
+        found: dict[str, None] = {}
+        waiting = list(names)[::-1]
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found[name] = None
+                waiting += self.implies.get(name, ())
+        return found
+
+    def implying(self, *names: str) -> set[str]:
+        """Returns the concepts, and all that imply one of them."""
+        return {name for name in self.kinds if not self.implied([name]).keys().isdisjoint(names)}
+
     def _add_relations(self, file: _File) -> None:
         for head, results in file.sited.items():
             self.sited.setdefault(head, {}).update({site: name for name, sites in results.items() for site in sites})
@@ -129,13 +160,14 @@ class Terminology:
     def _add_wordings(self, path: Path, file: _File) -> None:
         concepts = [(kind, *entry) for kind in get_args(Kind) for entry in getattr(file, kind).items()]
         if not file.language:
-            if concepts or file.cues or file.stemmer or file.endings or file.unstemmed:
+            if concepts or file.cues or file.stemmer or file.endings or file.unstemmed or file.abbreviations:
                 raise SettingsError(f'{path}: language: name the language of these words, as in language = "en"')
             return
         language = self.languages.setdefault(file.language, Language())
         language.stemmer = file.stemmer or language.stemmer
         language.endings.update(file.endings)
         language.unstemmed.update(word for phrase in file.unstemmed for word in tokens(phrase))
+        language.abbreviations.update({short: tokens(long) for short, long in file.abbreviations.items()})
         language.cues += [(words, cue) for cue, phrases in file.cues.items() for p in phrases for words in _wordings(p)]
         # Matched whole, "pleural effusion" would hide the other half of "pericardial and pleural effusion".
         built = {name for results in self.sited.values() for name in results.values() if " " in name}

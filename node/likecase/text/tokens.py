@@ -1,10 +1,12 @@
-"""Cuts text into sentences of tokens, in any script."""
+"""Cuts text into sentences of tokens, in any script, and keeps each sentence's place in the text."""
 
 import re
 import unicodedata
 from collections.abc import Container, Iterator
 from enum import IntEnum
 from typing import NamedTuple
+
+from likecase.text.records import Span
 
 MAX_SENTENCE_TOKENS = 200
 """A longer run is cut, which keeps the rules that look along a sentence linear in the text."""
@@ -13,16 +15,27 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
 # Unspaced scripts give overlapping pairs of characters, and a character that stands alone.
 _PAIRS = re.compile(f"(?=([{_UNSPACED}]{{2}}|(?<![{_UNSPACED}])[{_UNSPACED}]))")
 _RUN = re.compile(f"[{_UNSPACED}]+")
-_TOKEN = re.compile(r"[^\W\d_]+|[,:;?()]|\d+(?:[.,]\d+)*")
+# The first choice keeps a core biopsy's category, such as B5b, in one piece.
+_TOKEN = re.compile(r"b(?<!\wb)[1-5][abc]?\b|[^\W\d_]+|[,:;?()]|\d+(?:[.,]\d+)*")
 _INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]")
-_HYPHENATED = re.compile(r"-\n(?<=[a-z]-\n)(?=[a-z])")
+_LINE = re.compile("[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*(?:\r\n|.|$)", re.DOTALL)
+_HYPHENATED = re.compile(r"-(?<=[a-z]-)\r?\n(?=[a-z])")
 _CONTRACTION = re.compile("n['’]t\\b")
-_NEW_ITEM = re.compile(r"\d+[.)] |[^:,.]{1,30}:")
-_FULL_LINE = 60
+_CLOCK = re.compile(r":(?<=\d:)\d\d\b(?! ?[mc]m)")
+_DASH_AFTER_LABEL = re.compile(
+    r"^(\W{0,4}[^\W\d][^\d:,;()=\t–—-]{1,40}?)(?: [-–—]+(?:\s|$)|[=\t–—])(?!\s*rads)", re.IGNORECASE
+)
+_TICK_BOX = re.compile(r"(\[ {0,2}[xX✓✔]? {0,2}\]|\( {1,2}\)|\( ?[xX] ?\)|[☐□☑☒■])")
+_NEW_ITEM = re.compile(r"\d+[.)] |[^:,.]{1,30}:|[^:,.]{1,30}? [-–=] |.{0,40}\.{3}")
+_BLANK_FIELD = re.compile(r"[:=] ?[-–—_*/]+$")
+_ONE_WORD_FIELD = re.compile(r": *\w+$")
+_FULL_LINE = 45
 """Past this many characters a line counts as full, since proportional type has no fixed width."""
+_LEADER = re.compile(r"\.{3,}")
 _STOP = re.compile(
-    r"\.(?!(?<=\d\.)\d)(?<!\b[eip]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[Cc]at\.)(?<!prox\.)"
-    r"|[!。•·]|\"(?<= \") | (?<=\? )(?=[A-Z])"
+    r"\.(?!(?<=\d\.)\d)(?!\.)(?<!\.\.\.)"
+    r"(?<!\b[eip]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[Cc]at\.)(?<!\bCAT\.)(?<!prox\.)(?<!\b[LR]t\.)"
+    r"|[!。．•·|]|\"(?<= \") | (?<=\? )(?=[A-Z])"
 )
 
 
@@ -38,47 +51,72 @@ class Gap(IntEnum):
 class Sentence(NamedTuple):
     tokens: list[str]
     gap: Gap
+    span: Span
 
 
 def tokens(text: str) -> list[str]:
-    """Words without case or accents, numbers, and the punctuation that bounds a statement."""
-    return _tokens(_plain(text))
-
-
-def sentences(text: str, linking: Container[str], headings: Container[str]) -> Iterator[Sentence]:
-    """A line that ends in one of the linking words, such as "of", runs on, and so does a label that is no heading."""
-    for line, gap in _unwrapped(_plain(text), linking, headings):
-        for piece in _STOP.split(line):
-            found = _tokens(piece)
-            for start in range(0, len(found), MAX_SENTENCE_TOKENS):
-                yield Sentence(found[start : start + MAX_SENTENCE_TOKENS], gap)
-                gap = Gap.SENTENCE
-
-
-def _plain(text: str) -> str:
+    """Cuts text into words without case or accents, numbers, and the punctuation that bounds a statement."""
     if not text.isascii():
         text = _INVISIBLE.sub("", unicodedata.normalize("NFKD", text))
-    return _CONTRACTION.sub(" not", _HYPHENATED.sub("", "\n".join(text.splitlines())))
-
-
-def _tokens(text: str) -> list[str]:
-    if not text.isascii():
         text = _RUN.sub(lambda run: f" {' '.join(_PAIRS.findall(run[0]))} ", text)
     return _TOKEN.findall(text.casefold())
 
 
-def _unwrapped(text: str, linking: Container[str], headings: Container[str]) -> Iterator[tuple[str, Gap]]:
-    """PDFs and HL7 messages wrap lines inside a sentence, where a break would part a negation from its finding."""
-    lines = [line.strip() for line in text.split("\n")]
-    width, has_capitals, has_stops = max(map(len, lines)), not text.islower(), "." in text
+def sentences(text: str, linking: Container[str], headings: Container[str]) -> Iterator[Sentence]:
+    """Cuts text into sentences.
+
+    A line runs on if it ends in one of the `linking` words, such as "of", or in a label that is none of the `headings`.
+    """
+    for start, end, gap in _unwrapped(text, linking, headings):
+        for stop in [*_STOP.finditer(text, start, end), None]:
+            piece = text[start : stop.start() if stop else end]
+            if found := tokens(_spelt_out(piece)):
+                span = Span(start + len(piece) - len(piece.lstrip()), stop.end() if stop else end)
+                for first in range(0, len(found), MAX_SENTENCE_TOKENS):
+                    yield Sentence(found[first : first + MAX_SENTENCE_TOKENS], gap, span)
+                    gap = Gap.SENTENCE
+            start = stop.end() if stop else end
+
+
+def _spelt_out(piece: str) -> str:
+    """Rewrites what layout and signs say as words and colons: "Effusion - none", "2:00", an unticked box."""
+    if "\n" in piece:
+        piece = _HYPHENATED.sub("", piece)
+    if "..." in piece:
+        piece = _LEADER.sub(":", piece)
+    if len(parts := _TICK_BOX.split(piece)) > 1:
+        piece = _ticked(parts)
+    if ":" in piece:
+        piece = _CLOCK.sub(" oclock", piece)
+    elif dashed := _DASH_AFTER_LABEL.match(piece):
+        piece = f"{dashed[1]}:{piece[dashed.end() :]}"
+    return _CONTRACTION.sub(" not", piece)
+
+
+def _ticked(parts: list[str]) -> str:
+    """Keeps a form's label and its ticked choices. `parts` alternates between words and boxes."""
+    label, *choices = parts[::2]
+    if not choices[-1].strip():  # Each box follows its choice.
+        label, colon, first = label.rpartition(":")
+        label, choices = label + colon, [first, *choices[:-1]]
+    ticked = [choice for box, choice in zip(parts[1::2], choices, strict=True) if box.strip("[]() ☐□")]
+    return f"{label.rstrip(': ')}: {', '.join(ticked)}" if label.strip() else ", ".join(ticked)
+
+
+def _unwrapped(text: str, linking: Container[str], headings: Container[str]) -> Iterator[tuple[int, int, Gap]]:
+    """Joins lines that were wrapped inside a sentence, where a break would part a negation from its finding."""
+    lines = [(match.start(), match[0].rstrip()) for match in _LINE.finditer(text)]
+    width, has_capitals, has_stops = max(len(line.lstrip()) for _, line in lines), not text.islower(), "." in text
 
     def runs_on(line: str, following: str) -> bool:
-        if line[-1] in ".!?" or _NEW_ITEM.match(following):
+        if line[-1] in ".!?" or line.endswith(".-") or _NEW_ITEM.match(following) or _BLANK_FIELD.search(line[-9:]):
             return False
-        last_word = line.rsplit(maxsplit=1)[-1].casefold()
+        last_word = "".join(tokens(line.rsplit(maxsplit=1)[-1]))
         if line[-1] == ":":
             return last_word[:-1] not in headings
-        if following[0] in "-*•":
+        if following[0] in "-*•" or _TICK_BOX.match(following):
+            return False
+        if _ONE_WORD_FIELD.search(line[-12:]) and following[0].isupper() and not following[:2].isupper():
             return False
         if line[-1] == "," or last_word in linking:
             return True
@@ -87,13 +125,13 @@ def _unwrapped(text: str, linking: Container[str], headings: Container[str]) -> 
         # Case tells nothing here, so ask whether the next word would have fitted.
         return has_stops and len(line) + 1 + len(following.split(maxsplit=1)[0]) > min(width, _FULL_LINE)
 
-    held: list[str] = []
-    gap = Gap.PARAGRAPH
-    for line in [*lines, ""]:
-        if held and not (line and runs_on(held[-1], line)):
-            yield " ".join(held), gap
-            held, gap = [], Gap.LINE
+    start, end, last, gap = 0, 0, "", Gap.PARAGRAPH
+    for place, indented in lines:
+        line = indented.lstrip()
+        if last and not (line and runs_on(last, line)):
+            yield start, end, gap
+            last, gap = "", Gap.LINE
         if line:
-            held.append(line)
+            start, end, last = start if last else place, place + len(indented), line
         else:
             gap = Gap.PARAGRAPH

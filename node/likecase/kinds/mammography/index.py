@@ -19,7 +19,7 @@ from likecase.search import voting
 from likecase.search.fused import Describe, FusedIndex
 from likecase.search.ranking import Found, one_for_each_patient, own_cases
 from likecase.settings import RegionMethod
-from likecase.text.breast import margin_terms, shape_terms
+from likecase.text.breast.cells import margin_terms, shape_terms
 from likecase.text.reading import Reader
 
 

@@ -11,7 +11,7 @@ from likecase.kinds.mammography.loading import one_of_each_view, takes_drawings
 from likecase.kinds.supersession import is_bare
 from likecase.storage.digests import digest
 from likecase.storage.instances import StoredInstance
-from likecase.text.breast import Breast
+from likecase.text.records import Breast
 
 BIOPSY_WITHIN_DAYS = 365
 
@@ -34,14 +34,14 @@ def plan_regions(evidence: Evidence) -> tuple[list[PlannedRegion], list[PlannedR
     drawn, negative = [], []
     for images in by_study([one for one in evidence.usable if takes_drawings(one)]):
         report = evidence.report_text(images[0].instance)
-        breasts = evidence.breasts(report)
+        breasts = evidence.report_content(images[0].instance).breasts
         on_image = {image.instance.uid: evidence.drawn_on(image.instance) for image in images}
         in_breast = Counter(image.instance.laterality for image in images for _ in on_image[image.instance.uid])
         with_mass = set()
         for image in images:
             side = image.instance.laterality
-            breast = _breast(breasts, side)
-            single_mass = bool(side and breast and breast.masses == 1 and breast.assessment != 1)
+            breast = breasts.get(side, Breast())
+            single_mass = breast.teaches == "mass"
             alone = in_breast[side] == 1 and not in_breast[""]
             for one in on_image[image.instance.uid]:
                 label = one.drawing.label or ("mass" if is_bare(one.drawing) and single_mass and alone else None)
@@ -51,24 +51,21 @@ def plan_regions(evidence: Evidence) -> tuple[list[PlannedRegion], list[PlannedR
                 region = replace(_region(image.instance, name, report), label=label, box=one.drawing.box)
                 if label == "mass":
                     with_mass.add(side)
-                    if breast and single_mass:
+                    if mass := breast.mass:
                         assessment = "" if breast.assessment is None else str(breast.assessment)
-                        region = replace(region, shape=breast.shape, margins=breast.margins, assessment=assessment)
+                        region = replace(region, shape=mass.shape, margins=mass.margins, assessment=assessment)
                 drawn.append(PlannedRegion(region, image, one.uid))
         for image in one_of_each_view([one for one in images if one.instance.kind == "mammogram"]):
             side = image.instance.laterality
-            breast = _breast(breasts, side)
             contradicted = with_mass & {side, ""} if side else with_mass
-            if breast and breast.assessment == 1 and not breast.masses and not contradicted:
+            if _is_negative(breasts, side) and not contradicted:
                 negative.append(PlannedRegion(_region(image.instance, "proposed", report), image))
     return drawn, negative
 
 
-def _breast(breasts: Mapping[Side, Breast], side: Side) -> Breast | None:
-    """What a report says of one breast. An image that does not say its side has only what holds for both."""
-    if side:
-        return breasts.get(side)
-    return breasts["L"] if "L" in breasts and breasts["L"] == breasts.get("R") else None
+def _is_negative(breasts: Mapping[Side, Breast], side: Side) -> bool:
+    """Whether a breast gives normals. An image that does not say its side needs both to."""
+    return all(breast.teaches == "normal" for its_side, breast in breasts.items() if side in (its_side, ""))
 
 
 def _region(image: Instance, name: str, report: str) -> Region:

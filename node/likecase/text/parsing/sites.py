@@ -2,18 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from likecase.text.assertion import State
 from likecase.text.lexicon import Term
+from likecase.text.parsing.assertion import State
 from likecase.text.terminology import Terminology
 
 _REACH = 24
 _COMMA_DISTANCE = 4
+_LABEL_TERMS = 5
 
 
 class Sites:
+    """The sites that give a word such as "effusion" its meaning."""
+
     def __init__(self, terminology: Terminology) -> None:
         self._sited = terminology.sited
         self._main = terminology.lists["main_sites"]
+        self._needs_site = terminology.lists["needs_site"]
+        self._elsewhere = terminology.lists["other_organs"]
         listed = {site for results in self._sited.values() for site in results}
         parts = {
             part: whole
@@ -24,18 +29,31 @@ class Sites:
         self._site_of = parts | {site: site for site in listed}
 
     def main(self, counts: Mapping[str, int]) -> str:
-        """The organ that a report is about, to which a finding with no site of its own belongs."""
+        """Picks the organ that a report is about, to which a finding with no site of its own belongs."""
         totals = dict.fromkeys(sorted(self._main), 0)
         for name, count in counts.items():
             if (site := self._site_of.get(name)) in totals:
                 totals[site] += count
         return max(totals, key=totals.__getitem__) if any(totals.values()) else "nowhere"
 
+    def of_label(self, terms: Sequence[Term], current: str) -> str:
+        """Returns the organ outside chest and breast that a label such as "Liver:" names; with none, `current`."""
+        for place, term in enumerate(terms[:_LABEL_TERMS]):
+            if term.cue == ":":
+                sites = [self._site_of[other.name] for other in terms[:place] if other.name in self._site_of]
+                return sites[0] if sites and self._elsewhere.issuperset(sites) else ""
+        return current
+
     def resolve(self, terms: Sequence[Term], states: Sequence[State], head: int, main: str) -> list[str]:
-        """The concepts that the term at a place stands for."""
+        """Returns the concepts that the term at a place stands for."""
         name = terms[head].name
         results = self._sited[name]
         if (nearest := self._nearest(terms, head, results)) is None:
+            # "Periportal oedema" is somewhere that no terminology knows, which is not the lung.
+            neighbours = terms[max(head - 1, 0) : head + 2]
+            is_elsewhere = name in self._needs_site and any(term.kind == "word" for term in neighbours)
+            if is_elsewhere:
+                return [name]
             by_default = results.get(main) if terms[head].clinical else None
             return [by_default or results.get("nowhere", name)]
         if not terms[head].clinical and any(term.cue == "verb" for term in terms[nearest:head]):
@@ -51,20 +69,24 @@ class Sites:
         describes = not terms[head].clinical
         best, least = None, _REACH
         for step, stop in ((-1, -1), (1, len(terms))):
-            distance = 0
+            distance, accompanies = 0, False
             for place in range(head + step, stop, step):
                 term = terms[place]
                 distance += _COMMA_DISTANCE if term.cue in (",", "and") else term.kind != "irrelevant"
                 if distance >= least:
                     break
                 site = self._site_of.get(term.name)
+                # The skin of "a mass with skin thickening" is the thickening's.
+                accompanies = (accompanies and term.name != "preposition") or (step > 0 and term.cue == "with")
+                if site and accompanies:
+                    continue
                 if site in results or (describes and (site or term.clinical)):
                     best, least = place, distance
                     break
         return best
 
     def _subject(self, terms: Sequence[Term], site: int) -> int:
-        """In "nodes in the hila are enlarged" it is the nodes that are enlarged."""
+        """Finds a phrase's subject: in "nodes in the hila are enlarged" it is the nodes."""
         in_phrase = False
         for place in range(site - 1, -1, -1)[:_REACH]:
             in_phrase |= terms[place].name == "preposition"
@@ -73,7 +95,7 @@ class Sites:
         return site
 
     def _listed_with(self, terms: Sequence[Term], site: int, step: int) -> Iterator[int]:
-        """The further sites of a list, as in "calcification of the aorta and the coronary arteries"."""
+        """Yields the further sites of a list, as in "calcification of the aorta and the coronary arteries"."""
         joined = False
         for place in range(site + step, len(terms) if step > 0 else -1, step)[:_REACH]:
             term = terms[place]

@@ -1,0 +1,1 @@
+"""From the records of a breast report to what each breast teaches."""

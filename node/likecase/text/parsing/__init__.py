@@ -1,0 +1,1 @@
+"""From text to clauses: languages, sections, boilerplate, and what each clause affirms."""

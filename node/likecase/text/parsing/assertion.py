@@ -1,0 +1,205 @@
+"""Decides what a clause says of each term: that it is there, doubted, only spoken of, past, gone or denied.
+
+Cues have scopes, forward or backward, as in NegEx (Chapman et al. 2001) and ConText (Harkema et al. 2009). As in the
+CheXpert labeler (Irvin et al. 2019), "cannot exclude" is matched before "not", and alternatives are doubted.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+
+from likecase.text.lexicon import Term
+from likecase.text.parsing.clauses import JOINS, VERBS, has_object, is_statement, item_around, item_start
+
+
+class State(IntEnum):
+    """What is said of a term. Where scopes overlap, the greater holds."""
+
+    AFFIRMED = 0
+    DOUBTED = 1
+    GENERAL = 2
+    """Named, but not said to be there or not: "may obscure masses", or a form's empty field."""
+    PAST = 3
+    GONE = 4
+    DENIED = 5
+
+
+Scope = tuple[State, int, int]
+
+_FORWARD = {
+    "denies": State.DENIED,
+    "nor": State.DENIED,
+    "doubts": State.DOUBTED,
+    "versus": State.DOUBTED,
+    "supposes": State.GENERAL,
+    "past": State.PAST,
+    "removes": State.GONE,
+}
+_BACKWARD = {"denied": State.DENIED, "gone": State.GONE, "denies_around": State.DENIED, "gone_around": State.GONE}
+_OWN_ITEM = {"normal": State.DENIED, "doubted": State.DOUBTED, "supposed": State.GENERAL}
+_SCOPED = {*_FORWARD, *_BACKWARD, *_OWN_ITEM, "denies_next", "earlier", "or", "?", ":"}
+NEGATIONS = {"denies", "nor", "denies_next", "normal", "removes", *_BACKWARD}
+_LABEL_TERMS = 10
+_NEAR = 4
+_DESCRIBING = ("spiculated", "calcification", "cavitation", "ground-glass opacity")
+
+
+def states(terms: Sequence[Term]) -> list[State]:
+    """Returns the state of each term of a clause."""
+    found = [State.AFFIRMED] * len(terms)
+    for place, term in enumerate(terms):
+        if term.cue in _SCOPED:
+            for state, start, end in _scopes(terms, place):
+                found[start:end] = [state if state > held else held for held in found[start:end]]
+    return found
+
+
+def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
+    cue = terms[place].cue
+    if cue in ("or", "versus"):
+        yield from _alternatives(terms, place)
+    if cue in _FORWARD:
+        yield _FORWARD[cue], place, _reach(terms, place)
+        yield from _predicate(terms, place)
+    elif cue in _BACKWARD:
+        yield from _backward(terms, place)
+    elif cue in _OWN_ITEM:
+        yield _OWN_ITEM[cue], item_start(terms, place), place + (cue == "normal")
+    elif cue == "denies_next":
+        yield State.DENIED, place, place + 2
+        if place == len(terms) - 1 and place and terms[place - 1].clinical:  # "pneumothorax negative"
+            yield State.DENIED, place - 1, place
+    elif cue == "earlier":  # "old tuberculosis", "pneumonia prévia"
+        near = range(max(place - 1, 0), min(place + _NEAR, item_around(terms, place)[1]))
+        yield from ((State.PAST, at, at + 1) for at in near if terms[at].kind == "diagnosis")
+    elif cue == ":":
+        yield from _field(terms, place)
+    elif cue == "?":
+        yield State.DOUBTED, _questioned(terms, place), place
+        if place == 0 or not terms[place - 1].clinical:  # "?sarcoidosis"
+            yield State.DOUBTED, place, _reach(terms, place)
+
+
+def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
+    """Yields the backward scope of a forward cue that has nothing after it: "pneumonia is possible"."""
+    cue, rest = terms[place].cue, terms[place + 1 : item_around(terms, place)[1]]
+    if cue in ("past", "supposes") or not place:
+        return
+    if place == len(terms) - 1:
+        yield _FORWARD[cue], item_start(terms, place), place
+    elif rest and not any(term.clinical or term.name == "prior" for term in rest):
+        # "UIP is not favoured", "pneumonia may be present"
+        said_of_subject = terms[place - 1].cue == "verb" or (cue == "doubts" and rest[-1].name == "observed")
+        is_likelihood = rest[0].kind == "word" or rest[0].name in ("probable", "observed", "recommended")
+        if said_of_subject and is_likelihood and terms[place].name != "no":
+            yield State.DOUBTED, item_start(terms, place), place
+
+
+def _backward(terms: Sequence[Term], place: int) -> Iterator[Scope]:
+    """Yields the scopes of a verb such as "is not seen". In Portuguese and Spanish its subject may follow it."""
+    cue, state = terms[place].cue, _BACKWARD[terms[place].cue]
+    around = cue.endswith("_around")
+    if around and has_object(terms, place):
+        yield state, place, _reach(terms, place)
+        return
+    end = item_around(terms, place)[1]
+    rest = terms[place + 1 : min(place + 2 + _NEAR, end)]
+    if state == State.DENIED and (prior := next((at for at, t in enumerate(rest) if t.name == "prior"), -1)) >= 0:
+        between = {term.name for term in rest[:prior]}
+        if between <= {"preposition", "definite", "article", "pronoun", "examination"} and not any(
+            term.clinical for term in terms[place:end]
+        ):
+            return  # It was not seen before, and so is new.
+    start = _list_start(terms, place)
+    yield state, start, place + 1
+    if around or not any(term.clinical for term in terms[item_around(terms, place)[0] : place]):  # "Absent: effusion"
+        yield state, place, _reach(terms, place)
+
+
+def _alternatives(terms: Sequence[Term], place: int) -> Iterator[Scope]:
+    """Doubts both sides of "atelectasis or pneumonia", and the list that leads up to them."""
+    start, end = item_around(terms, place)
+    before = next((at for at in range(place - 1, max(place - _NEAR, start) - 1, -1) if terms[at].clinical), None)
+    after = next((at for at in range(place + 1, min(place + 1 + _NEAR, end)) if terms[at].clinical), None)
+    if before is None or (after is None and terms[place].cue == "or"):
+        return
+    if terms[place].cue == "or" and any(term.name == "preposition" for term in terms[before:place]):
+        return
+    while before > 1 and terms[before - 1].cue == "," and terms[before - 2].kind == terms[before].kind:
+        before -= 2
+    yield State.DOUBTED, before, (after or place) + 1
+
+
+def _field(terms: Sequence[Term], colon: int) -> Iterator[Scope]:
+    """Yields the scope of a form's value over its label. A label affirms nothing unless its value does."""
+    start = next((at + 1 for at in range(colon - 1, -1, -1) if terms[at].cue == ":"), 0)
+    start = max(start, item_start(terms, colon)) if start else 0
+    label = terms[start:colon]
+    if len(label) > _LABEL_TERMS or any(term.cue in VERBS for term in label):
+        return
+    named = [at for at in range(start, colon) if terms[at].clinical or terms[at].name in ("enlarged", "dilated")]
+    if not named:
+        return
+    end = next((at for at in range(colon + 1, len(terms)) if terms[at].cue in (",", "with", ":")), len(terms))
+    value = [term for term in terms[colon + 1 : end] if term.kind != "mark"]
+    own = [term for term in value if term.clinical and term.name not in _DESCRIBING]
+    if value and value[0].cue in _FORWARD:
+        yield _FORWARD[value[0].cue] if not own else State.GENERAL, start, colon
+    elif [term.name for term in value] == ["0"] or any(term.cue in NEGATIONS - {"denies"} for term in value):
+        yield State.DENIED if not own else State.GENERAL, start, colon
+    elif not any(map(_affirms, value)) or (len(named) > 1 and any(term.cue in ("or", "and") for term in label)):
+        yield State.GENERAL, start, colon
+    elif own and not any(term.cue == "particular" for term in label):  # "Masses: a 14 mm mass"
+        yield from ((State.GENERAL, at, at + 1) for at in named if terms[at].kind != "diagnosis")
+
+
+def _affirms(term: Term) -> bool:
+    if term.kind == "irrelevant":
+        return term.name in ("yes", "observed") or term.cue in ("pseudo", "opens")
+    return term.kind != "word"
+
+
+def _reach(terms: Sequence[Term], cue: int) -> int:
+    """Finds where a forward scope ends: it runs along a list, and stops at a statement of its own."""
+    start = item_start(terms, cue)
+    start = next((at for at in range(cue - 1, start - 1, -1) if terms[at].cue == ":"), start)
+    # In "a nodule without calcification, effusion" the cue only describes the nodule.
+    describes = terms[cue].cue != "nor" and any(term.clinical for term in terms[start:cue])
+    describes &= not any(term.cue in NEGATIONS for term in terms[start:cue])
+    last_or = max((place for place in range(cue, len(terms)) if terms[place].cue in ("or", "nor")), default=0)
+    is_phrase = terms[cue].cue in ("supposes", "past", "removes")
+    # "Opacity, possibly atelectasis, infection" lists what it may be.
+    describes &= terms[cue].cue not in ("doubts", "versus")
+    depth = 0
+    for place in range(cue + 1, len(terms)):
+        mark = terms[place].cue
+        depth += (mark == "(") - (mark == ")")
+        if depth < 0 or (mark == "with" and describes) or mark == "pseudo":
+            return place
+        if is_phrase and (mark in ("verb", "opens") or (mark == "with" and is_statement(terms, place + 1))):
+            return place
+        if mark == ":" and terms[cue].cue == "removes":  # "Excision of a mass: fibroadenoma"
+            return place
+        if mark in JOINS and not depth and place > last_or and (describes or is_statement(terms, place + 1)):
+            return place
+    return len(terms)
+
+
+def _list_start(terms: Sequence[Term], cue: int) -> int:
+    """Finds where a backward scope ends."""
+    start = item_start(terms, cue)
+    alternatives = any(term.cue in ("or", "nor") for term in terms[start:cue])
+    while start and terms[start - 1].cue == ",":
+        earlier = item_start(terms, start - 1)
+        is_subject = not any(term.clinical for term in terms[start:cue])  # "the nodule, seen before, has gone"
+        if not alternatives and not is_subject and is_statement(terms, earlier):
+            break
+        start = earlier
+    return start
+
+
+def _questioned(terms: Sequence[Term], mark: int) -> int:
+    """Finds what a question mark doubts: what is in its brackets, or else the last finding named."""
+    start = item_start(terms, mark)
+    if start and terms[start - 1].cue == "(":
+        return start
+    return next((place for place in range(mark - 1, start, -1) if terms[place].clinical), start)

@@ -1,0 +1,91 @@
+"""Applies what a report takes back later: by a pronoun in the next sentence, by "has resolved", or in an addendum."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from likecase.text.parsing.assertion import State
+from likecase.text.parsing.parser import Clause
+from likecase.text.terminology import Terminology
+
+_SIDES = {"left", "right"}
+_QUALIFIERS = {"additional", "new", "suspicious", "large"}
+_TAKEN_BACK = {"gone": State.GONE, "gone_around": State.GONE, "denied": State.DENIED, "denies_around": State.DENIED}
+_SUBJECT_TERMS = 8
+
+
+def with_retractions(clauses: Sequence[Clause], terminology: Terminology) -> list[Clause]:
+    """Returns the clauses, in which a mention that a later clause takes back has that clause's state."""
+    places = [place for place, clause in enumerate(clauses) if clause.section == "body"]
+    body, found = [clauses[place] for place in places], list(clauses)
+    changes = [*_by_pronoun(body, terminology), *_by_name(body, terminology)]
+    for number, index, state in changes:
+        mentions = list(found[places[number]].mentions)
+        mentions[index] = mentions[index]._replace(state=max(state, mentions[index].state))
+        found[places[number]] = body[number]._replace(mentions=mentions)
+    return found
+
+
+def _correcting_addenda(clauses: Sequence[Clause]) -> set[int]:
+    """Returns the numbers of the addenda that say that the report was wrong."""
+    return {
+        clause.addendum
+        for clause in clauses
+        if clause.addendum and any(term.name in ("error", "disregard") for term in clause.terms)
+    }
+
+
+def _by_pronoun(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple[int, int, State]]:
+    """Finds "A nodule was seen in May. It has gone.", and "..., but has since resolved"."""
+    for number, clause in enumerate(body):
+        verb = next((at for at, term in enumerate(clause.terms[:_SUBJECT_TERMS]) if term.cue in _TAKEN_BACK), None)
+        if not number or verb is None or clause.states[verb] < State.GONE or clause.heading:
+            continue
+        subject = clause.terms[:verb]
+        is_bare = all(
+            term.kind in ("irrelevant", "mark") and term.name not in ("chest", "parenchyma") for term in subject
+        )
+        refers = any(term.name in ("pronoun", "definite") or term.cue in ("ends", ";") for term in subject)
+        has_own = any(term.clinical or term.kind == "anatomy" for term in clause.terms[verb : verb + 3])
+        has_own |= any(term.name in ("mammography", "ultrasound") for term in clause.terms[verb:])
+        if is_bare and not has_own and (refers or clause.terms[verb].cue.startswith("gone")):
+            for index, mention in enumerate(body[number - 1].mentions):
+                if terminology.is_clinical(mention.name):
+                    yield number - 1, index, _TAKEN_BACK[clause.terms[verb].cue]
+
+
+def _by_name(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple[int, int, State]]:
+    """Finds the mentions that an addendum denies or doubts, and those of an earlier exam that have since gone."""
+    if not body or not (body[-1].addendum or any(State.GONE in clause.states for clause in body)):
+        return
+    correcting = _correcting_addenda(body)
+    # By name and side: the last addendum that takes a finding back, and how.
+    taken: dict[str, dict[frozenset[str], tuple[int, State]]] = defaultdict(dict)
+    disregarded = 0
+    for number in reversed(range(len(body))):
+        clause = body[number]
+        names = {term.name for term in clause.terms}
+        sides = frozenset(names & _SIDES)
+        if "disregard" in names and not any(term.clinical for term in clause.terms):
+            disregarded = max(disregarded, clause.addendum)
+        for index, (name, state, place) in enumerate(clause.mentions):
+            if not terminology.is_clinical(name):
+                continue
+            if clause.addendum < disregarded:
+                yield number, index, State.GONE
+            for broader in terminology.implied([name]):
+                for their_sides, (addendum, later) in taken.get(broader, {}).items():
+                    same_side = not sides or not their_sides or sides & their_sides or addendum in correcting
+                    if same_side and (addendum > clause.addendum or (later == State.GONE and "prior" in names)):
+                        yield number, index, later
+            if clause.addendum in correcting and state == State.AFFIRMED and not sides and "error" in names:
+                state = State.DOUBTED if _is_quoted(clause, place) else state
+                yield number, index, state
+            is_qualified = any(term.name in _QUALIFIERS for term in clause.terms[max(place - 4, 0) : place + 2])
+            takes_back = state == State.GONE or (clause.addendum and state in (State.DOUBTED, State.DENIED))
+            if takes_back and not is_qualified:
+                taken[name].setdefault(sides, (clause.addendum, state))
+
+
+def _is_quoted(clause: Clause, place: int) -> bool:
+    """Tells "the effusion was an error" from "in error, the report left out an effusion"."""
+    return any(term.name == "error" for term in clause.terms[place:])

@@ -1,0 +1,125 @@
+"""A sentence as the rules of structure see it: its clauses joined again, with its dates and its modalities."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+
+from likecase.text.lexicon import Term
+from likecase.text.parsing.assertion import State
+from likecase.text.parsing.parser import Clause, Mention
+from likecase.text.parsing.sections import Section
+from likecase.text.records import Modality, Span
+from likecase.text.tokens import Gap
+
+MODALITIES: dict[str, Modality] = {
+    "mammography": "mammography",
+    "mammographic view": "mammography",
+    "ultrasound": "ultrasound",
+    "echo pattern": "ultrasound",
+    "MRI": "MRI",
+    "CT": "CT",
+}
+_YEAR = re.compile(r"(?:.*\D)?((?:19|20)\d\d)")
+_FILLERS = {"preposition", "article", "definite", "breast", "left", "right", "bilateral", "examination", "screening"}
+_FILLERS |= {"benign", "malignancy", "biopsy", "ultrasound"}
+
+
+@dataclass(eq=False)
+class Statement:
+    """A sentence, or the part of one from a heading on."""
+
+    terms: list[Term]
+    states: list[State]
+    mentions: list[Mention]
+    clauses: list[tuple[int, int]]
+    """The bounds of its clauses."""
+    gap: Gap
+    heading: str
+    section: Section
+    span: Span
+    addendum: int
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [term.name for term in self.terms]
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(self.names)
+
+    def has(self, *names: str) -> bool:
+        return not self.words.isdisjoint(names)
+
+    def places(self, *names: str, up_to: State = State.DENIED) -> list[int]:
+        """Finds the terms with these names, of which no more than `up_to` is said."""
+        if self.words.isdisjoint(names):
+            return []
+        return [at for at, name in enumerate(self.names) if name in names and self.states[at] <= up_to]
+
+    def near(self, place: int, before: int, after: int) -> set[str]:
+        """Returns the names of the terms around a place."""
+        return set(self.names[max(place - before, 0) : place + after + 1])
+
+    def clause_at(self, place: int) -> tuple[int, int]:
+        return next(bounds for bounds in self.clauses if place < bounds[1])
+
+    def years(self) -> Iterator[tuple[int, int]]:
+        """Yields the place and number of each year."""
+        for place, term in enumerate(self.terms):
+            if term.kind == "number" and (year := _YEAR.fullmatch(term.name)):
+                yield place, int(year[1])
+
+    def is_earlier(self, place: int) -> bool:
+        """Tells whether "prior" qualifies a term, as in "the previous left mammogram"."""
+        start = place
+        while start and (self.names[start - 1] in _FILLERS or self.terms[start - 1].kind in ("word", "number")):
+            start -= 1
+        end = place + 1 + (self.names[place + 1 : place + 2] == ["breast"])
+        return not {"prior", "comparison"}.isdisjoint(self.names[max(start - 1, 0) : start]) or (
+            self.names[end : end + 1] in (["prior"], ["anterior"])
+        )
+
+    def is_advised(self, place: int) -> bool:
+        """Tells whether an exam or a biopsy is only recommended or possible."""
+        start, end = self.clause_at(place)
+        if self.states[place] in (State.DOUBTED, State.GENERAL):
+            return True
+        for step, stop in ((-1, start - 1), (1, end)):
+            for at in range(place + step, stop, step):
+                term = self.terms[at]
+                if term.name in ("recommended", "pending") or (term.cue == "doubts" and at == place + 1):
+                    return True
+                if term.cue == ":" or term.kind == "diagnosis" or term.name == "benign":
+                    break
+                if step < 0 and term.clinical:
+                    break
+                if step > 0 and term.cue == "verb" and "recommended" not in self.near(at, 0, 3):
+                    break
+        return False
+
+    @cached_property
+    def modalities(self) -> dict[int, Modality]:
+        """By place, the modalities that it says were used for this report."""
+        named = self.places(*MODALITIES)
+        return {at: MODALITIES[self.names[at]] for at in named if not self.is_earlier(at) and not self.is_advised(at)}
+
+
+def statements(clauses: Sequence[Clause]) -> list[Statement]:
+    """Joins the clauses of each sentence. Legends are left out."""
+    number = 0
+    numbered = [(number := number + (clause.gap != Gap.CLAUSE), clause) for clause in clauses]
+    found = []
+    for _, group in groupby(numbered, key=lambda entry: entry[0]):
+        first, *_ = parts = [clause for _, clause in group]
+        one = Statement([], [], [], [], first.gap, first.heading, first.section, first.span, first.addendum)
+        for clause in parts:
+            start = len(one.terms)
+            one.terms += clause.terms
+            one.states += clause.states
+            one.mentions += [m._replace(place=m.place + start) for m in clause.mentions] if start else clause.mentions
+            one.clauses.append((start, len(one.terms)))
+        if one.section != "legend":
+            found.append(one)
+    return found

@@ -1,0 +1,1 @@
+"""From clauses to records: the subject, the findings and the biopsy results."""
