@@ -130,6 +130,6 @@ def test_a_killed_reader_does_not_make_the_library_grow(tmp_path):
     )
     assert subprocess.run([sys.executable, "-c", reader, store.folder]).returncode == -9
     for _ in range(50):
-        with store.tables("exams", write=True) as tables:
-            tables["material"].put(b"key", bytes(100_000))
+        with store.transaction("exams", write=True) as exams:
+            exams.tables["material"].put(b"key", bytes(100_000))
     assert (store.folder / "data.mdb").stat().st_size < 1_000_000
