@@ -71,7 +71,7 @@ class Eraser:
 
     def erase_study(self, study_uid: str, who: str) -> Erased:
         """Erase a study, with the reports and drawings that name it."""
-        return self._erase(lambda: study_scope(self.database, study_uid), who)
+        return self._erase(lambda: study_scope(self.database, str(study_uid)), who)
 
     def finish(self) -> None:
         """Complete every erasure that was cut short."""
