@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from likecase.cases import Instance
     from likecase.kinds.answering import SearchRequest
     from likecase.kinds.labelling import Labeller
     from likecase.kinds.tables import Tables
@@ -89,6 +92,13 @@ class Kind(ABC):
     @abstractmethod
     def vote_lacks(self, state: State) -> str:
         """What keeps the library from voting, if anything."""
+
+    def looks_whole(self, sent: Sequence[Instance], *, together: bool) -> bool:
+        """Whether these objects of one study are a whole request, so that no more need be waited for.
+
+        `together` says that the last of them shared its association with others.
+        """
+        return False
 
     def has_room(self, state: State, settings: Settings) -> bool:
         """Whether a patient whose learning was put off with `Learning.postpone` should now have her turn."""

@@ -3,12 +3,13 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 
 from filelock import Timeout
 
+from likecase.cases import Origin
 from likecase.errors import StorageError
 from likecase.kinds.registry import training_due
 from likecase.network.catch_up import catch_ups
@@ -24,9 +25,10 @@ from likecase.pipeline.jobs.dispatcher import Dispatcher
 from likecase.pipeline.jobs.outcomes import Outcome
 from likecase.pipeline.jobs.scheduler import Scheduler, every
 from likecase.pipeline.jobs.worker import Worker
-from likecase.storage import deliveries, jobs, requests
+from likecase.storage import deliveries, jobs, releases, requests
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
+from likecase.storage.inbox import Inbox
 from likecase.storage.jobs import Job, JobKind, Retry, TrainKind
 
 log = logging.getLogger(__name__)
@@ -52,7 +54,7 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
         home.layout.record_start(home.clock.now())
 
         refused = partial(_audit_refusal, home.audit)
-        receiver = StorageScp(settings, home.inbox, refused)
+        receiver = StorageScp(settings, home.inbox, refused, partial(_record_release, database, home.inbox))
         receiver.start()
         stack.callback(receiver.stop)
         if settings.hl7:
@@ -178,6 +180,16 @@ class _Loops:
 def _audit_refusal(audit: AuditLog, reason: str) -> None:
     with suppress(OSError):  # On a full disk the sender must still get its status. The log has the refusal too.
         audit("refused", "", reason=reason)
+
+
+def _record_release(database: Database, inbox: Inbox, peer: str, uids: Sequence[str]) -> None:
+    try:
+        releases.add(database, peer, uids)
+    except StorageError as error:
+        log.warning("A request from %s waits for its study to be quiet, because %s", peer, error)
+    finally:
+        database.close()  # Each association has a thread of its own.
+    inbox.on_arrival(Origin(peer, asks=True))
 
 
 def _maintain(home: Home) -> None:

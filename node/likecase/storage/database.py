@@ -152,6 +152,6 @@ class Database:
         return [line for line in self.column("PRAGMA quick_check") if line != "ok"]
 
     def close(self) -> None:
-        """Close this thread's connection."""
-        self._connection.close()
-        del self._local.connection
+        """Close this thread's connection, if it has one."""
+        if connection := vars(self._local).pop("connection", None):
+            connection.close()

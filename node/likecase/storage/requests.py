@@ -1,5 +1,6 @@
 """The objects that came to the asking title, grouped by asker and study."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 
@@ -25,6 +26,7 @@ TABLES = (
         indexes={
             "asks_by_study": "(study_uid, peer)",
             "asks_by_version": "(version)",
+            "asks_open": "(peer) WHERE closed IS NULL",
             "asks_by_patient": "(patient_id, closed)",
         },
         removed_by={
@@ -35,6 +37,7 @@ TABLES = (
     ),
 )
 
+_RECENT_OBJECTS = 500
 _OF_SUBJECT = "peer = :peer AND patient_id = :patient_id AND study_uid = :study_uid"
 
 
@@ -43,6 +46,7 @@ class Request:
     """One object, as it came once to the asking title."""
 
     arrival: str
+    key: str
     version: str
     """The very content that was sent, whatever comes under its UID later."""
     kind: str
@@ -85,7 +89,7 @@ def add(database: Database, arrival: Arrival, stored: StoredInstance) -> None:
 
 def of_study(database: Database, subject: AnswerStudy) -> list[Request]:
     """All that one peer asked about one study, open or closed, oldest first."""
-    sql = f"""SELECT arrival, version, kind, received, fetched, closed, answer, trouble FROM asks
+    sql = f"""SELECT arrival, key, version, kind, received, fetched, closed, answer, trouble FROM asks
               WHERE {_OF_SUBJECT} ORDER BY rowid"""
     return database.select(Request, sql, **asdict(subject))
 
@@ -114,6 +118,23 @@ def wake(database: Database, patient_id: str) -> None:
     sql = "SELECT DISTINCT peer, patient_id, study_uid FROM asks WHERE patient_id = ? AND closed IS NULL"
     for subject in database.select(AnswerStudy, sql, patient_id):
         jobs.schedule(database, subject)
+
+
+def wake_peer(database: Database, peer: str) -> None:
+    """Have all of a peer's open requests looked at."""
+    sql = "SELECT DISTINCT peer, patient_id, study_uid FROM asks WHERE peer = ? AND closed IS NULL"
+    for subject in database.select(AnswerStudy, sql, peer):
+        jobs.schedule(database, subject)
+
+
+def recent_arrivals(database: Database, peer: str) -> list[list[float]]:
+    """When the images of a peer's latest requests came, study by study and in order."""
+    by_study = defaultdict(list)
+    sql = """SELECT study_uid, arrival FROM (SELECT * FROM asks ORDER BY rowid DESC LIMIT ?)
+             WHERE peer = ? AND kind IN ('mammogram', 'ct') AND (answer NOT NULL OR closed IS NULL) ORDER BY arrival"""
+    for row in database.run(sql, _RECENT_OBJECTS, peer):
+        by_study[row["study_uid"]].append(Arrival.named(row["arrival"]).nanoseconds / 1e9)
+    return list(by_study.values())
 
 
 def give_up(database: Database, subject: AnswerStudy, trouble: str) -> bool:

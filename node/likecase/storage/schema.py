@@ -22,6 +22,7 @@ from likecase.storage import (
     jobs,
     migrations,
     receipts,
+    releases,
     requests,
     retired_cases,
 )
@@ -35,6 +36,7 @@ TABLES: tuple[Table, ...] = (
     *receipts.TABLES,
     *jobs.TABLES,
     *requests.TABLES,
+    *releases.TABLES,
     *answers.TABLES,
     *deliveries.TABLES,
     *biopsies.TABLES,

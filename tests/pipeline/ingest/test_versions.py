@@ -143,3 +143,10 @@ def test_an_answer_with_nowhere_to_go_counts_as_failed(tmp_path):
     assert "Decision support" in list_text(ask(home, objects.report(study("A"), "There is emphysema.")))
     delivery.fail_unreachable(home.database, home.settings)
     assert [home.status.summary()[key] for key in ("failed", "pending")] == [1, 0]
+
+
+def test_a_drawing_sent_with_an_undecodable_copy_is_answered_from_the_sound_one(home):
+    image, drawing = drawn(study("A"))
+    teach(home, image)
+    send_copy(home, image, "undecodable", asks=True)
+    assert len(ask(home, drawing)) == 3

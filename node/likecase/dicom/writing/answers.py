@@ -1,6 +1,7 @@
 """An answer as DICOM objects in the asker's own study."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def write_answer(
     sources: Sequence[Path],
     *,
     uid_seed: str,
+    replaces: str = "",
     sr_class: str = "comprehensive",
     character_set: str = "",
 ) -> list[Dataset]:
@@ -32,12 +34,14 @@ def write_answer(
 
     `wordings` has the words of each kind of answer. `sources[0]` supplies the patient and study, and may be damaged
     after them. The sources include every image that a result names.
-    The same `uid_seed` gives the same UIDs.
+    The same `uid_seed` gives the same UIDs. `replaces` is the seed of an earlier answer that this one supersedes.
     """
     lead = salvage_header(sources[0], character_set)
     patient_and_study = identity(lead, _issuer(lead, sources[1:], character_set))
     envelope = Envelope(answer, wordings, patient_and_study, uid_seed, sr_class)
     objects = [write_list(envelope)]
+    if replaces:
+        objects[0].PredecessorDocumentsSequence = replace(envelope, uid_seed=replaces).reference("list", objects[0])
     if images := _images(answer, sources):
         objects.append(write_overlay(envelope, images))
     if wordings[answer.kind].has_montage and answer.results:

@@ -136,6 +136,13 @@ class Envelope:
             document.CurrentRequestedProcedureEvidenceSequence = _evidence(images)
         return self.seal(document)
 
+    def reference(self, role: str, like: Dataset) -> list[Dataset]:
+        """A hierarchical reference to one of this answer's objects, which has the study and class of `like`."""
+        stand_in = assign(Dataset(), StudyInstanceUID=like.StudyInstanceUID, SOPClassUID=like.SOPClassUID)
+        return _evidence(
+            [assign(stand_in, SeriesInstanceUID=self.uid(f"{role} series"), SOPInstanceUID=self.uid(role))]
+        )
+
     def seal(self, dataset: Dataset) -> Dataset:
         dataset.update(self.identity)
         dataset.SeriesDate, dataset.SeriesTime = dataset.ContentDate, dataset.ContentTime

@@ -5,12 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from likecase.chest.version import DESCRIPTOR_VERSION
+from likecase.kinds.chest.gaps import has_no_gaps
 from likecase.kinds.chest.schema import ExamSchema
 from likecase.kinds.chest.voting import MIN_REPORTED_EXAMS
 from likecase.kinds.chest.wording import ExamWording
 from likecase.kinds.protocol import AskCommand, Count, Kind
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from likecase.cases import Instance
     from likecase.kinds.answering import SearchRequest
     from likecase.kinds.chest.index import ExamIndex
     from likecase.kinds.chest.labelling import ExamLabeller
@@ -57,6 +61,10 @@ class ChestCt(Kind):
         from likecase.kinds.chest.labelling import ExamLabeller
 
         return ExamLabeller()
+
+    def looks_whole(self, sent: Sequence[Instance], *, together: bool) -> bool:
+        # Slices that come one by one, in order, never have a gap.
+        return together and has_no_gaps([one for one in sent if one.kind == "ct"])
 
     def answers(self, request: SearchRequest) -> bool:
         return not request.is_drawing and bool(request.of_kind("ct"))

@@ -13,6 +13,9 @@ from likecase.mammo.version import encoder_version
 from likecase.search.voting import ClassCounts
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from likecase.cases import Instance
     from likecase.kinds.answering import SearchRequest
     from likecase.kinds.mammography.extraction import RegionLabeller
     from likecase.kinds.mammography.index import RegionIndex
@@ -75,6 +78,10 @@ class Mammography(Kind):
 
     def vote_lacks(self, state: State) -> str:
         return ClassCounts.of(state, CLASSES).lacks
+
+    def looks_whole(self, sent: Sequence[Instance], *, together: bool) -> bool:
+        views = {(one.laterality, one.view) for one in sent if one.kind == "mammogram"}
+        return views >= {(side, view) for side in "LR" for view in ("CC", "MLO")}
 
     def has_room(self, state: State, settings: Settings) -> bool:
         return room_for_normals(state, settings.mammography.normals_per_mass) >= 1

@@ -3,7 +3,7 @@
 import json
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from pynetdicom import evt
 
@@ -22,11 +22,18 @@ from likecase.settings import Settings
 class StorageScp(Listener):
     """Receives objects into the spool. When it stops, each object in flight finishes and its association is aborted."""
 
-    def __init__(self, settings: Settings, spool: Spool, refused: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        spool: Spool,
+        refused: Callable[[str], None] | None = None,
+        released: Callable[[str, Sequence[str]], None] = lambda peer, uids: None,
+    ) -> None:
+        """`released` is told the peer and the UIDs of each association to the asking title that ends in a release."""
         super().__init__(
             settings, settings.node.port, tls=bool(settings.tls and settings.tls.required), refused=refused
         )
-        self._spool = spool
+        self._spool, self._released = spool, released
         self._lock = threading.Lock()
         self._admitted: set[SocketAssociation] = set()
 
@@ -39,6 +46,8 @@ class StorageScp(Listener):
             association.dul.finish()
             with self._lock:
                 self._admitted.discard(association)
+        if association.is_released and (target := association.dimse.target) and association.dimse.kept:
+            self._released(target.origin.peer, association.dimse.kept)
         if (fault := association.dul.socket.error) and association.requestor.primitive:
             self.faults.report(f"Lost an association with {address}: {cause_of(fault)}.")
         elif fault:

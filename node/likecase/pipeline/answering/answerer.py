@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 
 from likecase.cases import Answer
 from likecase.dicom.reading.placing import needs_placing
@@ -9,11 +11,12 @@ from likecase.errors import UnusableError
 from likecase.kinds.engine import Engine
 from likecase.kinds.placing import placed
 from likecase.pipeline.answering.building import AnswerBuilder
+from likecase.pipeline.answering.completeness import answered_before, complete_at
 from likecase.pipeline.answering.saving import AnswerSaver, Question
 from likecase.pipeline.ingest import fetching
 from likecase.pipeline.jobs.heartbeat import Heartbeat
 from likecase.settings import Settings
-from likecase.storage import instances, requests
+from likecase.storage import answers, instances, requests
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.digests import digest
@@ -104,27 +107,34 @@ class Answerer:
         return placed([lead], hers, complete=not self._seconds_left(last + self._settings.node.quiet_seconds))[0]
 
     def _answer_rest(self, peer: str, history: Sequence[Request]) -> Retry | None:
-        """Answer images and reports once their study is quiet, unless they came along with a referencing object."""
+        """Answer images and reports once they look complete, unless they came along with a referencing object."""
         database = self._database
         rest = [one for one in history if not one.names_images and not one.closed]
         if not rest:
             return None
-        quiet, now = self._settings.node.quiet_seconds, database.clock.now()
+        node, now = self._settings.node, database.clock.now()
+        quiet = node.quiet_seconds
         along = [one for one in history if one.names_images and (one.closed or now) > rest[0].arrived - quiet]
         has_ct = any(one.kind == "ct" for one in rest)
         if along and not (has_ct and all(one.kind == "drawing" for one in along)):
             requests.close(database, rest)
             return None
-        if left := self._seconds_left(rest[-1].received + quiet):
+        earlier = answered_before(history, rest, node.wait_seconds)
+        if left := self._seconds_left(complete_at(database, node, peer, rest, late=bool(earlier))):
             return Retry("waiting for the study to be quiet", left)
         if self._saver.repeat_resent(rest, history):
             return None
-        copies = [one for request in rest if (one := instances.by_version(database, request.version)) and one.path]
+        found = (instances.by_version(database, request.version) for request in [*earlier, *rest])
+        copies = [one for one in found if one and one.path]
         # Of several copies under one UID, the last sound one counts.
         sent = list({one.key: one for one in sorted(copies, key=lambda one: not one.failed)}.values())
         if not sent:
             return self._abandon(rest, FILE_IS_GONE)
         sent.sort(key=lambda one: (one.failed, one.instance.uid))
+        if earlier and (replaced := answers.by_id(database, earlier[-1].answer or "")):
+            made = f"{datetime.fromtimestamp(replaced.created):%H:%M}"
+            note = f"This replaces Likecase's answer of {made}, which was made before the rest of the study came."
+            return self._reply(replace(_question(peer, rest, sent), replaces=replaced.id), sent[0], sent, [note])
         return self._reply(_question(peer, rest, sent), sent[0], sent)
 
     def _reply(
@@ -140,7 +150,10 @@ class Answerer:
 
         if not (trouble := next((one.trouble for one in question.requests if one.trouble), "")):
             try:
-                return save(builder.build(material, notes))
+                answer = builder.build(material, notes)
+                if question.requests[0].names_images and any(map(self._has_sounder_version, material)):
+                    return Retry("a copy of an image proved damaged, and another is held", 0)
+                return save(answer)
             except UnusableError as error:
                 trouble = str(error)
         try:
@@ -151,6 +164,12 @@ class Answerer:
                 requests.close(self._database, question.requests)
                 return None
             return self._abandon(question.requests, str(error))
+
+    def _has_sounder_version(self, used: StoredInstance) -> bool:
+        """Whether an image has failed since it was chosen, and another copy can take its place."""
+        versions = instances.versions_of(self._database, used.key)
+        has_failed = not used.failed and any(one.failed and one.version == used.version for one in versions)
+        return has_failed and any(one.readable and one.has_content for one in versions)
 
     def _abandon(self, unanswered: Sequence[Request], reason: str) -> Retry | None:
         """Close requests that cannot be answered, and have the job fail, so that they are counted."""

@@ -32,6 +32,8 @@ class Question:
     requests: Sequence[Request]
     digest: str
     """It is the same whenever the same peer sends the same objects."""
+    replaces: str = ""
+    """The ID of an answer that was made from a part of them."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class AnswerSaver:
         # An erasure takes this lock too, so that it never meets a folder that has no row yet.
         with database.layout.lock("answers"):
             try:
-                self._write(stored.id, answer, sources)
+                self._write(stored.id, answer, sources, question.replaces)
                 kept = self._record(stored, answer, question.requests)
             finally:
                 if not kept:
@@ -133,13 +135,14 @@ class AnswerSaver:
             self.audit("answered", stored.peer, study=study, answer=stored.id, cases=stored.cited)
         return True
 
-    def _write(self, answer_id: str, answer: Answer, sources: Sequence[StoredInstance]) -> None:
+    def _write(self, answer_id: str, answer: Answer, sources: Sequence[StoredInstance], replaces: str) -> None:
         sender = self.settings.peer(sources[0].peer)
         datasets = write_answer(
             answer,
             phrasing.wordings(),
             instances.files(sources),
             uid_seed=answer_id,
+            replaces=replaces,
             sr_class=self.settings.answers.sr_class,
             character_set=sender.character_set if sender else "",
         )

@@ -43,6 +43,7 @@ class IntakeBatcher:
 
     def step(self) -> float:
         """Admit one batch. Returns 0 if that may have brought work for others."""
+        was_asked = self._asked.is_set()
         if not self._unread:
             self._let_gather()
             self._unread = self._inbox.names()
@@ -57,7 +58,7 @@ class IntakeBatcher:
             del self._unread[:BATCH]
         if not self._unread:
             self.caught_up.set()
-        return 0 if batch or not was_caught_up else math.inf
+        return 0 if batch or was_asked or not was_caught_up else math.inf
 
     def _let_gather(self) -> None:
         deadline = time.monotonic() + GATHER_SECONDS

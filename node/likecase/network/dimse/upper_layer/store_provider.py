@@ -92,6 +92,8 @@ class StoreProvider(DIMSEServiceProvider):
         self.target: StoreTarget | None = None
         self.failure = ""
         """Why the last object that was refused could not be kept."""
+        self.kept: list[str] = []
+        """The UIDs of the objects that came to ask. Those that teach are not listed, as they may be millions."""
         self.message_id = 0
         """The Message ID of the last request sent."""
         self._limits = limits
@@ -188,6 +190,8 @@ class StoreProvider(DIMSEServiceProvider):
         if store.file:
             store.file.keep(store.uid.decode("latin-1"), origin)
             failure = store.file.failure
+            if origin.asks and not failure:
+                self.kept.append(store.uid.decode("latin-1"))
             status = Status.OUT_OF_RESOURCES if failure else Status.SUCCESS
         else:
             status, failure = Status.CANNOT_UNDERSTAND, "its SOP class or instance UID is missing or too long"
