@@ -87,6 +87,29 @@ def test_a_library_larger_than_the_landmarks_is_learnt_through_them(exams, metho
     assert [exams[dots(space, exams[:24], query).argmax()][1] for query, _ in exams[24:]] == list(KINDS * 2)
 
 
+@pytest.mark.parametrize("every", [1, 2])
+def test_exams_stored_without_an_embedding_are_learnt_from_and_found(exams, every):
+    library = [
+        (exam if place % every else replace(exam, embedding=exam.embedding[:0]), kind)
+        for place, (exam, kind) in enumerate(exams[:24])
+    ]
+    space, older = fit(library), library[::every]
+    assert [older[dots(space, older, query).argmax()][1] for query, _ in exams[24:]] == list(KINDS * 2)
+
+
+def test_a_list_makes_room_for_the_second_likeliest_finding(exams):
+    space = fit(exams[:24])
+    query = np.zeros(256)
+    for term, weight in (("ground glass", 0.4), ("emphysema", 0.3)):
+        query[space.model.terms.tolist().index(term)] = weight
+    said = [("ground glass",)] * 12 + [("emphysema",)] * 12 + [None]
+    order, scores = space.diversified(query, np.array([0.65] * 12 + [0.6125] * 12 + [0.5]), said)
+    assert sorted(order) == list(range(25))
+    assert (order[0], order[-1], scores[0]) == (0, 24, 0.65)
+    assert [said[place] for place in order[:10]].count(("emphysema",)) == 3
+    assert (np.diff(scores) <= 0).all()
+
+
 def test_sammon_mapping_recovers_euclidean_distances():
     points = np.random.default_rng(1).normal(0, 0.4, (40, 3))
     distances = np.sqrt(squared_distances(points, points))

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from likecase.cases import Volume
-from likecase.chest import texture
+from likecase.chest import backbone, texture
 from likecase.chest.appearance import appearance
 from likecase.chest.field import layout, lung_field
 from likecase.chest.lungs import resized, windowed
@@ -30,6 +31,8 @@ class Description:
     picture_layouts: NDArray[np.float16]
     picture_opacities: NDArray[np.float32]
     """How much matter the lungs hold in each picture: their mean density times their relative area."""
+    embedding: NDArray[np.float32] = dataclass_field(default_factory=lambda: np.zeros(0, np.float32))
+    """The backbone's view of the lungs' texture. It is empty for an exam that release 0.1.0 described."""
 
 
 def describe(volume: Volume) -> Description:
@@ -48,6 +51,7 @@ def describe(volume: Volume) -> Description:
         pictures=np.array([picture(slices[index].grey, slices[index].lungs) for index in shown]),
         picture_layouts=layouts[shown].astype(np.float16),
         picture_opacities=opacities[shown].astype(np.float32),
+        embedding=backbone.embedding(fields),
     )
 
 

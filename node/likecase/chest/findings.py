@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.chest.appearance import BLOCK_SIZES
+from likecase.chest.backbone import EMBEDDING_SIZE
 from likecase.chest.description import Description
 from likecase.chest.field import LAYOUT
-from likecase.chest.ridge import fit_ridge, kernel
+from likecase.chest.ridge import APPEARANCE_SIZE, fit_ridge, kernel
 from likecase.chest.supervision import MIN_REPORTS, Supervision, sample
 
 LENGTH, MAX_TERMS, APPEARANCE_AXES = 256, 64, 48
@@ -24,8 +25,8 @@ MIN_PATIENTS = 3
 MIN_EXAMS = 4
 """With fewer, the features' scales are unknown and layout alone counts."""
 MAX_EXAMS, LANDMARKS = 50_000, 1024
-SUPERVISED_WEIGHTS, UNSUPERVISED_WEIGHTS = (0.46, 0.18, 0.36), (0, 0.6, 0.4)
-"""Of findings, appearance and layout. Layout decides little: its cosine is near 0 except between scans of one chest."""
+UNSUPERVISED_WEIGHTS = (0, 0.6, 0.4)
+DIVERSIFIED_PLACES = 10
 NARROW_KERNEL, WIDE_KERNEL = 1.1, 5
 """Widths of the Gaussian kernel on layouts. A thinned series moves by up to 0.5, and two chests lie 2 or more apart."""
 REPORT_WEIGHT = 0.75
@@ -37,8 +38,22 @@ _NO_FINDING = ("",)
 _EMPTY = np.zeros(0, np.float32)
 
 
+@dataclass(frozen=True)
+class Ranking:
+    """The settings of the ranking that no library learns. An evaluation varies them."""
+
+    weights: tuple[float, float, float] = (0.54, 0.08, 0.38)
+    """Of findings, appearance and layout. Layout's cosine is near 0 except between scans of one chest."""
+    rarity_power: float = 0.35
+    """How much more it is worth to share a rare finding than a common one."""
+    redundancy: float = 0.15
+    """A finding that n listed exams affirm already counts 1 / (1 + n * redundancy) for the next place."""
+
+
 @dataclass(frozen=True, eq=False)
 class FindingsModel:
+    """What a library has learnt: the scales of its features, and a regression from them onto its findings."""
+
     frequencies: NDArray
     """Random Fourier features of a layout, whose dot product approximates a Gaussian kernel."""
     centre: NDArray
@@ -49,21 +64,24 @@ class FindingsModel:
     """Each term's share of the reported exams."""
     landmarks: NDArray
     coefficients: NDArray
+    ranking: Ranking = Ranking()
 
     @classmethod
     def fit(cls, descriptions: Iterable[Description], supervision: Supervision) -> Self:
         rows = _training_rows(supervision)
-        features = np.empty((len(rows), sum(BLOCK_SIZES)), np.float32)
+        features = np.empty((len(rows), APPEARANCE_SIZE + EMBEDDING_SIZE), np.float32)
         places = {row: place for place, row in enumerate(rows)}
         for row, description in enumerate(descriptions):
             if row in places:
-                features[places[row]] = description.features
+                features[places[row]] = _features(description)
         if len(rows) < MIN_EXAMS:
             return cls(_frequencies(LENGTH, WIDE_KERNEL), *[_EMPTY] * 7)
+        if np.isfinite(features[:, -1]).sum() < MIN_EXAMS:
+            features = features[:, :APPEARANCE_SIZE]
         model = cls(_frequencies(LENGTH - APPEARANCE_AXES, NARROW_KERNEL), *[_EMPTY] * 7)
-        model = replace(model, centre=features.mean(axis=0), scale=features.std(axis=0) + 1e-3)
+        model = replace(model, centre=np.nanmean(features, axis=0), scale=np.nanstd(features, axis=0) + 1e-3)
         features = model.standardised(features)
-        model = replace(model, axes=_appearance_axes(features))
+        model = replace(model, axes=_appearance_axes(features[:, :APPEARANCE_SIZE]))
 
         reported = [place for place, row in enumerate(rows) if supervision.findings[row] is not None]
         findings = [supervision.findings[rows[place]] or _NO_FINDING for place in reported]
@@ -92,40 +110,67 @@ class FindingsModel:
         return bool(self.terms.size)
 
     def standardised(self, features: NDArray) -> NDArray:
-        return np.clip((features - self.centre) / self.scale, -3, 3)
+        """Clipped z-scores. A model that was fitted without embeddings drops them."""
+        return np.clip((features[..., : len(self.centre)] - self.centre) / self.scale, -3, 3)
 
     def present(self, findings: tuple[str, ...]) -> NDArray:
         return np.array([term in findings for term in self.terms.tolist()], float)
 
     def query_vector(self, description: Description) -> NDArray:
         parts = self._parts(description)
-        weights = SUPERVISED_WEIGHTS if self.supervised else UNSUPERVISED_WEIGHTS
+        weights = self.ranking.weights if self.supervised else UNSUPERVISED_WEIGHTS
         total = sum(weight for weight, part in zip(weights, parts, strict=True) if part.size)
         return np.concatenate([part * weight / total for weight, part in zip(weights, parts, strict=True)])
 
     def case_vector(self, description: Description, findings: tuple[str, ...] | None) -> NDArray:
         expected, *looks = self._parts(description)
         if self.supervised and findings is not None:
-            # A term that most reports affirm, such as a broader one that others imply, hardly dilutes the rest.
-            affirmed = _unit(self.present(findings or _NO_FINDING) * np.sqrt(1 - self.shares))
-            expected = REPORT_WEIGHT * affirmed + (1 - REPORT_WEIGHT) * expected
+            expected = REPORT_WEIGHT * self._affirmed(findings) + (1 - REPORT_WEIGHT) * expected
         return np.concatenate([expected, *looks])
 
     def similarity(self, dots: NDArray) -> NDArray:
         return (1 + dots) / 2
+
+    def diversified(
+        self, query: NDArray, scores: NDArray, findings: Sequence[tuple[str, ...] | None]
+    ) -> tuple[list[int], NDArray]:
+        """Fills the first places one by one, each time discounting the findings that are listed already."""
+        affirmed = np.array([np.zeros(len(self.terms)) if f is None else self._affirmed(f) for f in findings])
+        # What each affirmed term adds to a score, which is half of what it adds to the dot product.
+        worth = REPORT_WEIGHT * affirmed * query[: len(self.terms)] / 2
+        listed, remaining = np.zeros(len(self.terms)), np.ones(len(scores), bool)
+        discounted = scores.astype(float)
+        for _ in range(min(DIVERSIFIED_PLACES, len(scores))):
+            best = np.where(remaining, discounted, -np.inf).argmax()
+            remaining[best] = False
+            listed += affirmed[best] > 0
+            discounted[remaining] = (scores - worth @ (1 - 1 / (1 + self.ranking.redundancy * listed)))[remaining]
+        order = np.argsort(-discounted, kind="stable")
+        return order.tolist(), discounted[order]
+
+    def _affirmed(self, findings: tuple[str, ...]) -> NDArray:
+        """A report as a unit vector. A term that most reports affirm, such as a broad one, hardly dilutes the rest."""
+        return _unit(self.present(findings or _NO_FINDING) * np.sqrt(1 - self.shares))
 
     def _parts(self, description: Description) -> tuple[NDArray, NDArray, NDArray]:
         phases = description.layout @ self.frequencies
         layout = _unit(np.append(np.cos(phases), np.sin(phases)))
         if not self.axes.size:
             return _EMPTY, _EMPTY, layout
-        features = self.standardised(description.features)
-        return self._expected(features) if self.supervised else _EMPTY, _unit(features @ self.axes), layout
+        features = self.standardised(_features(description))
+        appearance = _unit(features[:APPEARANCE_SIZE] @ self.axes)
+        return self._expected(features) if self.supervised else _EMPTY, appearance, layout
 
     def _expected(self, features: NDArray) -> NDArray:
         """Each finding's chance, weighted by its rarity: sharing a rare finding is worth more."""
         chances = self.shares + PREDICTION_GAIN * kernel(features[None], self.landmarks)[0] @ self.coefficients
-        return _unit(np.clip(chances, 0, 1) * np.sqrt((1 - self.shares) / (self.shares + 0.02)))
+        return _unit(np.clip(chances, 0, 1) * ((1 - self.shares) / (self.shares + 0.02)) ** self.ranking.rarity_power)
+
+
+def _features(description: Description) -> NDArray:
+    """Appearance, and then the embedding, which is NaN where the exam has none."""
+    embedding = description.embedding if description.embedding.size else np.full(EMBEDDING_SIZE, np.nan, np.float32)
+    return np.concatenate([description.features, embedding])
 
 
 def _training_rows(supervision: Supervision) -> list[int]:

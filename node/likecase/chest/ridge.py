@@ -7,6 +7,9 @@ from likecase.chest.appearance import BLOCK_SIZES
 
 PENALTIES = (0.25, 0.5, 1, 2, 4, 8, 16)
 FOLDS = 5
+APPEARANCE_SIZE = sum(BLOCK_SIZES)
+EMBEDDING_WEIGHT = 1 / 3
+"""The weight of the embedding's kernel, where appearance's is 1."""
 _ROWS_AT_ONCE = 2048
 
 
@@ -15,13 +18,23 @@ def squared_distances(a: NDArray, b: NDArray) -> NDArray:
 
 
 def kernel(a: NDArray, b: NDArray) -> NDArray:
-    """The mean of one Gaussian kernel for each block of standardised features, so that no long block rules."""
-    ends = np.cumsum(BLOCK_SIZES)
-    blocks = [slice(end - size, end) for end, size in zip(ends, BLOCK_SIZES, strict=True)]
+    """Similarities between rows of standardised features: appearance, and then the embedding.
+
+    Appearance has the mean of one Gaussian kernel for each block, so that no long block rules. An embedding that is
+    missing is NaN, and adds nothing.
+    """
+    blocks = np.cumsum(BLOCK_SIZES)
+    *appearance, embedding = zip(np.split(a, blocks, axis=1), np.split(b, blocks, axis=1), strict=True)
     total = np.zeros((len(a), len(b)), np.float32)
-    for block, size in zip(blocks, BLOCK_SIZES, strict=True):
-        total += np.exp(squared_distances(a[:, block], b[:, block]) / (-4 * size))
-    return total / len(blocks)
+    for pair in appearance:
+        total += _gaussian(*pair) / len(appearance)
+    if embedding[0].size:
+        total += EMBEDDING_WEIGHT * np.nan_to_num(_gaussian(*embedding))
+    return total
+
+
+def _gaussian(a: NDArray, b: NDArray) -> NDArray:
+    return np.exp(squared_distances(a, b) / (-4 * a.shape[1]))
 
 
 def fit_ridge(features: NDArray, targets: NDArray, patients: NDArray, landmarks: NDArray) -> NDArray:

@@ -1,7 +1,7 @@
 """The space in which exams are ranked. A query is placed by its images alone."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,10 @@ from likecase.chest.findings import FindingsModel
 from likecase.chest.paper import PaperModel
 from likecase.chest.supervision import Supervision
 
-__all__ = ["Space", "Supervision"]
+__all__ = ["SHORTLIST", "Space", "Supervision"]
+
+SHORTLIST = 100
+"""How many patients' best exams `Space.diversified` should be given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +41,24 @@ class Space:
     def query_vector(self, description: Description) -> NDArray[np.float32]:
         return self.model.query_vector(description).astype(np.float32)
 
+    def diversified(
+        self, query: NDArray, scores: NDArray, findings: Sequence[tuple[str, ...] | None]
+    ) -> tuple[list[int], NDArray]:
+        """Orders a shortlist so that its first ten spread over the query's likely findings, not just the likeliest.
+
+        `query` is the query vector. `scores`, from the highest, and `findings` have an entry for each exam listed.
+        Returns their positions in the new order, and their discounted scores, which fall along it.
+        """
+        if isinstance(self.model, FindingsModel) and self.supervised and len(scores):
+            return self.model.diversified(query, scores, findings)
+        return list(range(len(scores))), scores
+
     def similarity(self, dots: NDArray) -> NDArray:
         """Dot products as scores from 0 to 1, in the same order."""
         return np.clip(self.model.similarity(np.asarray(dots)), 0, 1)
 
     def arrays(self) -> dict[str, NDArray]:
-        return {field.name: np.asarray(getattr(self.model, field.name)) for field in fields(self.model)}
+        return {name: value for name, value in vars(self.model).items() if isinstance(value, np.ndarray)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray]) -> Self:

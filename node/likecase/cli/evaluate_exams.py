@@ -20,6 +20,7 @@ def evaluate_exams(
     seed: Annotated[int, typer.Option(min=0, help="Deals the patients into other folds.")] = 0,
     paper_table: Annotated[bool, typer.Option("--paper-table", help="Every cell of the paper's Table 1.")] = False,
     join_reports: Annotated[bool, typer.Option("--join-reports", help="Join a patient's reports into one.")] = False,
+    nested: Annotated[bool, typer.Option("--nested", help="Also choose the settings by inner folds. Slow.")] = False,
     terminology: Annotated[list[Path] | None, typer.Option(help="A further terminology. May be repeated.")] = None,
     out: Annotated[Path, typer.Option(help="The folder for exams.html and exams.json.")] = Path("evaluation"),
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON, and nothing else.")] = False,
@@ -34,7 +35,7 @@ def evaluate_exams(
 
     if folds and leave_one_out:
         raise UnusableError("give --folds or --leave-one-out, not both")
-    plan = Plan(None if leave_one_out else folds or 5, seed, paper_table, join_reports)
+    plan = Plan(None if leave_one_out else folds or 5, seed, paper_table, join_reports, nested)
     with progress() as bar:
         task = bar.add_task("Evaluating")
 

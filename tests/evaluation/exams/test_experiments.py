@@ -13,14 +13,15 @@ from likecase.chest.space import Space
 from likecase.cli.app import app
 from likecase.demo.phantoms import chest
 from likecase.errors import UnusableError
+from likecase.evaluation.exams import experiments
 from likecase.evaluation.exams.experiments import (
     Plan,
     assign_folds,
     evaluate,
-    first_of_each_patient,
     precision_and_recall,
 )
 from likecase.evaluation.exams.subjects import read_subjects
+from likecase.evaluation.exams.systems import CANDIDATES, NESTED, first_of_each_patient
 from likecase.text.reading import Reader
 
 KINDS = ("normal", "ground glass", "emphysema")
@@ -99,6 +100,22 @@ def test_no_space_is_fitted_on_a_patient_whom_it_then_places(tables, monkeypatch
     monkeypatch.setattr(Space, "query_vector", watched_query)
     evaluate(subjects, Plan(folds=2), no_progress)
     assert leaks == [False] * 42 * 6
+
+
+def test_nested_settings_are_chosen_without_the_patients_that_they_are_scored_on(tables, monkeypatch):
+    subjects, _ = read_subjects(tables / "exams.csv", None, "", Reader(), no_progress)
+    choose, chosen_on = experiments._best_candidate, []
+
+    def watched(library, plan):
+        chosen_on.append({exam.patient for exam in library})
+        return choose(library, plan)
+
+    monkeypatch.setattr(experiments, "CANDIDATES", CANDIDATES[::15])
+    monkeypatch.setattr(experiments, "_best_candidate", watched)
+    scores = evaluate(subjects, Plan(folds=2, nested=True), no_progress)[0].scores
+    assert len(chosen_on) == 2
+    assert not chosen_on[0] & chosen_on[1]
+    assert scores[NESTED.name].ndcg > scores["random"].ndcg
 
 
 @pytest.mark.parametrize(

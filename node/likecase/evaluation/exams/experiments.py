@@ -1,17 +1,26 @@
 """Scores chest CT search by image and by report, in folds by patient with everything refitted in each."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from likecase.errors import UnusableError
 from likecase.evaluation.exams.subjects import EvaluatedExam
-from likecase.evaluation.exams.systems import Fold, System, image_systems, report_systems
-from likecase.evaluation.findings import DEPTH, Matches, Truth
+from likecase.evaluation.exams.systems import (
+    CANDIDATES,
+    NESTED,
+    Fold,
+    System,
+    first_of_each_patient,
+    image_systems,
+    report_systems,
+)
+from likecase.evaluation.findings import Matches, Truth
 
 RECALLS = np.linspace(0, 1, 11)
+INNER_FOLDS = 4
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,8 @@ class Plan:
     seed: int = 0
     whole_table: bool = False
     join_reports: bool = False
+    nested: bool = False
+    """Whether to score the default method also with its settings chosen by folds inside each fold's library."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,8 @@ def evaluate(
     imaged = [exam for exam in subjects if exam.description]
     reported = [exam for exam in subjects if exam.reading]
     with_classes = any(exam.class_name for exam in imaged)
-    by_image = _compare(imaged, image_systems(plan.whole_table, with_classes), plan, progress)
+    systems = image_systems(plan.whole_table, with_classes) + [NESTED] * plan.nested
+    by_image = _compare(imaged, systems, plan, progress)
     by_report = _compare(reported, report_systems(), plan, progress)
     if not (by_image or by_report):
         raise UnusableError("an evaluation needs usable exams of at least two patients")
@@ -80,23 +92,16 @@ def precision_and_recall(relevant: NDArray[np.bool_]) -> NDArray[np.float64]:
     return np.append(precisions.mean(), best_from_here[np.maximum(needed - 1, 0)])
 
 
-def first_of_each_patient(ranking: NDArray[np.intp], patients: NDArray) -> list[int]:
-    """The first ten of a ranking, with one exam a patient, as the node lists them."""
-    return ranking[np.sort(np.unique(patients[ranking], return_index=True)[1])[:DEPTH]].tolist()
-
-
 class _Rankings:
     """What one system retrieved for each query."""
 
     def __init__(self, exams: Sequence[EvaluatedExam]) -> None:
-        self._patients = np.unique([exam.patient for exam in exams], return_inverse=True)[1]
         self._classes = np.array([exam.class_name for exam in exams])
         self._curves: list[NDArray[np.float64]] = []
         self._matches: dict[int, list[int]] = {}
 
-    def add(self, query: int, library: NDArray[np.intp], similarities: NDArray) -> None:
-        ranking = library[np.argsort(-similarities, kind="stable")]
-        self._matches[query] = first_of_each_patient(ranking, self._patients)
+    def add(self, query: int, ranking: NDArray[np.intp], listed: NDArray[np.intp]) -> None:
+        self._matches[query] = listed.tolist()
         classes = self._classes[ranking]
         relevant = classes[classes != ""] == self._classes[query]
         if relevant.any():
@@ -110,6 +115,16 @@ def _scores(truth: Truth, matches: Matches, curves: Sequence[NDArray[np.float64]
     found = truth.score(matches)
     average, *precisions = np.mean(curves, axis=0).tolist() if curves else [float("nan")]
     return ExamScores(found.ndcg, found.vote_auc, average, precisions)
+
+
+def _best_candidate(library: Sequence[EvaluatedExam], plan: Plan) -> System:
+    """The candidate with the highest sum of nDCG and vote AUC, by folds of this library's patients alone."""
+    named = {str(number): system for number, system in enumerate(CANDIDATES)}
+    systems = [replace(system, name=name) for name, system in named.items()]
+    inner = _compare(library, systems, replace(plan, folds=INNER_FOLDS), lambda *_: None)
+    if not inner:
+        return CANDIDATES[0]
+    return named[max(named, key=lambda name: np.nansum([inner.scores[name].ndcg, inner.scores[name].vote_auc]))]
 
 
 def _compare(
@@ -127,10 +142,12 @@ def _compare(
         fold = Fold([exams[row] for row in library], [exams[row] for row in queries], plan.join_reports)
         for place, system in enumerate(systems):
             progress(number * len(systems) + place, count * len(systems))
-            for query, similarities in zip(queries, fold.similarities(system), strict=True):
-                rankings[system.name].add(query, library, similarities)
+            found = fold.rankings(_best_candidate(fold.library, plan) if system is NESTED else system)
+            for query, (ranking, listed) in zip(queries, found, strict=True):
+                rankings[system.name].add(query, library[ranking], library[listed])
         for query in queries:
-            rankings["random"].add(query, library, rng.random(len(library)))
+            ranking = library[np.argsort(-rng.random(len(library)))]
+            rankings["random"].add(query, ranking, np.array(first_of_each_patient(ranking, np.array(patients))))
     truth = Truth([exam.truth for exam in exams], folds.tolist())
     scores = {name: ranked.scores(truth) for name, ranked in rankings.items()}
     scores["best constant answer"] = _scores(truth, truth.best_constant(range(len(exams))), [])

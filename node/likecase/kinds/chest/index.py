@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from likecase.cases import Exam, Match, Patient, Picture, Result
 from likecase.chest import description
 from likecase.chest.description import Description
-from likecase.chest.space import Space, Supervision
+from likecase.chest.space import SHORTLIST, Space, Supervision
+from likecase.chest.version import COMPARABLE_VERSIONS
 from likecase.kinds.chest import voting
 from likecase.kinds.chest.features import unpack_description
 from likecase.library.generations import Arrays, Entries, Generation
@@ -33,6 +35,9 @@ class ExamIndex(CaseIndex[Exam, Space]):
 
     def read_terms(self, case: Exam) -> Terms:
         return Terms(self.reader.name, *affirmed(self.read(case.report), self.read(case.diagnosis)))
+
+    def is_comparable(self, features: str) -> bool:
+        return features in COMPARABLE_VERSIONS
 
     def _ballot(self, record: Record[Exam]) -> tuple[str, ...] | None:
         """What an exam votes for, or None if nobody has said what it shows."""
@@ -94,11 +99,13 @@ class ExamIndex(CaseIndex[Exam, Space]):
                 return int(live.inverted("findings").look_up(term_numbers([term])).lengths()[0]) - left_out[term]
 
             reported = in_library(_REPORTED)
-            numbers, dots = live.inverted("vectors").look_up(ONE_LIST).dot_products(space.query_vector(query))
+            vector = space.query_vector(query)
+            numbers, dots = live.inverted("vectors").look_up(ONE_LIST).dot_products(vector)
             ranked = ((r, float(space.similarity(np.array([dot]))[0])) for r, dot in best_first(cases, numbers, dots))
             if reported >= voting.MIN_REPORTED_EXAMS:
                 ranked = (pair for pair in ranked if self._ballot(pair[0]) is not None)
-            neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, voting.EXAM_VOTERS)))
+            neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, SHORTLIST)))
+            neighbours[:SHORTLIST] = self._diversified(space, vector, neighbours[:SHORTLIST])
             ballots = [self._ballot(neighbour.record) or () for neighbour in neighbours[: voting.EXAM_VOTERS]]
             vote = voting.vote_on_exam(ballots, reported, in_library)
 
@@ -111,6 +118,11 @@ class ExamIndex(CaseIndex[Exam, Space]):
             result = Result(vote=vote, matches=tuple(map(self.match, listed, shown[1:])), picture=shown[0])
             notes = () if space.supervised else (UNSUPERVISED,)
             return Found(result, tuple(n.record.case.id for n in listed), cases.state.generation, notes)
+
+    def _diversified(self, space: Space, query: NDArray, shortlist: Sequence[Neighbour[Exam]]) -> list[Neighbour[Exam]]:
+        ballots = [self._ballot(neighbour.record) for neighbour in shortlist]
+        order, scores = space.diversified(query, np.array([neighbour.score for neighbour in shortlist]), ballots)
+        return [Neighbour(shortlist[at].record, float(scores[place]), place + 1) for place, at in enumerate(order)]
 
     def search_like(self, material: bytes, asker: Sequence[Patient]) -> Found:
         return self.search(unpack_description(material), asker, pictures=True)
