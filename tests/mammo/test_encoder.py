@@ -1,10 +1,12 @@
 import cv2
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from likecase.cases import Box, Image
 from likecase.demo.phantoms import mammogram
 from likecase.dicom.pixels import read_image, read_picture
+from likecase.kinds.mammography.labelled import by_image, held_out, read_labelled
 from likecase.mammo.encoder import encode
 from likecase.mammo.patches import Mammogram, resized
 from likecase.mammo.proposals import SCORE_THRESHOLD, propose
@@ -24,6 +26,17 @@ def test_masses_are_nearer_to_masses_than_to_normals_and_no_tissue_is_doubted():
     assert vectors.dtype == np.float32
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
     assert (vectors[::2] @ vectors[::2].T).min() > (vectors[::2] @ vectors[1::2].T).max()
+
+
+def test_the_lesion_vectors_of_unseen_masses_lie_nearest_to_those_of_the_same_outcome(data):
+    rows = [r for r in read_labelled(data / "mammo/library.csv") if r.label == "mass" and held_out(r.patient, 0.1)]
+    masses = [(region, opened.patch(region.box)) for opened, regions in by_image(rows[::2]) for region in regions]
+    vectors = np.array([encoding.lesion_vector for encoding in encode([patch for _, patch in masses])])
+    patients = np.array([region.patient.id for region, _ in masses])
+    malignant = np.array([region.pathology == "malignant" for region, _ in masses])
+    nearest = np.argsort(np.where(patients[:, None] == patients, 2, -vectors @ vectors.T), axis=1)[:, :15]
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
+    assert roc_auc_score(malignant, malignant[nearest].mean(axis=1)) > 0.7
 
 
 def test_a_mirrored_finer_image_with_other_contrast_gives_nearly_the_same_vector():

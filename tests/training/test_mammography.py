@@ -3,7 +3,7 @@ import onnxruntime
 import pytest
 
 from likecase.kinds.mammography.labelled import by_image, read_labelled
-from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, PROPOSER_STRIDE, session
+from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, PROPOSER_STRIDE, WEIGHTS, session
 from likecase.training.images import TrainingImage
 from likecase.training.samples import Sampler
 from tests.support.mammograms import regions_table
@@ -43,9 +43,12 @@ def test_the_command_writes_networks_that_can_replace_the_shipped_ones(tmp_path)
     from likecase.training.models import Trunk
 
     save_file(Trunk().state_dict(), tmp_path / "start.safetensors")
-    steps = ["--encoder-steps", 2, "--proposer-steps", 1, "--pretrained", tmp_path / "start.safetensors"]
+    steps = ["--encoder-steps", 2, "--proposer-steps", 1, "--classifier-steps", 4]
+    steps += ["--pretrained", tmp_path / "start.safetensors"]
     likecase(None, "train-encoder", regions_table(tmp_path, range(2)), "--out", tmp_path, "--held-out", 0, *steps)
-    for name, shape in (("encoder", (3, 1, ENCODER_SIZE, ENCODER_SIZE)), ("proposer", (1, 1, 160, 64))):
+    assert np.load(tmp_path / "signatures.npy").shape[1] == np.load(WEIGHTS / "signatures.npy").shape[1]
+    views = 3, 1, ENCODER_SIZE, ENCODER_SIZE
+    for name, shape in (("encoder", views), ("classifier", views), ("proposer", (1, 1, 160, 64))):
         inputs = {"picture": np.random.default_rng(0).standard_normal(shape, np.float32)}
         trained = onnxruntime.InferenceSession(tmp_path / f"{name}.onnx").run(None, inputs)
         assert [output.shape for output in trained] == [output.shape for output in session(name).run(None, inputs)]

@@ -1,61 +1,97 @@
-"""The learned descriptor: a unit vector for each patch, and a doubt where the patch is not breast tissue."""
+"""The learned descriptors of a patch, from two networks: the encoder sees it wide, and the classifier close."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from likecase.mammo import networks
-from likecase.mammo.networks import ENCODER_CONTEXT, ENCODER_SIZE, Floats
+from likecase.mammo.networks import CLASSIFIER_CONTEXT, ENCODER_CONTEXT, ENCODER_SIZE, Floats
 from likecase.mammo.patches import Patch, view
-from likecase.mammo.version import CLOSE_UP, MASS_RANGE, MASS_WEIGHT
 
+ENCODER_VIEWS = (ENCODER_CONTEXT, 0.8 * ENCODER_CONTEXT)
+CLASSIFIER_VIEWS = (1.1 * CLASSIFIER_CONTEXT, 0.88 * CLASSIFIER_CONTEXT)
+"""The sides of each network's views, in sides of the box. The second is closer, since boxes are often drawn loose."""
 MIN_TISSUE = 0.3
 NON_BREAST_LOGIT = -2.0
-"""Held-out breasts stay under -4, which leaves room for other scanners."""
+"""99% of breast tissue stays under -5, which leaves room for other scanners."""
 NON_BREAST_IMAGE_LOGIT = -4.0
 """Whole mammograms stay well under this. An image above it adds the excess to the doubt about its regions."""
+MASS_WEIGHT = 0.3
+"""The share of two vectors' product that comes from how mass-like they are. The rest is their embedding."""
+MALIGNANCY_WEIGHT = 0.7
+"""The share of two lesion vectors' product that comes from how malignant they look."""
+LOGIT_RANGE = 4.0
+"""Logits well beyond this count as equally sure."""
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
     vector: Floats
+    """A unit vector that ranks all regions."""
     doubt: str
     """Why the region is not fit for a vote, in words for a radiologist, or empty."""
+    lesion_vector: Floats = field(default_factory=lambda: np.zeros(0, np.float32))
+    """A unit vector that ranks masses, chiefly by how malignant they look. It means nothing for other tissue."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """The networks' outputs over all views. The three numbers are logits."""
+
+    embedding: Floats
+    lesion_embedding: Floats
+    mass: float
+    malignant: float
+    non_breast: float
 
 
 def encode(patches: Sequence[Patch]) -> list[Encoding]:
     encodings = []
     for patch in patches:
-        embedding, mass, non_breast = predict(patch)
-        encodings.append(Encoding(_vector(embedding, mass), _doubt(patch, non_breast)))
+        found = predict(patch)
+        vector = _joined(found.mass, found.embedding, MASS_WEIGHT)
+        lesion_vector = _joined(found.malignant, found.lesion_embedding, MALIGNANCY_WEIGHT)
+        encodings.append(Encoding(vector, _doubt(patch, found.non_breast), lesion_vector))
     return encodings
 
 
-def predict(patch: Patch, turns: int = 4) -> tuple[Floats, float, float]:
-    """A patch's embedding, and the logits of its being a mass and being no breast tissue, averaged over turns."""
-    embedding, logits = networks.session("encoder").run(None, {"picture": pictures(patch, turns)})
-    mass, non_breast = logits.mean(0).tolist()
-    return embedding.mean(0), mass, non_breast + max(patch.image_non_breast_logit - NON_BREAST_IMAGE_LOGIT, 0)
+def predict(patch: Patch, views: int = 2) -> Prediction:
+    """Runs each network on one or two views of a patch, and averages the logits that both give."""
+    embedding, (mass, non_breast, malignant) = _run("encoder", patch, ENCODER_VIEWS[:views])
+    lesion_embedding, (close_mass, close_malignant) = _run("classifier", patch, CLASSIFIER_VIEWS[:views])
+    return Prediction(
+        embedding,
+        lesion_embedding,
+        mass=float(np.mean([mass, close_mass])),
+        malignant=float(np.mean([malignant, close_malignant])),
+        non_breast=float(non_breast.max()) + max(patch.image_non_breast_logit - NON_BREAST_IMAGE_LOGIT, 0),
+    )
 
 
-def pictures(patch: Patch, turns: int) -> Floats:
-    """The network's inputs for a patch: up to four turned views, wide and close by turns."""
-    wide, close = (networks.standardised(view(patch, zoom * ENCODER_CONTEXT, ENCODER_SIZE)) for zoom in (1, CLOSE_UP))
-    return np.stack([wide, close[::-1, ::-1].T, wide.T[:, ::-1], close[::-1]][:turns])[:, None]
+def pictures(patch: Patch, contexts: Sequence[float]) -> Floats:
+    """A network's inputs for a patch. The second view is mirrored, so that the two err differently."""
+    views = [networks.standardised(view(patch, context, ENCODER_SIZE)) for context in contexts]
+    return np.stack(views[:1] + [picture[::-1, ::-1].T for picture in views[1:]])[:, None]
 
 
-def _vector(embedding: Floats, mass: float) -> Floats:
-    """Joins the embedding and the mass logit. The logit becomes an angle, so that a product falls as two differ."""
-    angle = math.pi / 2 * math.tanh(mass / MASS_RANGE)
-    arc = math.sqrt(MASS_WEIGHT) * np.array([math.cos(angle), math.sin(angle)])
-    return np.concatenate([arc, math.sqrt(1 - MASS_WEIGHT) * embedding / np.linalg.norm(embedding)]).astype(np.float32)
+def _run(network: str, patch: Patch, contexts: Sequence[float]) -> tuple[Floats, Floats]:
+    """A network's mean embedding, and its logits with a column for each view."""
+    embeddings, logits = networks.session(network).run(None, {"picture": pictures(patch, contexts)})
+    return embeddings.mean(0), logits.T
+
+
+def _joined(logit: float, embedding: Floats, weight: float) -> Floats:
+    """A unit vector of a logit and an embedding. The logit becomes an angle, so that a product falls as two differ."""
+    angle = math.pi / 2 * math.tanh(logit / LOGIT_RANGE)
+    arc = math.sqrt(weight) * np.array([math.cos(angle), math.sin(angle)])
+    return np.concatenate([arc, math.sqrt(1 - weight) * embedding / np.linalg.norm(embedding)]).astype(np.float32)
 
 
 def _doubt(patch: Patch, non_breast: float) -> str:
     if patch.tissue < MIN_TISSUE:
         return "the region lies mostly on background or lettering, not on the breast"
     if non_breast > NON_BREAST_LOGIT or view(patch, 1, 32).std() < 0.3:
-        return "the region does not embedding like breast tissue on a mammogram"
+        return "the region does not look like breast tissue on a mammogram"
     return ""

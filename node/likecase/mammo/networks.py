@@ -1,4 +1,4 @@
-"""What the two networks are fed, in training and in use, and how their shipped weights are run."""
+"""What the networks are fed, in training and in use, and how their shipped weights are run."""
 
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ WEIGHTS = Path(__file__).parent
 ENCODER_SIZE = 112
 ENCODER_CONTEXT = 2.5
 """The side of the encoder's picture, in longer sides of the box."""
+CLASSIFIER_CONTEXT = 1.7
+"""The same for the classifier, which looks more closely at the margin."""
 PROPOSER_MM = 0.55
 PROPOSER_STRIDE = 8
 _BLANK = 2

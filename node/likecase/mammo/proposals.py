@@ -32,8 +32,8 @@ def propose(mammogram: Mammogram, count: int = 5) -> list[Proposal]:
     proposals = []
     for candidate, scanned in candidates(scan(pixels), pixels, max(count, RESCORED_CANDIDATES)):
         box = mammogram.in_pixels(Box(left + candidate.x, top + candidate.y, candidate.width, candidate.height))
-        _, mass, non_breast = encoder.predict(mammogram.patch(box), turns=2)
-        logit = scanned + ENCODER_WEIGHT * mass - max(non_breast - encoder.NON_BREAST_LOGIT, 0)
+        found = encoder.predict(mammogram.patch(box), views=1)
+        logit = scanned + ENCODER_WEIGHT * found.mass - max(found.non_breast - encoder.NON_BREAST_LOGIT, 0)
         proposals.append(Proposal(box, (1 + math.tanh(logit / 2)) / 2))
     return sorted(proposals, key=lambda proposal: -proposal.score)[:count]
 

@@ -1,20 +1,34 @@
-"""The version of the region encoder, apart from the methods so that any process can read it cheaply."""
+"""The version of the region descriptors, apart from the methods so that any process can read it cheaply."""
 
 import hashlib
 from functools import cache
 from pathlib import Path
 
-CLOSE_UP = 0.8
-"""Every other view is this much closer, since people draw boxes too large more often than too small."""
-MASS_WEIGHT = 0.15
-"""The share of two vectors' product that comes from how mass-like they are. The rest is their embedding."""
-MASS_RANGE = 4.0
-"""Logits well beyond this count as equally sure."""
+FOLDER = Path(__file__).parent
+SOURCES = ("classifier.onnx", "encoder.py", "networks.py", "patches.py", "sift.py")
+"""With the encoder's weights, all that stands between an image and its descriptors."""
+_EARLIER_SPACES = {"encoder-8656a417cb38": "encoder-7860eb43"}
+"""Release 0.1.0's version did not name its weights apart."""
 
 
 @cache
 def encoder_version() -> str:
-    """A name that changes with whatever shapes the vectors, so that a library describes its regions again."""
-    digest = hashlib.sha256(Path(__file__).with_name("encoder.onnx").read_bytes())
-    digest.update(repr((CLOSE_UP, MASS_WEIGHT, MASS_RANGE)).encode())
-    return f"encoder-{digest.hexdigest()[:12]}"
+    """A name that changes with the weights and with the preprocessing, so that regions are described again."""
+    return f"encoder-{_digest('encoder.onnx')}-{_digest(*SOURCES)}"
+
+
+def comparable(version: str) -> bool:
+    """Whether vectors of that version can answer today's queries until they are replaced.
+
+    They can while the encoder's weights are the same, since those fix what each of a vector's numbers means.
+    """
+    return _EARLIER_SPACES.get(version, version.rpartition("-")[0]) == encoder_version().rpartition("-")[0]
+
+
+def _digest(*names: str) -> str:
+    digest = hashlib.sha256()
+    for name in names:
+        content = (FOLDER / name).read_bytes()
+        # A checkout with other line endings is the same code.
+        digest.update(content.replace(b"\r\n", b"\n") if name.endswith(".py") else content)
+    return digest.hexdigest()[:8]

@@ -39,6 +39,22 @@ def overlaid(rng: Generator, picture: Floats, other: Floats) -> Floats:
     return np.asarray(picture + gain * detail * (picture > 3), np.float32)
 
 
+def enhanced(rng: Generator, picture: Floats, mm: float) -> Floats:
+    """The picture as digital processing shows it: faint detail raised at every scale, and broad shading damped."""
+    tissue = picture > 2
+    if not tissue.any():
+        return picture
+    level, power = picture[tissue].mean(), rng.uniform(0.6, 1)
+    coarser, result = np.where(tissue, picture, level), np.zeros_like(picture)
+    for scale_mm, most in ((0.5, 2.5), (1.5, 2.2), (4.5, 1.6)):
+        finer, coarser = coarser, cv2.GaussianBlur(coarser, (0, 0), min(scale_mm / mm, len(picture) / 6))
+        band = finer - coarser
+        spread = band.std() + 1e-3
+        result += rng.uniform(1, most) * spread * np.sign(band) * np.abs(band / spread) ** power
+    result += level + rng.uniform(0.4, 1) * (coarser - level)
+    return np.asarray(result.clip(3, 255) * tissue, np.float32)
+
+
 def rescanned(rng: Generator, picture: Floats, mm: float) -> Floats:
     """The picture, of `mm` a pixel, as another detector and its processing might show it."""
     tissue = picture > 2

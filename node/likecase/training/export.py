@@ -1,5 +1,6 @@
 """Writes the trained networks as ONNX files."""
 
+import copy
 import warnings
 from pathlib import Path
 
@@ -7,41 +8,20 @@ import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
+from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
+from torch.nn import functional
 
-from likecase.mammo.networks import Floats
-from likecase.training.models import Encoder
-
-COMPONENTS = 48
-
-
-class ProjectedEncoder(nn.Module):
-    """The encoder as it ships: its features projected to a look, and the logits of mass and non_breast.
-
-    A look is the predicted shape and margin, with the main components of whatever else the features hold.
-    """
-
-    def __init__(self, encoder: Encoder, pictures: Floats) -> None:
-        super().__init__()
-        self.encoder = encoder.eval()
-        with torch.no_grad():
-            outputs = [encoder(batch) for batch in torch.from_numpy(pictures).split(32)]
-        features, logits = (torch.cat([output[part] for output in outputs]) for part in (0, 1))
-        self.features_mean, self.traits_mean = features.mean(0), logits[:, 2:].mean(0)
-        _, spread, axes = torch.linalg.svd(features - self.features_mean, full_matrices=False)
-        # Half whitened, so that the first component, which is mass-likeness again, does not rule the rest.
-        self.axes = axes[:COMPONENTS].T / (spread[:COMPONENTS] + 1e-6).sqrt()
-        self.axes /= ((features - self.features_mean) @ self.axes).norm(dim=1).mean()
-        self.traits_scale = 1 / (logits[:, 2:] - self.traits_mean).norm(dim=1).mean()
-
-    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        features, logits, _ = self.encoder(picture)
-        traits = (logits[:, 2:] - self.traits_mean) * self.traits_scale
-        return torch.cat([traits, (features - self.features_mean) @ self.axes], 1), logits[:, :2]
+from likecase.training.models import Block
 
 
 def export(model: nn.Module, example: Tensor, free_axes: dict[int, str], path: Path) -> None:
     """Writes a network whose one input, "picture", is shaped like `example` but for the free axes."""
+    _write(model, example, free_axes, path)
+    onnx.save(_with_float16_weights(onnx.load(path)), path)
+
+
+def _write(model: nn.Module, example: Tensor, free_axes: dict[int, str], path: Path) -> None:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
             model.eval(),
@@ -52,7 +32,36 @@ def export(model: nn.Module, example: Tensor, free_axes: dict[int, str], path: P
             opset_version=17,
             dynamo=False,  # the newer exporter writes the paths of source files into the model
         )
+
+
+def export_quantised(model: nn.Module, example: Tensor, free_axes: dict[int, str], path: Path) -> None:
+    """Writes a network whose blocks multiply in 8-bit integers, which saves a quarter of the time."""
+    model = copy.deepcopy(model)
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            if isinstance(child, Block):
+                setattr(parent, name, _MatrixBlock(child))
+    _write(model, example, free_axes, path)
+    blocks = [node.name for node in onnx.load(path).graph.node if node.op_type == "MatMul" and "blocks" in node.name]
+    # Weights of 7 bits cannot overflow on a processor without VNNI, so all processors give the same sums.
+    quantize_dynamic(path, path, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=blocks)
     onnx.save(_with_float16_weights(onnx.load(path)), path)
+
+
+class _MatrixBlock(nn.Module):
+    """A ConvNeXt block with its 1 x 1 convolutions as matrix products, which the runtime can quantise."""
+
+    def __init__(self, block: Block) -> None:
+        super().__init__()
+        self.conv_dw, self.norm = block.conv_dw, nn.LayerNorm(len(block.gamma), block.norm.eps)
+        self.norm.load_state_dict(block.norm.state_dict())
+        weights, gamma = block.mlp.state_dict(), block.gamma.detach()
+        self.wide = nn.ParameterList([weights["fc1.weight"].flatten(1).T.contiguous(), weights["fc1.bias"]])
+        self.narrow = nn.ParameterList([weights["fc2.weight"].flatten(1).T * gamma, weights["fc2.bias"] * gamma])
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = functional.gelu(self.norm(self.conv_dw(x).permute(0, 2, 3, 1)) @ self.wide[0] + self.wide[1])
+        return x + (hidden @ self.narrow[0] + self.narrow[1]).permute(0, 3, 1, 2)
 
 
 def _with_float16_weights(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from likecase.training.models import Encoder, Proposer
+from likecase.training.models import Classifier, Encoder, Proposer
 from likecase.training.samples import Batch
 
 LEARNING_RATE = 2.5e-4
 
 
-def fit(model: Encoder | Proposer, draw: Callable[[], Batch], steps: int) -> Iterator[float]:
+def fit(model: Classifier | Encoder | Proposer, draw: Callable[[], Batch], steps: int) -> Iterator[float]:
     """Trains with AdamW on a cosine schedule, and yields each step's loss."""
     model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)

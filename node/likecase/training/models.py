@@ -1,9 +1,12 @@
-"""The encoder and the proposer: each is three stages of ConvNeXt-Pico (Liu et al. 2022) under its own head."""
+"""The mammography networks: each is three stages of ConvNeXt-Pico (Liu et al. 2022) under its own head."""
 
 from collections import OrderedDict
 from pathlib import Path
 
+import onnx
 import torch
+from huggingface_hub import hf_hub_download
+from onnx import numpy_helper
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,6 +16,11 @@ from likecase.training.samples import MARGINS, SHAPES, TRAITS
 
 WIDTHS = (64, 128, 256)
 DEPTHS = (2, 2, 6)
+
+
+def imagenet_weights() -> Path:
+    """Downloads ConvNeXt-Pico's published weights, unless they are in the hub's cache."""
+    return Path(hf_hub_download("timm/convnext_pico.d1_in1k", "model.safetensors"))
 
 
 class ChannelNorm(nn.LayerNorm):
@@ -53,6 +61,17 @@ class Trunk(nn.Module):
         weights["stem.0.weight"] = weights["stem.0.weight"].sum(1, keepdim=True)  # colour to grey
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
+    def start_from_proposer(self, exported: Path) -> None:
+        """Loads the trunk of a proposer's ONNX file, in which the blocks' `gamma`s have lost their names."""
+        weights = {
+            tensor.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(tensor))
+            for tensor in onnx.load(exported).graph.initializer
+        }
+        gammas = (values.flatten() for name, values in weights.items() if name.startswith("onnx::Mul"))
+        self.load_state_dict(
+            {name: next(gammas) if name.endswith("gamma") else weights[f"trunk.{name}"] for name in self.state_dict()}
+        )
+
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
         """Feature maps at an eighth and a sixteenth of the picture's size."""
         fine = self.stages[1](self.stages[0](self.stem(picture)))
@@ -87,6 +106,44 @@ class Encoder(nn.Module):
             + 0.15 * (_choice(shape, true_shape) + _choice(margin, true_margin) + _binary(malignant, true_malignant))
             + 2 * _distance(box, batch["box"])
         )
+
+
+class Classifier(nn.Module):
+    """Reads a close view of a region. Features are pooled over rings, which keeps core, margin and surround apart."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.trunk = Trunk()
+        self.trunk.stem.requires_grad_(False)
+        self.trunk.stages[0].requires_grad_(False)
+        self.rings = [_rings(ENCODER_SIZE // stride) for stride in (8, 16)]
+        width = 3 * (WIDTHS[1] + WIDTHS[2])
+        self.norm, self.dropout = nn.BatchNorm1d(width).requires_grad_(False), nn.Dropout(0.3)
+        self.heads = nn.Linear(width, 1 + len(TRAITS))
+        nn.init.zeros_(self.heads.weight)
+
+    def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        """Pooled features, and the logits of mass and TRAITS."""
+        pooled = [maps.flatten(2) @ rings for maps, rings in zip(self.trunk(picture), self.rings, strict=True)]
+        features = self.norm(torch.cat(pooled, 1).flatten(1))
+        return features, self.heads(self.dropout(features))
+
+    def loss(self, batch: dict[str, Tensor]) -> Tensor:
+        mass, shape, margin, malignant = self(batch["picture"])[1].float().split([1, len(SHAPES), len(MARGINS), 1], 1)
+        true_shape, true_margin, true_malignant = batch["traits"].split([len(SHAPES), len(MARGINS), 1], 1)
+        return (
+            _binary(mass[:, 0], 0.02 + 0.96 * batch["mass"])
+            + 0.25 * (_choice(shape, true_shape) + _choice(margin, true_margin))
+            + 0.5 * _binary(malignant, 0.05 + 0.9 * true_malignant)
+        )
+
+
+def _rings(side: int) -> Tensor:
+    """The weights that average a square map's cells over three rings, as cells x rings."""
+    steps = (torch.arange(side) - (side - 1) / 2) / side
+    ring = torch.bucketize(torch.hypot(steps[:, None], steps).flatten(), torch.tensor([0.22, 0.4]))
+    members = functional.one_hot(ring).float()
+    return members / members.sum(0)
 
 
 class Proposer(nn.Module):

@@ -19,7 +19,7 @@ from likecase.mammo.networks import (
     standardised,
 )
 from likecase.training import images as image_scale
-from likecase.training.augment import cut, overlaid, pose, rescanned
+from likecase.training.augment import cut, enhanced, overlaid, pose, rescanned
 from likecase.training.images import TrainingImage
 from likecase.training.non_breast import non_breast_picture
 
@@ -36,8 +36,17 @@ Location = tuple[TrainingImage, Box]
 class Sampler:
     """Draws from a set of images. A target that is NaN is unknown, and costs nothing."""
 
-    def __init__(self, images: Sequence[TrainingImage], rng: Generator, false_marks: Sequence[Location] = ()) -> None:
+    def __init__(
+        self,
+        images: Sequence[TrainingImage],
+        rng: Generator,
+        false_marks: Sequence[Location] = (),
+        context: float = ENCODER_CONTEXT,
+        enhanced_share: float = 0,
+    ) -> None:
+        """`context` is a picture's side, in sides of its box. `enhanced_share` of the pictures look digital."""
         self._images, self._rng = images, rng
+        self._context, self._enhanced_share = context, enhanced_share
         self._masses = [(image, mass) for image in images for mass in image.masses]
         self._normals = [
             (image, region.box) for image in images for region in image.regions if region.label == "normal"
@@ -51,6 +60,11 @@ class Sampler:
         return _stacked(
             [*masses, *normals, *marks, self._normal(*self._random_location()), self._non_breast(), self._non_breast()]
         )
+
+    def for_classifier(self) -> Batch:
+        masses = [self._mass() for _ in range(15)]
+        normals = [self._normal(*self._pick(self._normals)) for _ in range(9)]
+        return _stacked([*masses, *normals, *(self._normal(*self._pick(self._false_marks)) for _ in range(8))])
 
     def for_proposer(self) -> Batch:
         masses = [(image, mass.box) for image, mass in (self._pick(self._masses) for _ in range(12))]
@@ -75,9 +89,9 @@ class Sampler:
         loose = rng.random() < 0.45
         scale = rng.uniform(0.85, 1.7) if loose else math.exp(rng.normal(0, 0.1))
         offset = rng.uniform(-0.18, 0.18, 2) if loose else rng.normal(0, 0.03, 2)
-        mm = side * scale * ENCODER_CONTEXT / ENCODER_SIZE
+        mm = side * scale * self._context / ENCODER_SIZE
         matrix = pose(rng, mm)
-        middle = centre - matrix @ offset * ENCODER_SIZE / ENCODER_CONTEXT
+        middle = centre - matrix @ offset * ENCODER_SIZE / self._context
         return self._picture(image, middle, matrix, mm, ENCODER_SIZE), [*offset, -math.log(scale)]
 
     def _crop(self, image: TrainingImage, box: Box) -> Batch:
@@ -108,6 +122,8 @@ class Sampler:
         if self._rng.random() < 0.35:
             other, box = self._random_location()
             picture = overlaid(self._rng, picture, cut(other.pixels, np.array(box.centre), pose(self._rng, mm), size))
+        if self._enhanced_share and self._rng.random() < self._enhanced_share:
+            picture = enhanced(self._rng, picture, mm)
         return rescanned(self._rng, picture, mm)
 
     def _random_location(self) -> Location:

@@ -15,6 +15,7 @@ from likecase.kinds.mammography.features import Query, unpack_patch
 from likecase.kinds.mammography.voting import CLASSES, label_of, vote_on_region
 from likecase.library.records import Neighbour, Terms
 from likecase.mammo.patches import Mammogram, Patch
+from likecase.mammo.version import comparable
 from likecase.search import voting
 from likecase.search.fused import Describe, FusedIndex
 from likecase.search.ranking import Found, one_for_each_patient, own_cases
@@ -26,6 +27,9 @@ from likecase.text.reading import Reader
 class RegionIndex(FusedIndex[Region]):
     def describer(self) -> Describe:
         return features.describe
+
+    def is_comparable(self, features: str) -> bool:
+        return comparable(features)
 
     def search(
         self,
