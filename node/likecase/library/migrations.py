@@ -7,13 +7,23 @@ library of some version, and the next one goes on from there.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import msgspec
+
 from likecase.errors import StorageError
 from likecase.library.tables import Table, Tables
 
 Step = Callable[[Mapping[str, Tables]], None]
 """Changes the stored data, given the tables of each kind in the library, by the kind's name."""
 
-STEPS: Sequence[Step] = ()
+
+def _to_format_2(kinds: Mapping[str, Tables]) -> None:
+    """Format 1 showed every picture that did not declare its text, so all must be checked again."""
+    for tables in kinds.values():
+        state = msgspec.msgpack.decode(stored) if (stored := tables["state"].get(b"state")) else {}
+        tables["state"].put(b"state", msgspec.msgpack.encode(state | {"provenance_unchecked": True}))
+
+
+STEPS: Sequence[Step] = (_to_format_2,)
 """The first takes format 1 to 2, and so on. A released step never changes."""
 FORMAT_VERSION = len(STEPS) + 1
 

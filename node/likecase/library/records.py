@@ -36,6 +36,8 @@ class Record(Generic[C]):
     terms: Terms = field(default_factory=Terms)
     stated: C | None = None
     """An imported case as its table gave it, where corrections or later evidence have changed it since."""
+    withheld: bool | None = None
+    """Whether its pixels may bear text, and so are never shown. None for a case of format 1 that awaits its check."""
 
 
 class Neighbour(NamedTuple, Generic[C]):
@@ -57,6 +59,8 @@ class State(msgspec.Struct, frozen=True, kw_only=True):
     trained_cases: int = 0
     trained_number: int = 1
     """What `next_number` was when the live generation was fitted."""
+    provenance_unchecked: bool = False
+    """Set by the upgrade from format 1, until the received files have been asked where the pixels came from."""
 
     def count(self, name: str = "cases") -> int:
         """One of the counts that `CaseSchema.counted_as` names."""

@@ -58,6 +58,7 @@ class _StoredRecord(msgspec.Struct):
     terms: dict[str, Any]
     version: int = 1
     stated: msgspec.Raw = msgspec.Raw(_NIL)
+    withheld: bool | None = None
 
 
 _decode_record = msgspec.msgpack.Decoder(_StoredRecord).decode
@@ -108,6 +109,7 @@ class CaseSchema(Generic[C]):
             terms={**known.attributes, **terms},
             version=self.version,
             stated=self._encode_case(record.stated),
+            withheld=record.withheld,
         )
         return msgspec.msgpack.encode(stored)
 
@@ -120,7 +122,9 @@ class CaseSchema(Generic[C]):
         )
         stated = self._case(stored.stated, stored.version) if len(stored.stated) > len(_NIL) else None
         case = self._case(stored.case, stored.version)
-        return Record(case, stored.source, stored.reference, stored.number, terms, stated=stated)
+        return Record(
+            case, stored.source, stored.reference, stored.number, terms, stated=stated, withheld=stored.withheld
+        )
 
     def _encode_case(self, case: C | None) -> msgspec.Raw:
         return msgspec.Raw(

@@ -91,6 +91,11 @@ class CaseTransaction(Generic[C]):
         self.update_state(counts=dict(counts), next_number=record.number + 1)
         return record
 
+    def set_withheld(self, number: int, withheld: bool) -> None:
+        """Record whether a case's pixels may bear text, if it is still here. Once withheld, they stay so."""
+        if self.holds(number) and not (record := self.record(number)).withheld:
+            self.tables["records"].put(number_key(number), self.schema.encode(replace(record, withheld=withheld)))
+
     def remove(self, records: Sequence[Record[C]]) -> None:
         gone: Counter[str] = Counter()
         for record in records:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from likecase.clock import Clock
-from likecase.kinds.registry import open_library
+from likecase.kinds.registry import all_kinds, open_library
 from likecase.library.store import Store
 from likecase.pipeline.jobs.heartbeat import Heartbeat, no_heartbeat
 from likecase.pipeline.jobs.pool import Pool
@@ -66,7 +66,11 @@ class Home:
     @cached_property
     def engine(self) -> "Engine":
         from likecase.kinds.engine import Engine  # The methods take a second to import.
+        from likecase.pipeline.upgrading import finish_upgrade
 
+        for kind in all_kinds():
+            if self.store.state(kind.name).provenance_unchecked:
+                finish_upgrade(self.database, self.store, kind.name, self.settings)
         return Engine(self.store.folder, self.settings)
 
     def learner(self, heartbeat: Heartbeat = no_heartbeat) -> "Learner":

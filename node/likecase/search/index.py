@@ -96,7 +96,16 @@ class CaseIndex(CaseMethods[C, M]):
     ) -> list[PreparedCase[C]]:
         """Stored cases with their material, and unless `afresh`, with the features that the live files hold."""
         features = {} if afresh else self.stored_features(cases, [record.number for record in records])
-        return [PreparedCase(r.case, r.source, cases.material(r.number), features.get(r.number, {})) for r in records]
+        return [
+            PreparedCase(
+                r.case,
+                r.source,
+                cases.material(r.number),
+                features.get(r.number, {}),
+                withheld=r.case.burned_in_text or r.withheld,
+            )
+            for r in records
+        ]
 
     def revised(self, cases: CaseTransaction[C], record: Record[C], case: C) -> PreparedCase[C]:
         """A stored case's pixels, under other facts."""
@@ -113,7 +122,7 @@ class CaseIndex(CaseMethods[C, M]):
 
         `only_if` is asked once no other writer can come between it and the change.
         """
-        put = list({one.case.id: one for one in put}.values())
+        put = [replace(one, withheld=self.must_withhold(one)) for one in {one.case.id: one for one in put}.values()]
         ids = {*remove, *(one.case.id for one in put)}
         while ids:
             # Entries take time, so they are made before the write lock is taken, and again if the generation moved on.
@@ -139,7 +148,8 @@ class CaseIndex(CaseMethods[C, M]):
         numbered = []
         for one, entries, terms in indexed:
             reference = old[one.case.id].reference if one.case.id in old else one.reference
-            record = cases.add(Record(one.case, one.source, reference, terms=terms, stated=one.stated), one.material)
+            record = Record(one.case, one.source, reference, terms=terms, stated=one.stated, withheld=one.withheld)
+            record = cases.add(record, one.material)
             numbered.append((record.number, entries))
         Generation(cases).add(numbered)
         if not cases.state.index_config:
@@ -180,6 +190,7 @@ class CaseIndex(CaseMethods[C, M]):
         with self._training_lock():
             if not self.has_current_features(self.store.state(self.kind)):
                 self._renew_materials(progress)
+            self._check_earlier_pictures(progress)
             with self.transaction() as cases:
                 reports = (r.case.report for r in sample(cases, MAX_REPORTS_FITTED) if r.case.report)
                 text = TextModel.fit(map(self.reader.read, reports), self.settings.text.variant)
@@ -216,6 +227,24 @@ class CaseIndex(CaseMethods[C, M]):
                 with self.transaction(write=True) as cases:
                     cases.replace_material(number, renewed)
             progress(0)
+
+    def _check_earlier_pictures(self, progress: Progress) -> None:
+        """Search the pictures that format 1 stored for letters, rather than each time that one is shown."""
+        start = 0
+        while True:
+            with self.transaction() as cases:
+                records = list(islice((one for one in cases.records(start) if one.withheld is None), BATCH))
+                batch = self.prepared(cases, records, afresh=True)
+            if not records:
+                return
+            verdicts = []
+            for one in batch:
+                verdicts.append(self.must_withhold(one))
+                progress(0)
+            with self.transaction(write=True) as cases:
+                for record, withheld in zip(records, verdicts, strict=True):
+                    cases.set_withheld(record.number, withheld)
+            start = records[-1].number + 1
 
     def _measure(self, models: Models[M], progress: Progress) -> dict[str, VoteRecord]:
         """The records of a generation that is complete but not live yet."""

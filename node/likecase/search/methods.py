@@ -5,9 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from likecase.cases import Match, Patient, Picture
+from likecase.lettering.detector import bears_lettering
 from likecase.library.generations import Arrays, Entries
-from likecase.library.records import C, Neighbour, Terms
+from likecase.library.records import C, Neighbour, Record, Terms
 from likecase.library.transaction import CaseTransaction
 from likecase.search.calibration import Trial
 from likecase.search.fitting import Fitting
@@ -48,15 +51,30 @@ class CaseMethods(ABC, Generic[C, M]):
 
     @abstractmethod
     def match(self, neighbour: Neighbour[C], picture: Picture | None = None) -> Match:
-        """What another patient's record may show of a case."""
+        """What another patient's record may show of a case. Its picture must pass through `shown`."""
 
     @abstractmethod
     def picture(self, material: bytes) -> Picture:
         """The one picture that stands for a case."""
 
     def further_pictures(self, material: bytes) -> Sequence[Picture]:
-        """The other pictures on a case's own page."""
+        """Every other picture of a case that a page or an answer can show."""
         return ()
+
+    def shown(self, record: Record[C], picture: Picture | None) -> Picture | None:
+        """One of a stored case's pictures, or None if it may bear text. Whatever shows a case must ask this."""
+        if picture is None or record.withheld or record.case.burned_in_text:
+            return None
+        return None if record.withheld is None and bears_lettering(picture) else picture
+
+    def must_withhold(self, prepared: PreparedCase[C]) -> bool:
+        """Whether a case's pixels may bear text: by their provenance, or by letters in any of its pictures."""
+        if prepared.withheld or prepared.case.burned_in_text:
+            return True
+        if prepared.withheld is False or not prepared.material:
+            return False
+        first, others = self.picture(prepared.material), self.further_pictures(prepared.material)
+        return any(map(bears_lettering, [first, *(one for one in others if not np.array_equal(one, first))]))
 
     def warm_up(self) -> None:
         """Load whatever the first search would have to wait for."""

@@ -30,3 +30,5 @@ class PreparedCase(Generic[C]):
     """The reference that it had when it was last in the library, if it is returning."""
     stated: C | None = None
     """As in `Record`."""
+    withheld: bool | None = None
+    """Whether its pixels may bear text, if that is settled. With None, they are searched for it when it is stored."""

@@ -169,6 +169,22 @@ def of_study(database: Database, study_uid: str) -> list[StoredInstance]:
     return _select(database, "study_uid = ?", study_uid)
 
 
+def read_by_earlier_release(database: Database, patient_id: str) -> list[StoredInstance]:
+    """The versions with this patient ID that still have a file, and whose facts an earlier release read."""
+    return _select(database, "patient_id = ? AND facts_version < ? AND file != ''", patient_id, facts.VERSION)
+
+
+def replace_facts(database: Database, stored: StoredInstance, instance: Instance, owner: Patient | None = None) -> None:
+    """Record a new reading of a version's file, if the version is still here. Only `owner` changes whose it is."""
+    reason = stored.reason if instance.reason == stored.instance.reason else instance.reason
+    database.run(
+        """UPDATE instances SET kind = ?, study_uid = ?, accession = ?, reason = ?, facts = ?, facts_version = ?,
+               patient_id = coalesce(?, patient_id), issuer = coalesce(?, issuer) WHERE version = ?""",
+        *(instance.kind, instance.study_uid, instance.accession, reason, facts.encode(instance), facts.VERSION),
+        *(owner and owner.id, owner and owner.issuer, stored.version),
+    )
+
+
 def owner_id(database: Database, version: str) -> str:
     """The patient ID under which a version is now recorded."""
     return database.value("SELECT patient_id FROM instances WHERE version = ?", version)

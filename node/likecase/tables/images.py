@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from likecase.dicom.reading.files import is_dicom, read_file
-from likecase.dicom.reading.images import has_burned_in_text
+from likecase.dicom.reading.provenance import has_burned_in_text
 from likecase.errors import UnusableError
 from likecase.storage.digests import digest
 from likecase.tables.rows import BadRow, ImageRow, Row

@@ -11,6 +11,7 @@ from likecase.dicom.reading.files import File
 from likecase.dicom.reading.frames import Frames
 from likecase.dicom.reading.geometry import frame_groups, holder, pixel_spacing, planes_of
 from likecase.dicom.reading.greyscale import is_for_processing
+from likecase.dicom.reading.provenance import is_in_doubt
 
 Reading = dict[str, Any]
 """An instance's kind, and the fields that go with that kind."""
@@ -25,12 +26,6 @@ _TOMOSYNTHESIS = {
     uid.BreastProjectionXRayImageStorageForProcessing,
 }
 CT_CLASSES = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
-_RADIOGRAPHS = {
-    uid.ComputedRadiographyImageStorage,
-    uid.DigitalXRayImageStorageForPresentation,
-    uid.DigitalXRayImageStorageForProcessing,
-}
-_MODALITY_CLASSES = _MAMMOGRAMS | _TOMOSYNTHESIS | CT_CLASSES | _RADIOGRAPHS
 _CONTRAST = re.compile(r"SUBTRACT|RECOMBINED|HIGH[_ ]ENERGY|\bADDITION\b")
 """Image Type's values for contrast-enhanced mammography (PS3.3 C.8.11.7.1.4), and the makers' own."""
 _CONTRAST_SERIES = re.compile(r"SUBTRACT|RECOMBINED")
@@ -63,23 +58,6 @@ def _unsupported(reason: str) -> Reading:
     return unused(reason) | {"unused_as": "unsupported"}
 
 
-def has_burned_in_text(header: Dataset) -> bool:
-    """Whether an image declares that it bears text."""
-    return words(header, "BurnedInAnnotation") == "YES"
-
-
-def may_bear_text(header: Dataset) -> bool:
-    """Whether an image's pixels must be kept from other patients' records, judged by where they came from.
-
-    Only a modality's original, or an image that declares no burned-in annotation, may be shown.
-    """
-    if (declared := words(header, "BurnedInAnnotation")).strip():
-        return declared != "NO"
-    captured = text(header, "SOPClassUID") not in _MODALITY_CLASSES or text(header, "ConversionType")
-    original = words(header, "ImageType").partition("\\")[0].strip() == "ORIGINAL"
-    return bool(captured or not original or words(header, "DetectorType") == "FILM")
-
-
 def read_image_header(file: File) -> Reading:
     header = file.header
     sop_class = text(header, "SOPClassUID")
@@ -101,7 +79,7 @@ def read_image_header(file: File) -> Reading:
     if frames.unsupported:
         return unused(frames.unsupported)
     shown: Reading = {
-        "burned_in_text": may_bear_text(header),
+        "burned_in_text": is_in_doubt(header),
         "size": (frames.columns, frames.rows),
         "spacing": pixel_spacing(header),
         "planes": planes_of(header),

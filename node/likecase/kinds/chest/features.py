@@ -13,10 +13,15 @@ from likecase.search.prepared import PreparedCase
 
 def describe_exam(paths: Sequence[Path]) -> Description:
     """Describe the best series that shows lungs. Raises UnusableError if none does."""
+    return described_series(paths)[1]
+
+
+def described_series(paths: Sequence[Path]) -> tuple[list[Path], Description]:
+    """The files of the best series that shows lungs, and its description."""
     faults = []
     for series in candidate_series(paths):
         try:
-            return describe(read_volume(series))
+            return series, describe(read_volume(series))
         except UnusableError as fault:
             faults.append(fault)
     raise faults[0]

@@ -143,5 +143,5 @@ class ExamIndex(CaseIndex[Exam, Space]):
             findings=known.findings,
             diagnoses=known.diagnoses,
             reported=self._ballot(neighbour.record) is not None,
-            picture=None if neighbour.record.case.burned_in_text else picture,
+            picture=self.shown(neighbour.record, picture),
         )

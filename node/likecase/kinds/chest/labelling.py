@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from likecase.cases import Exam
+from likecase.dicom.reading.provenance import may_bear_text
 from likecase.errors import UnusableError
-from likecase.kinds.chest.features import describe_exam, prepare_exam
+from likecase.kinds.chest.features import described_series, prepare_exam
 from likecase.kinds.evidence import Evidence, by_study
 from likecase.kinds.labelling import Labeller, Learning
 from likecase.search.prepared import PreparedCase
@@ -39,7 +40,7 @@ def plan_exams(evidence: Evidence) -> Iterator[PlannedExam]:
             study_uid=first.study_uid,
             accession=first.accession,
             report=report,
-            burned_in_text=any(one.instance.burned_in_text for one in slices),
+            burned_in_text=all(one.instance.burned_in_text for one in slices),
         )
         gone = (one.instance for one in evidence.received if one.instance.uid in evidence.withdrawn)
         withdrawals = digest(*(one.uid for one in gone if one.kind == "ct" and one.study_uid == exam.study_uid))
@@ -82,4 +83,7 @@ def _described(learning: Learning[Exam], plan: PlannedExam) -> PreparedCase[Exam
 
 
 def _describe(slices: Sequence[Path], planned: PreparedCase[Exam]) -> PreparedCase[Exam]:
-    return prepare_exam(planned.case, planned.source, describe_exam(slices))
+    series, described = described_series(slices)
+    prepared = prepare_exam(planned.case, planned.source, described)
+    # Most studies hold some derived series, so only the provenance of the one that is pictured counts.
+    return replace(prepared, withheld=True) if any(map(may_bear_text, series)) else prepared

@@ -78,7 +78,7 @@ class RegionIndex(FusedIndex[Region]):
             histology=region.as_shown.histology,
             shape=known["shape"],
             margins=known["margins"],
-            picture=None if region.burned_in_text else picture,
+            picture=self.shown(neighbour.record, picture),
         )
 
     def picture(self, material: bytes) -> Picture:

@@ -17,6 +17,7 @@ from likecase.pipeline.jobs.pool import Pool
 from likecase.pipeline.learning import retraining
 from likecase.pipeline.learning.extraction import Extraction
 from likecase.pipeline.learning.updating import CaseUpdate
+from likecase.pipeline.upgrading import read_again
 from likecase.settings import Settings
 from likecase.storage import answers, biopsies, corrections, identities, instances, jobs
 from likecase.storage.corrections import Correction
@@ -58,6 +59,7 @@ class Learner:
 
     def learn(self, patient_id: str) -> Retry | None:
         """Store the cases that her evidence calls for, and remove the others. Returns a Retry if some must wait."""
+        read_again(self.database, self.settings, patient_id, self.heartbeat)
         for _ in range(MOST_PASSES):
             snapshot = self._snapshot(patient_id)
             try:
