@@ -13,12 +13,9 @@ def placed(
     """The objects with their drawings placed among the patient's sound ones, as `with_drawings_placed` does."""
     gone = withdrawn(hers)
     others = [one.instance for one in hers if not one.failed and one.instance.uid not in gone]
-
-    def place(one: StoredInstance) -> StoredInstance:
-        instance = with_drawings_placed(one.instance, others, complete=complete)
-        return replace(one, instance=instance, taught=one.taught and with_drawings_placed(one.taught, others))
-
     return [
-        place(one) if needs_placing(one.taught or one.instance) or needs_placing(one.instance) else one
+        replace(one, instance=with_drawings_placed(one.instance, others, complete=complete))
+        if needs_placing(one.instance)
+        else one
         for one in stored
     ]

@@ -25,7 +25,7 @@ _OTHER_SCRIPTS = ["".join(map(chr, range(*ends))) for ends in ((0x391, 0x3A2), (
 
 def line_of_text(rng: Generator, fonts: Sequence[Path]) -> Grey:
     """Random words, white on black, with capitals of about `_DRAWN_HEIGHT` pixels."""
-    font = ImageFont.truetype(fonts[rng.integers(len(fonts))], round(_DRAWN_HEIGHT / 0.72))
+    font = ImageFont.truetype(fonts[int(rng.integers(len(fonts)))], round(_DRAWN_HEIGHT / 0.72))
     missing = bytes(font.getmask("\uffff"))
     latin, other = (
         [one for one in group if bytes(font.getmask(one[1])) != missing] for group in (_LATIN, _OTHER_SCRIPTS)
@@ -54,7 +54,7 @@ def ink(rng: Generator, line: Grey, height: float, centre: Sequence[float], shap
     middle = size[0] // 2, size[1] // 2
     matrix = cv2.getRotationMatrix2D(middle, rng.uniform(0, 360) if rng.random() < 0.3 else 90.0 * rng.integers(4), 1)
     matrix[:, 2] += np.round(centre) - middle
-    cover = cv2.warpAffine(small, matrix, shape[::-1]).astype(np.float32) / max(int(small.max()), 1)
+    cover: NDArray = cv2.warpAffine(small, matrix, shape[::-1]).astype(np.float32) / max(int(small.max()), 1)
     edge = rng.random()
     if edge < 0.2 and height > 7:
         return (cover > 0.4).astype(np.float32)
@@ -122,7 +122,7 @@ def ct_square(rng: Generator, crops: Sequence[NDArray[np.int16]]) -> Floats:
 
 def pattern_square(rng: Generator) -> Floats:
     """Sharp shapes that are no letters: blobs, nets, wires, clips and rings."""
-    field = _noise(rng, rng.uniform(2, 30))
+    field: NDArray = _noise(rng, rng.uniform(2, 30))
     if rng.random() < 0.5:
         field = np.exp(-((np.hypot(field, _noise(rng, rng.uniform(2, 12))) / rng.uniform(0.15, 0.5)) ** 2))
     if rng.random() < 0.5:  # as a coarse image looks when it is enlarged
@@ -170,7 +170,7 @@ def _piece(rng: Generator, pixels: NDArray, scale: float, border: int) -> Floats
     side = SIDE * min(max(round(1 / scale), 1), 3)
     turn = rng.uniform(0, 360) if rng.random() < 0.5 else 90.0 * rng.integers(4)
     matrix = cv2.getRotationMatrix2D(centre.tolist(), turn, scale * side / SIDE)
-    matrix[:, 2] += side / 2 - centre
+    matrix = matrix + np.outer(side / 2 - centre, [0, 0, 1])
     flags = cv2.INTER_NEAREST if scale < 2 and rng.random() < 0.2 else cv2.INTER_LINEAR
     piece = cv2.warpAffine(pixels, matrix, (side, side), flags=flags, borderMode=border)
     return cv2.resize(piece, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
