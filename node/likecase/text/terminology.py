@@ -24,14 +24,15 @@ MAX_FORMS = 1000
 
 Kind = Literal["diagnosis", "finding", "anatomy", "intensifier", "other", "irrelevant"]
 Cue = Literal[
-    "denies", "nor", "doubts", "versus", "supposes", "past", "removes", "denies_next", "earlier",
+    "denies", "nor", "doubts", "versus", "supposes", "past", "removes", "denies_next",
+    "earlier", "hedges", "prefers",
     "denied", "gone", "denies_around", "gone_around", "normal", "doubted", "supposed", "pseudo",
     "ends", "opens", "verb", "and", "or", "with", "particular", "plural", "foreign", "notice",
     "aside_heading", "technique_heading", "advice_heading", "legend_heading",
-    "findings_heading", "closing_heading", "addendum_heading",
+    "findings_heading", "closing_heading", "addendum_heading", "original_heading",
 ]  # fmt: skip
 ListName = Literal[
-    "incidental", "details", "main_sites", "needs_site", "chest_signs", "other_organs",
+    "incidental", "details", "main_sites", "needs_site", "of_lung", "chest_signs", "other_organs",
     "shapes", "margins", "not_negative", "markable", "mass_like", "not_masses", "benign", "high_risk",
 ]  # fmt: skip
 Wording = tuple[str, ...]

@@ -82,6 +82,7 @@ def _spelt_out(piece: str) -> str:
     """Rewrites what layout and signs say as words and colons: "Effusion - none", "2:00", an unticked box."""
     if "\n" in piece:
         piece = _HYPHENATED.sub("", piece)
+    piece = piece.replace("(-)", ": no")
     if "..." in piece:
         piece = _LEADER.sub(":", piece)
     if len(parts := _TICK_BOX.split(piece)) > 1:

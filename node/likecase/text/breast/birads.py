@@ -60,10 +60,10 @@ def _todays(statement: Statement) -> list[int]:
     if not statement.has(*_ANCHORS) or statement.has("other scale"):
         return []
     places = [place for place in _categories(statement) if not _is_density(statement, place)]
-    if statement.section == "notice":
-        return [place for place in places if place <= _NOTICE_LEAD]
     if len(places) > 1 and statement.has("recommended") and not statement.has(*SIDES, *MODALITIES, "changed"):
         return []  # "BI-RADS 0 needs more views, BI-RADS 4 needs a biopsy"
+    if statement.section == "notice":
+        return [place for place in places if place <= _NOTICE_LEAD]
     if len(places) == 2 and statement.has("changed") and "to" in statement.names[places[0] : places[1]]:
         return places[1:]  # "upgraded from BI-RADS 1 to BI-RADS 4"
     return [place for place in places if not _is_earlier(statement, place)]

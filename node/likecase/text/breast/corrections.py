@@ -39,8 +39,11 @@ def correction(text: Sequence[Statement], observations: Sequence[Observation]) -
 
 
 def _swaps_sides(statement: Statement) -> bool:
-    """Tells "right, not left" from a denial of a finding on one side."""
+    """Tells "right, not left" and "for left read right" from a denial of a finding on one side."""
     if not {"left", "right"} <= statement.words:
         return False
+    says_more = statement.has("BI-RADS", "category", "biopsy", "histology", "ultrasound", "mammography", "MRI")
+    if not says_more and not any(term.clinical or term.cue == "normal" for term in statement.terms):
+        return True
     lead = (statement.terms[max(at - 3, 0) : at] for at in statement.places("left", "right"))
     return any(any(t.cue == "denies" for t in terms) and not any(t.clinical for t in terms) for terms in lead)

@@ -61,7 +61,7 @@ class Teaching:
         value = assessment.value if assessment and assessment.sure else None
         if assessment and value == 1:
             return self._negative(side, assessment)
-        taught = self._mass(side) or Breast(reason=_why_not_negative(assessment))
+        taught = self._mass(side, value) or Breast(reason=_why_not_negative(assessment))
         if taught.teaches and any(one.value == 1 for one in self._latest(side)):
             taught = Breast(reason=Reason.CONTRADICTION, sentence=taught.sentence)
         if not assessment:
@@ -136,7 +136,7 @@ class Teaching:
         is_last = bool(named) and {SIDES[name] for name in named[-1]} == {side}
         return group.first.sides is not None and is_last and self._is_concerning(side)
 
-    def _mass(self, side: Side) -> Breast | None:
+    def _mass(self, side: Side, category: int | None) -> Breast | None:
         """Looks for the one mass that a drawing in a breast must be. Returns None if no mass is spoken of."""
         here = [group for group in self._groups if group.side in (side, "")]
         masses = [group for group in here if is_breast_mass(group) and group.state <= State.DOUBTED]
@@ -154,7 +154,7 @@ class Teaching:
         mass = shown[0]
         if not mass.side:
             return _refused(Reason.SIDE_UNCLEAR, mass)
-        if mass.state == State.DOUBTED:
+        if mass.state == State.DOUBTED or not _is_shown(mass, category):
             return _refused(Reason.DOUBTED_MASS, mass)
         denials = (one for g in here if is_breast_mass(g) and g.state == State.DENIED for one in g.mentions)
         if denial := next((one for one in denials if _contradicts(one, mass)), None):
@@ -190,6 +190,14 @@ def _why_not_negative(assessment: Assessment | None) -> Reason:
 
 def _refused(reason: Reason, group: Group) -> Breast:
     return Breast(reason=reason, sentence=group.mentions[-1].statement.span)
+
+
+def _is_shown(mass: Group, category: int | None) -> bool:
+    """Tells whether a mass is said to be seen. One that is only spoken of may be what a benign exam explained away."""
+    current = [one for one in mass.mentions if one.state == State.AFFIRMED]
+    if not all(one.referred_to for one in current):
+        return True
+    return category != 2 and any(one.size_mm or one.descriptors for one in current)
 
 
 def _contradicts(denial: Observation, mass: Group) -> bool:

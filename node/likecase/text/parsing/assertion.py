@@ -36,7 +36,7 @@ _FORWARD = {
 }
 _BACKWARD = {"denied": State.DENIED, "gone": State.GONE, "denies_around": State.DENIED, "gone_around": State.GONE}
 _OWN_ITEM = {"normal": State.DENIED, "doubted": State.DOUBTED, "supposed": State.GENERAL}
-_SCOPED = {*_FORWARD, *_BACKWARD, *_OWN_ITEM, "denies_next", "earlier", "or", "?", ":"}
+_SCOPED = {*_FORWARD, *_BACKWARD, *_OWN_ITEM, "denies_next", "earlier", "hedges", "prefers", "or", "?", ":"}
 NEGATIONS = {"denies", "nor", "denies_next", "normal", "removes", *_BACKWARD}
 _LABEL_TERMS = 10
 _NEAR = 4
@@ -47,7 +47,7 @@ def states(terms: Sequence[Term]) -> list[State]:
     """Returns the state of each term of a clause."""
     found = [State.AFFIRMED] * len(terms)
     for place, term in enumerate(terms):
-        if term.cue in _SCOPED:
+        if term.cue in _SCOPED or term.name == "protocol":
             for state, start, end in _scopes(terms, place):
                 found[start:end] = [state if state > held else held for held in found[start:end]]
     return found
@@ -71,6 +71,10 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     elif cue == "earlier":  # "old tuberculosis", "pneumonia prévia"
         near = range(max(place - 1, 0), min(place + _NEAR, item_around(terms, place)[1]))
         yield from ((State.PAST, at, at + 1) for at in near if terms[at].kind == "diagnosis")
+    elif cue in ("hedges", "prefers"):
+        yield from ((State.DOUBTED, at, at + 1) for at in _hedged(terms, place))
+    elif terms[place].name == "protocol":  # "ILD protocol"
+        yield State.GENERAL, max(place - 2, item_start(terms, place)), place
     elif cue == ":":
         yield from _field(terms, place)
     elif cue == "?":
@@ -84,7 +88,9 @@ def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     cue, rest = terms[place].cue, terms[place + 1 : item_around(terms, place)[1]]
     if cue in ("past", "supposes") or not place:
         return
-    if place == len(terms) - 1:
+    if cue == "doubts" and rest and rest[0].name == "comparison":  # "IPF is less likely than NSIP"
+        yield State.DOUBTED, item_start(terms, place), place
+    elif place == len(terms) - 1:
         yield _FORWARD[cue], item_start(terms, place), place
     elif rest and not any(term.clinical or term.name == "prior" for term in rest):
         # "UIP is not favoured", "pneumonia may be present"
@@ -92,6 +98,14 @@ def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         is_likelihood = rest[0].kind == "word" or rest[0].name in ("probable", "observed", "recommended")
         if said_of_subject and is_likelihood and terms[place].name != "no":
             yield State.DOUBTED, item_start(terms, place), place
+
+
+def _hedged(terms: Sequence[Term], place: int) -> list[int]:
+    """Finds the diagnoses that "unusual for" doubts, or all but the first after "favour". Findings stay affirmed."""
+    after = [at for at in range(place + 1, len(terms)) if terms[at].kind == "diagnosis"]
+    if terms[place].cue == "prefers":
+        return [at for at in after[1:] if not any(t.cue in ("with", "and") for t in terms[after[0] : at])]
+    return after or [at for at in range(item_start(terms, place), place) if terms[at].kind == "diagnosis"]
 
 
 def _backward(terms: Sequence[Term], place: int) -> Iterator[Scope]:
@@ -111,7 +125,8 @@ def _backward(terms: Sequence[Term], place: int) -> Iterator[Scope]:
             return  # It was not seen before, and so is new.
     start = _list_start(terms, place)
     yield state, start, place + 1
-    if around or not any(term.clinical for term in terms[item_around(terms, place)[0] : place]):  # "Absent: effusion"
+    has_subject = any(term.clinical for term in terms[item_around(terms, place)[0] : place])
+    if around or not (has_subject or terms[place].name == "error"):  # "Absent: effusion", but not "should read:"
         yield state, place, _reach(terms, place)
 
 
@@ -144,12 +159,16 @@ def _field(terms: Sequence[Term], colon: int) -> Iterator[Scope]:
     own = [term for term in value if term.clinical and term.name not in _DESCRIBING]
     if value and value[0].cue in _FORWARD:
         yield _FORWARD[value[0].cue] if not own else State.GENERAL, start, colon
-    elif [term.name for term in value] == ["0"] or any(term.cue in NEGATIONS - {"denies"} for term in value):
+    elif _is_zero(value) or any(term.cue in NEGATIONS - {"denies"} for term in value):
         yield State.DENIED if not own else State.GENERAL, start, colon
     elif not any(map(_affirms, value)) or (len(named) > 1 and any(term.cue in ("or", "and") for term in label)):
         yield State.GENERAL, start, colon
     elif own and not any(term.cue == "particular" for term in label):  # "Masses: a 14 mm mass"
         yield from ((State.GENERAL, at, at + 1) for at in named if terms[at].kind != "diagnosis")
+
+
+def _is_zero(value: Sequence[Term]) -> bool:
+    return bool(value) and value[0].kind == "number" and not value[0].name.strip("0.,")
 
 
 def _affirms(term: Term) -> bool:

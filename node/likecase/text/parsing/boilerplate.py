@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from likecase.text.lexicon import Term
+from likecase.text.parsing.clauses import VERBS
 from likecase.text.parsing.sections import Passage, Section
 from likecase.text.tokens import Gap
 
@@ -13,10 +14,11 @@ CATEGORIES = {str(n): n for n in range(7)} | {f"0{n}": n for n in range(7)} | _R
 _PARTICULAR = {"left", "right", "upper lobe", "middle lobe", "lower lobe", "lingula"}
 _NOT_CATEGORIES = {"unit", "mm", "cm", "x", "clock", "edition"}
 _BETWEEN_ENTRIES = 3
+_TITLE_PASSAGES = 6
 
 
 def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> list[Section]:
-    """Marks the legends and notices that no heading announces."""
+    """Marks the titles, legends and notices that no heading announces."""
     found = list(sections)
     entries: list[tuple[int, int]] = []
     has_scale = False
@@ -25,9 +27,11 @@ def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> li
         has_scale = has_scale or not names.isdisjoint(SCALES)
         if found[number] != "body" or not names.isdisjoint(_PARTICULAR):
             continue
-        if any(term.cue == "notice" for term in passage.terms):
+        if number < _TITLE_PASSAGES and "CT" in names and _is_title(text, number):
+            found[number] = "technique"
+        elif "other scale" in names or any(term.cue == "notice" for term in passage.terms):
             found[number] = "notice"
-        elif has_scale and not names.isdisjoint(CATEGORIES):
+        if has_scale and not names.isdisjoint(CATEGORIES):
             entries += [(number, value) for value in _entries(passage.terms[passage.start :])]
     for first, last in _legends(entries):
         # The last entry's wording, "known biopsy-proven malignancy", may be a sentence of its own.
@@ -39,6 +43,14 @@ def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> li
 def is_quantity(terms: Sequence[Term], place: int) -> bool:
     """Tells whether a number is followed by a unit, and so is no category."""
     return place + 1 < len(terms) and terms[place + 1].name in _NOT_CATEGORIES
+
+
+def _is_title(text: Sequence[Passage], number: int) -> bool:
+    """Tells a line such as "CT chest, pulmonary embolism", which names what was looked for."""
+    terms = text[number].terms
+    has_own_line = text[number].gap >= Gap.LINE and all(one.gap >= Gap.LINE for one in text[number + 1 : number + 2])
+    states = any(term.cue in (*VERBS, ":", "particular", "denies") or term.name == "compatible" for term in terms)
+    return has_own_line and not states and number + 1 < len(text) and not text[number].heading
 
 
 def _entries(terms: Sequence[Term]) -> Iterator[int]:

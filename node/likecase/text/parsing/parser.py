@@ -9,15 +9,16 @@ from likecase.text.lexicon import Term
 from likecase.text.parsing import assertion
 from likecase.text.parsing.assertion import State
 from likecase.text.parsing.boilerplate import with_boilerplate
-from likecase.text.parsing.clauses import clauses
+from likecase.text.parsing.clauses import VERBS, clauses
 from likecase.text.parsing.languages import Languages
-from likecase.text.parsing.sections import Passage, Section, passages, sections
+from likecase.text.parsing.sections import Passage, Section, in_order_written, passages, sections
 from likecase.text.parsing.sites import Sites
 from likecase.text.records import Span
 from likecase.text.terminology import Terminology
 from likecase.text.tokens import Gap
 
 MAX_CHARACTERS = 500_000
+_ITEM_TERMS = 6
 
 
 class Mention(NamedTuple):
@@ -55,6 +56,7 @@ class Parser:
     def __init__(self, terminology: Terminology) -> None:
         self.languages = Languages(terminology)
         self._sited = terminology.sited
+        self._of_lung = terminology.lists["of_lung"]
         self._sites = Sites(terminology)
 
     def parse(self, text: str) -> Parse:
@@ -66,17 +68,20 @@ class Parser:
         terms = [term for one in found for term in one.terms]
         main = self._sites.main(Counter(term.name for term in terms if term.kind == "anatomy"))
         stems = [stem for one in found for stem in one.stems]
-        return Parse(list(self._clauses(parts, main)), stems, terms, any(one.known for one in found))
+        return Parse(list(self._clauses(in_order_written(parts), main)), stems, terms, any(one.known for one in found))
 
     def _clauses(self, parts: Sequence[Passage], main: str) -> Iterator[Clause]:
-        addendum, topic = 0, ""
+        addendum, topic, lead = 0, "", State.AFFIRMED
         for part, section in zip(parts, with_boilerplate(parts, sections(parts)), strict=True):
             sentence, gap, heading = part.terms[part.start :], part.gap, part.heading
             addendum += heading == "addendum_heading"
             # Under "Upper abdomen:" a cyst is no lung cyst.
             topic = self._sites.of_label(sentence, "" if gap >= Gap.LINE or heading else topic)
+            if heading or gap == Gap.PARAGRAPH or not _is_list_item(sentence):
+                lead = State.AFFIRMED
             for terms in clauses(sentence) or [[]]:
-                states = assertion.states(terms)
+                states = [max(state, lead) for state in assertion.states(terms)] if lead else assertion.states(terms)
+                lead = lead or _lead_of_list(terms, states)
                 mentions = self._mentions(terms, states, topic or main)
                 yield Clause(terms, states, mentions, gap, heading, section, part.span, addendum)
                 gap, heading = Gap.CLAUSE, ""
@@ -90,4 +95,18 @@ class Parser:
                 mentions += [Mention(n, states[place], place) for n in self._sites.resolve(terms, states, place, main)]
             else:
                 mentions.append(Mention(name, states[place], place))
-        return mentions
+        return [m for m in mentions if m.name not in self._of_lung or not self._sites.is_elsewhere(terms)]
+
+
+def _lead_of_list(terms: Sequence[Term], states: Sequence[State]) -> State:
+    """Returns what a lead such as "The differential includes:" says of the items on the lines below it."""
+    for place, term in enumerate(terms):
+        if term.cue == ":":
+            return states[place]
+        if term.clinical or term.kind == "anatomy":
+            break
+    return State.AFFIRMED
+
+
+def _is_list_item(terms: Sequence[Term]) -> bool:
+    return len(terms) <= _ITEM_TERMS and not any(term.cue in (*VERBS, ":") for term in terms)

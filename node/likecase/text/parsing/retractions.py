@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from likecase.text.parsing.assertion import State
+from likecase.text.parsing.assertion import NEGATIONS, State
+from likecase.text.parsing.clauses import VERBS
 from likecase.text.parsing.parser import Clause
 from likecase.text.terminology import Terminology
 
@@ -37,6 +39,8 @@ def _correcting_addenda(clauses: Sequence[Clause]) -> set[int]:
 def _by_pronoun(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple[int, int, State]]:
     """Finds "A nodule was seen in May. It has gone.", and "..., but has since resolved"."""
     for number, clause in enumerate(body):
+        if number and _answers_no(clause, body[number - 1]):
+            yield from ((number - 1, index, State.DENIED) for index in range(len(body[number - 1].mentions)))
         verb = next((at for at, term in enumerate(clause.terms[:_SUBJECT_TERMS]) if term.cue in _TAKEN_BACK), None)
         if not number or verb is None or clause.states[verb] < State.GONE or clause.heading:
             continue
@@ -51,6 +55,14 @@ def _by_pronoun(body: Sequence[Clause], terminology: Terminology) -> Iterator[tu
             for index, mention in enumerate(body[number - 1].mentions):
                 if terminology.is_clinical(mention.name):
                     yield number - 1, index, _TAKEN_BACK[clause.terms[verb].cue]
+
+
+def _answers_no(clause: Clause, label: Clause) -> bool:
+    """Tells a "None." on the line below a finding's bare name."""
+    if not 0 < len(clause.terms) <= 2 or clause.terms[0].cue not in NEGATIONS or clause.heading:
+        return False
+    is_label = not any(term.cue in (*VERBS, "particular") for term in label.terms)
+    return is_label and all(term.kind in ("irrelevant", "mark") for term in clause.terms)
 
 
 def _by_name(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple[int, int, State]]:
@@ -77,15 +89,19 @@ def _by_name(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple
                     same_side = not sides or not their_sides or sides & their_sides or addendum in correcting
                     if same_side and (addendum > clause.addendum or (later == State.GONE and "prior" in names)):
                         yield number, index, later
-            if clause.addendum in correcting and state == State.AFFIRMED and not sides and "error" in names:
-                state = State.DOUBTED if _is_quoted(clause, place) else state
-                yield number, index, state
+            if clause.addendum and state == State.AFFIRMED and _is_revised(clause, place):
+                yield number, index, (state := State.DOUBTED)
             is_qualified = any(term.name in _QUALIFIERS for term in clause.terms[max(place - 4, 0) : place + 2])
             takes_back = state == State.GONE or (clause.addendum and state in (State.DOUBTED, State.DENIED))
             if takes_back and not is_qualified:
                 taken[name].setdefault(sides, (clause.addendum, state))
 
 
-def _is_quoted(clause: Clause, place: int) -> bool:
-    """Tells "the effusion was an error" from "in error, the report left out an effusion"."""
-    return any(term.name == "error" for term in clause.terms[place:])
+def _is_revised(clause: Clause, place: int) -> bool:
+    """Tells "the effusion was an error" and "the nodule is a vessel" from a finding that an addendum adds."""
+    rest = clause.terms[place:]
+    is_renamed = any(term.name == "compatible" for term in rest) or any(
+        term.cue == "verb" and following.name == "article" for term, following in pairwise(rest)
+    )
+    is_known = any(term.name in ("definite", "prior") for term in clause.terms[max(place - 5, 0) : place])
+    return (is_renamed and is_known) or any(term.name == "error" for term in rest)

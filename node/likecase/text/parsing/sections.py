@@ -16,6 +16,7 @@ _ASIDES: dict[str, Section] = {
     "advice_heading": "advice",
     "legend_heading": "legend",
 }
+_OPENING = ("aside_heading", "technique_heading", "findings_heading")
 _HEADING_TERMS = 4
 
 
@@ -72,6 +73,19 @@ def _compound_cue(terms: Sequence[Term]) -> str:
     cues = [term.cue for term in terms if term.cue.endswith("_heading")]
     cues.sort(key=lambda cue: cue == "technique_heading")
     return next((cue for cue in ("addendum_heading", "legend_heading") if cue in cues), cues[0])
+
+
+def in_order_written(text: list[Passage]) -> list[Passage]:
+    """Moves an addendum that is printed above its report to the end."""
+    headed = [(place, passage.heading) for place, passage in enumerate(text) if passage.heading]
+    first = next((place for place, heading in headed if heading == "addendum_heading"), None)
+    if first is None or any(term.clinical or term.name == "BI-RADS" for one in text[:first] for term in one.terms):
+        return text
+    later = [(place, heading) for place, heading in headed if place > first]
+    start = next((place for place, heading in later if heading == "original_heading"), None)
+    if start is None and any(heading == "findings_heading" for _, heading in later):
+        start = next(place for place, heading in later if heading in _OPENING)
+    return text if start is None else [*text[:first], *text[start:], *text[first:start]]
 
 
 def sections(text: Sequence[Passage]) -> list[Section]:

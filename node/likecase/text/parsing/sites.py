@@ -44,6 +44,11 @@ class Sites:
                 return sites[0] if sites and self._elsewhere.issuperset(sites) else ""
         return current
 
+    def is_elsewhere(self, terms: Sequence[Term]) -> bool:
+        """Tells whether a clause names organs, and only such as lie outside chest and breast."""
+        sites = {self._site_of[term.name] for term in terms if term.name in self._site_of and term.kind == "anatomy"}
+        return bool(sites) and sites <= self._elsewhere
+
     def resolve(self, terms: Sequence[Term], states: Sequence[State], head: int, main: str) -> list[str]:
         """Returns the concepts that the term at a place stands for."""
         name = terms[head].name

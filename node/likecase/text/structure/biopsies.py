@@ -13,7 +13,7 @@ from likecase.text.structure import sampling
 from likecase.text.structure.breast_findings import NODES
 from likecase.text.structure.context import Context
 from likecase.text.structure.sides import SIDES, side_groups
-from likecase.text.structure.subject import SAMPLING, Organs
+from likecase.text.structure.subject import SAMPLING, Organs, organ_words
 from likecase.text.terminology import Terminology
 from likecase.text.tokens import Gap
 
@@ -29,6 +29,7 @@ _TARGETS = {
     "cyst": "cyst",
     "enhancement": "enhancement",
 }
+_LESIONS = {"lesion", "mass", "nodule", "extent"}
 _PRECEDENCE: tuple[Organ, ...] = ("other", "lung", "breast")
 """The skin of the breast is skin."""
 _RECENT_SPECIMENS = 8
@@ -60,7 +61,6 @@ class BiopsyReader:
     def __init__(self, terminology: Terminology, organs: Organs) -> None:
         self._organs = {name: organ for name, organ in organs.of.items() if terminology.kinds[name] == "anatomy"}
         self._organs |= dict.fromkeys(NODES, "other")
-        self._breast_results = terminology.implying("breast cancer", "fibroadenoma")
         self._malignant = terminology.implying("malignancy")
         self._benign, self._high_risk = terminology.lists["benign"], terminology.lists["high_risk"]
         self._results = self._malignant | self._benign | self._high_risk
@@ -107,7 +107,7 @@ class BiopsyReader:
         context: Context,
     ) -> Specimen:
         """Returns the specimen that a piece of a sentence is about: the current one, or a new one."""
-        names = statement.names
+        names = organ_words(statement)
         stated = [at for at in range(start, end) if statement.states[at] in (State.AFFIRMED, State.GONE)]
         organs = {self._organs[names[at]] for at in stated if names[at] in self._organs}
         organ: Organ = next((one for one in _PRECEDENCE if one in organs), "")
@@ -119,6 +119,8 @@ class BiopsyReader:
             _TARGETS[names[at]] for at in stated if names[at] in _TARGETS and (at < result or result < taken < at)
         }
         target = "mass" if "mass" in targets else min(targets, default="")
+        if any(names[at] == "additional" and at < result and statement.near(at, 0, 3) & _LESIONS for at in stated):
+            target = "another lesion"
         site = site_in(statement, start, end, sides or "")
         if current and current.histology and taken == end and not sides and not organ:
             target = ""  # "Calcifications are present" describes the result.
@@ -172,7 +174,7 @@ class BiopsyReader:
         if not one.histology or not one.sentence:
             return
         pathology, reason = self._outcome(one)
-        organ = one.organ or subject.organ or ("breast" if self._breast_results & one.histology.keys() else "")
+        organ = one.organ or subject.organ
         if subject.procedure == "biopsy" and subject.organ in ("lung", "other") and organ == "breast":
             organ = subject.organ
         if one.sides is None and not reason:

@@ -18,6 +18,7 @@ _IN_BREAST = (
     "upper outer quadrant", "upper inner quadrant", "lower outer quadrant", "lower inner quadrant", "axillary tail",
     "retroareolar", "clock",
 )  # fmt: skip
+_LEAD = {"definite", "article", "observed", "mm", "cm", "x"}
 _EXPLAINS = {"compatible", "probable", "benign", "?"}
 _JOINED = {"compatible", "probable", "associated", "?"}
 _WORRYING = {"grouped", "suspicious", "new", "pleomorphic calcifications", "incomplete", "enlarged"}
@@ -42,13 +43,37 @@ def name_in_breast(one: Observation) -> None:
 def describe_mass(one: Observation, start: int, end: int) -> None:
     """Notes what a stretch of its sentence says of a mass: that there are two, that it is likely, or only felt."""
     statement = one.statement
-    one.several |= one.sides == "LR" or names_two_places(statement, start, end)
+    one.several |= one.sides == "LR" or names_two_places(statement, start, end) or one.follows("largest")
+    one.several |= bool(statement.places("multifocal", up_to=State.DOUBTED))
+    one.referred_to = _is_referred_to(statement, one.place)
     looks = statement.near(one.place, 3, 0) & {"benign", "malignancy", "suspicious", "solid"}
     if one.follows("probable", within=2) and not looks:
         one.state = max(one.state, State.DOUBTED)
     palpable = any(start <= at < end for at in statement.places("palpable", up_to=State.AFFIRMED))
     if palpable and not one.descriptors and not statement.has("composition", "compatible"):
         one.seen_by = frozenset(["palpation"])
+
+
+def _is_referred_to(statement: Statement, place: int) -> bool:
+    """Tells a mass that is only spoken of, as in "spot views of the mass", from one that is said to be seen."""
+    if statement.places("stable", "persistent", "enlarged", "new", up_to=State.AFFIRMED):
+        return False
+    terms = statement.terms
+    lead = place
+    while lead and (
+        terms[lead - 1].kind in ("number", "anatomy", "intensifier", "other") or terms[lead - 1].name in _LEAD
+    ):
+        lead -= 1
+        if terms[lead].name == "prior":
+            return True
+    if (
+        lead < 2
+        or terms[lead - 1].name != "preposition"
+        or not {"definite", "article"} & set(statement.names[lead:place])
+    ):
+        return False
+    governor = terms[lead - 2]
+    return governor.name not in ("observed", "compatible", "probable", "associated") and governor.cue != "verb"
 
 
 def sum_up_calcifications(found: Sequence[Observation]) -> None:
@@ -65,12 +90,13 @@ def sum_up_calcifications(found: Sequence[Observation]) -> None:
 def unnamed_other(statement: Statement, heads: Sequence[Mention]) -> Mention | None:
     """Finds the mass that is only implied by "and another at 6 o'clock"."""
     for place in statement.places("additional", up_to=State.DOUBTED):
-        end = item_around(statement.terms, place)[1]
+        start, end = item_around(statement.terms, place)
+        start = max(start, place - 3)
         rest = statement.terms[place + 1 : end]
         has_noun = any(place - 2 <= head.place < end for head in heads) or any(t.name == "axilla" for t in rest)
         is_exam = any(term.name in ("examination", "biopsy", *MODALITIES) for term in rest[:3])
         is_located = site_in(statement, place, len(statement.terms), "") or size_in(
-            statement, place, len(statement.terms)
+            statement, start, len(statement.terms)
         )
         if is_located and not has_noun and not is_exam:
             return Mention(BREAST_MASS, statement.states[place], place)

@@ -68,6 +68,8 @@ def _modalities(text: Sequence[Statement], subject: Subject) -> list[frozenset[M
             elif "mammography" in used and statement.has("composition") and len(current) > 1:
                 current = MAMMOGRAPHY
         found.append(current)
+        if current == MAMMOGRAPHY and len(used) > 1 and _is_negative_mammogram(statement):
+            current = used - MAMMOGRAPHY
         last = statement
     # What comes before the ultrasound's own findings is the mammogram's.
     other_follows = False
@@ -78,6 +80,12 @@ def _modalities(text: Sequence[Statement], subject: Subject) -> list[frozenset[M
             other_follows = found[number] != MAMMOGRAPHY
         other_follows &= text[number].heading != "closing_heading"
     return found
+
+
+def _is_negative_mammogram(statement: Statement) -> bool:
+    """Tells "no mammographic abnormality", after which a finding must be another modality's."""
+    is_denied = any(statement.states[at] == State.DENIED for at in statement.places("mammography"))
+    return is_denied and not statement.has("left", "right", "additional", "prior", "malignancy")
 
 
 def _leading(statement: Statement) -> frozenset[Modality]:

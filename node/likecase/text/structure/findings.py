@@ -150,10 +150,20 @@ def take_back(text: Sequence[Statement], observations: Sequence[Observation], ma
         if statement.places("occult", up_to=State.DOUBTED) or mammogram_denied:
             for mass in [target, *own]:
                 mass.seen_by -= {"mammography"}
-        elif statement.places("artifact", up_to=State.DOUBTED) or (
-            is_bare and any(term.cue.startswith("gone") for term in statement.terms)
-        ):
+        elif _explains_away(statement, own):
             target.state = State.GONE
+
+
+def _explains_away(statement: Statement, own: Sequence[Observation]) -> bool:
+    """Tells "overlapping tissue", "it effaces" and "no abnormality persists" from "no residual calcifications"."""
+    if statement.places("artifact", up_to=State.DOUBTED):
+        return not statement.has("biopsy", "histology")
+    if not own and any(term.cue.startswith("gone") for term in statement.terms):
+        return True
+    if statement.has("additional", "solid", "ultrasound"):
+        return False
+    is_denied = any(statement.states[at] == State.DENIED for at in statement.places("persistent"))
+    return is_denied and all(one.name in (BREAST_MASS, "lesion") for one in own if one.state == State.DENIED)
 
 
 def is_breast_mass(group: Group) -> bool:

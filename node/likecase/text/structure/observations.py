@@ -26,6 +26,8 @@ class Observation:
     descriptors: list[str] = field(default_factory=list)
     """Its shape, margins and the like."""
     several: bool = False
+    referred_to: bool = False
+    """It is spoken of, and not said to be seen: "at the site of the mass"."""
     attached: bool = False
     """It belongs to a mass, or says what the mass is: "a mass with calcifications", "likely a cyst"."""
 

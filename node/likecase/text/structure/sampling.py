@@ -30,6 +30,8 @@ def pieces(statement: Statement) -> Iterator[tuple[int, int]]:
 
 def sampled_at(statement: Statement, start: int, end: int, is_result: bool) -> list[int]:
     """Finds the words in a piece that say that tissue was sampled, and not that it should be."""
+    if statement.has("family"):
+        return []
     places = statement.places(*SAMPLING, "proven", *(_SURGERY if is_result else ()), up_to=State.GONE)
     return [at for at in places if start <= at < end and not statement.is_advised(at)]
 

@@ -31,7 +31,7 @@ class Organs:
         lists = terminology.lists
         of: dict[str, Organ] = dict.fromkeys(terminology.implying(*lists["other_organs"]), "other")
         of |= dict.fromkeys(terminology.implying(*lists["chest_signs"]), "lung")
-        of |= dict.fromkeys([*terminology.implying("breast", "breast cancer"), "BI-RADS", "fibroadenoma"], "breast")
+        of |= dict.fromkeys([*terminology.implying("breast"), "BI-RADS", "fibroadenoma"], "breast")
         return cls(of)
 
     def named(self, names: Iterable[str]) -> set[Organ]:
@@ -78,8 +78,21 @@ def _observes(statement: Statement) -> bool:
     )
 
 
+def organ_words(statement: Statement) -> list[str]:
+    """Returns a sentence's terms, with "" for a "breast" that only says where a cancer came from."""
+    result = next((at for at, term in enumerate(statement.terms) if term.kind == "diagnosis"), None)
+    if result is None or "breast" not in statement.names[result:]:
+        return statement.names
+    return [
+        ""
+        if name == "breast" and at > result and statement.near(at, 1, 1).isdisjoint(("left", "right", "bilateral"))
+        else name
+        for at, name in enumerate(statement.names)
+    ]
+
+
 def _commonest(text: Sequence[Statement], organs: Organs) -> Organ:
-    names = Counter(name for one in text if one.section in ("body", "technique") for name in one.names)
+    names = Counter(name for one in text if one.section in ("body", "technique") for name in organ_words(one))
     counts: Counter[Organ] = Counter()
     for name, count in names.items():
         if organ := organs.of.get(name):
