@@ -99,5 +99,9 @@ def _is_boilerplate(one: Observation, given: Sequence[Assessment]) -> bool:
         (assessment.statement for assessment in reversed(given[-50:]) if not assessment.statement.addendum), None
     )
     cues = {term.cue for term in statement.terms}
-    is_stated = "doubts" not in cues and ("opens" in cues or statement.has("new", "also", "additional"))
+    is_stated = (
+        "doubts" not in cues
+        and not statement.has("palpable")
+        and ("opens" in cues or statement.has("new", "also", "additional"))
+    )
     return last is not None and statement.span > last.span and not is_stated and not one.refers_back

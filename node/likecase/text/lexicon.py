@@ -124,4 +124,6 @@ def _is_slip(word: str, meant: str) -> bool:
 def _unlisted(stem: str) -> Term:
     if stem[0].isdigit():
         return Term(stem, "number", "particular")
+    if stem == "/":
+        return Term(stem, "mark", "or")
     return Term(stem, "mark", stem) if stem in ",:;?()" else Term(stem, "word")

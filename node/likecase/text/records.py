@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from likecase.cases import Label, Pathology, Side
 
 Organ = Literal["breast", "lung", "other", ""]
-Modality = Literal["mammography", "ultrasound", "MRI", "CT", "palpation"]
+Modality = Literal["mammography", "ultrasound", "MRI", "CT", "nuclear medicine", "palpation"]
 Status = Literal["present", "doubted", "denied", "past", "gone"]
 
 

@@ -27,7 +27,7 @@ Cue = Literal[
     "denies", "nor", "doubts", "versus", "supposes", "past", "removes", "denies_next",
     "earlier", "hedges", "prefers",
     "denied", "gone", "denies_around", "gone_around", "normal", "doubted", "supposed", "pseudo",
-    "ends", "opens", "verb", "and", "or", "with", "particular", "plural", "foreign", "notice",
+    "ends", "opens", "verb", "and", "or", "with", "particular", "plural", "foreign", "notice", "history",
     "aside_heading", "technique_heading", "advice_heading", "legend_heading",
     "findings_heading", "closing_heading", "addendum_heading", "original_heading",
 ]  # fmt: skip

@@ -15,18 +15,18 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, kana and Han
 # Unspaced scripts give overlapping pairs of characters, and a character that stands alone.
 _PAIRS = re.compile(f"(?=([{_UNSPACED}]{{2}}|(?<![{_UNSPACED}])[{_UNSPACED}]))")
 _RUN = re.compile(f"[{_UNSPACED}]+")
-# The first choice keeps a core biopsy's category, such as B5b, in one piece.
-_TOKEN = re.compile(r"b(?<!\wb)[1-5][abc]?\b|[^\W\d_]+|[,:;?()]|\d+(?:[.,]\d+)*")
+# The first choice keeps a core biopsy's category, such as B5b, in one piece. The last keeps a slash between words.
+_TOKEN = re.compile(r"b(?<!\wb)[1-5][abc]?\b|[^\W\d_]+|[,:;?()]|\d+(?:[.,]\d+)*|/(?<=[a-z]{5}/)(?=[a-z]{5})")
 _INVISIBLE = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d\ufeff]")
 _LINE = re.compile("[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*(?:\r\n|.|$)", re.DOTALL)
 _HYPHENATED = re.compile(r"-(?<=[a-z]-)\r?\n(?=[a-z])")
 _CONTRACTION = re.compile("n['’]t\\b")
 _CLOCK = re.compile(r":(?<=\d:)\d\d\b(?! ?[mc]m)")
 _DASH_AFTER_LABEL = re.compile(
-    r"^(\W{0,4}[^\W\d][^\d:,;()=\t–—-]{1,40}?)(?: [-–—]+(?:\s|$)|[=\t–—])(?!\s*rads)", re.IGNORECASE
+    r"^(\W{0,4}[^\W\d][^\d:,;()=|\t–—-]{1,40}?)(?: [-–—]+(?:\s|$)|[=|\t–—])(?!\s*rads)", re.IGNORECASE
 )
 _TICK_BOX = re.compile(r"(\[ {0,2}[xX✓✔]? {0,2}\]|\( {1,2}\)|\( ?[xX] ?\)|[☐□☑☒■])")
-_NEW_ITEM = re.compile(r"\d+[.)] |[^:,.]{1,30}:|[^:,.]{1,30}? [-–=] |.{0,40}\.{3}")
+_NEW_ITEM = re.compile(r"\d+[.)] |[^:,.]{1,30}[:|\t]|[^:,.]{1,30}? [-–=] |.{0,40}\.{3}")
 _BLANK_FIELD = re.compile(r"[:=] ?[-–—_*/]+$")
 _ONE_WORD_FIELD = re.compile(r": *\w+$")
 _FULL_LINE = 45
@@ -35,7 +35,7 @@ _LEADER = re.compile(r"\.{3,}")
 _STOP = re.compile(
     r"\.(?!(?<=\d\.)\d)(?!\.)(?<!\.\.\.)"
     r"(?<!\b[eip]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[Cc]at\.)(?<!\bCAT\.)(?<!prox\.)(?<!\b[LR]t\.)"
-    r"|[!。．•·|]|\"(?<= \") | (?<=\? )(?=[A-Z])"
+    r"|[!。．•·]|\"(?<= \") | (?<=\? )(?=[A-Z])"
 )
 
 

@@ -12,6 +12,8 @@ from likecase.text.structure.sides import SIDES, label_of, sides_at
 from likecase.text.tokens import Gap
 
 _ANCHORS = ("BI-RADS", "category")
+_SCORE = "mammography score"
+"""The British M1 to M5, in which M1 is normal too. After N0 it is a stage."""
 _FILLERS = {
     *SIDES, *_ANCHORS, "breast", "preposition", "article", "definite", "to", "changed",
     "ACR", "mammography", ":", "(", ")",
@@ -38,6 +40,7 @@ def assessments(text: Sequence[Statement], contexts: Sequence[Context]) -> list[
     ]
     in_report = [context.label for statement, context, places in given for _ in places if not statement.addendum]
     has_mammogram = any("mammography" in context.modalities for context in contexts)
+    led = _sides_of_lines(text, [statement for statement, _, _ in given])
     found = []
     for statement, context, places in given:
         # A report's only assessment is its overall one, even under the last breast's label or the last modality.
@@ -50,14 +53,26 @@ def assessments(text: Sequence[Statement], contexts: Sequence[Context]) -> list[
         for place, sides in zip(places, sides_at(statement, places), strict=True):
             value = CATEGORIES[statement.names[place]]
             sure = not _is_hedged(statement, place) and sides is not None and (value != 1 or of_mammogram)
-            label = "" if is_overall or statement.has("overall") else context.label
+            label = "" if is_overall or statement.has("overall") else context.label or led.get(statement, "")
             found.append(Assessment(value, label if sides == "" else sides, sure, statement))
     return found
 
 
+def _sides_of_lines(text: Sequence[Statement], assessing: Sequence[Statement]) -> dict[Statement, str]:
+    """Gives an assessment the one side of its line, where each breast has a line that ends in its own category."""
+    sides: dict[Statement, str] = {}
+    named: set[str] = set()
+    for statement in text:
+        named = set() if statement.gap >= Gap.LINE or statement.heading else named
+        named = named | {SIDES[name] for name in statement.words & SIDES.keys()}
+        sides[statement] = next(iter(named)) if len(named) == 1 else ""
+    found = {statement: sides[statement] for statement in assessing}
+    return found if {"L", "R"} <= set(found.values()) else {}
+
+
 def _todays(statement: Statement) -> list[int]:
     """Finds the categories that assess this exam."""
-    if not statement.has(*_ANCHORS) or statement.has("other scale"):
+    if not statement.has(*_ANCHORS, _SCORE) or statement.has("other scale"):
         return []
     places = [place for place in _categories(statement) if not _is_density(statement, place)]
     if len(places) > 1 and statement.has("recommended") and not statement.has(*SIDES, *MODALITIES, "changed"):
@@ -75,6 +90,10 @@ def _categories(statement: Statement) -> Iterator[int]:
     found = False
     for place, name in enumerate(names):
         if name not in CATEGORIES or is_quantity(terms, place):
+            continue
+        if names[place - 1 : place] == [_SCORE] and statement.near(place, 4, 0).isdisjoint(("n", "t")):
+            found = True
+            yield place
             continue
         start, end = item_around(terms, place)
         lead = place
@@ -111,7 +130,7 @@ def _is_density(statement: Statement, place: int) -> bool:
         return False
     if "composition" in names:
         return _LETTERS.isdisjoint(names[names.index("composition") : -1][:4]) or "BI-RADS" not in names
-    return "ACR" in names and not statement.has("BI-RADS")
+    return "ACR" in names and not statement.has("BI-RADS", "negative")
 
 
 def _is_earlier(statement: Statement, place: int) -> bool:

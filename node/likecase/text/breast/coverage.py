@@ -76,4 +76,10 @@ def absent_sides(text: Sequence[Statement]) -> set[str]:
 
 
 def _named(text: Iterable[Statement]) -> set[str]:
-    return {side for statement in text for name in statement.words & SIDES.keys() for side in SIDES[name]}
+    return {
+        side
+        for one in text
+        for at in one.places(*SIDES)
+        if one.states[at] != State.PAST
+        for side in SIDES[one.names[at]]
+    }

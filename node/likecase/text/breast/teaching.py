@@ -174,7 +174,8 @@ class Teaching:
         if name in self._vocabulary.mass_like and not group.several and is_same(mass, first, group.side):
             is_later = first.statement.span > mass.first.statement.span
             explains = first.refers_back or first.follows("compatible", "probable", "pronoun", "definite")
-            return not (is_later and (explains or first.part != mass.first.part or first.state == State.DOUBTED))
+            is_summed_up = first.part != mass.first.part and (is_later or name == "lesion")
+            return not (is_summed_up or (is_later and (explains or first.state == State.DOUBTED)))
         return True
 
 

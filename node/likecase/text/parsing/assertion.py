@@ -4,6 +4,7 @@ Cues have scopes, forward or backward, as in NegEx (Chapman et al. 2001) and Con
 CheXpert labeler (Irvin et al. 2019), "cannot exclude" is matched before "not", and alternatives are doubted.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
@@ -23,6 +24,7 @@ class State(IntEnum):
     DENIED = 5
 
 
+YEAR = re.compile(r"(?:.*\D)?((?:19|20)\d\d)")
 Scope = tuple[State, int, int]
 
 _FORWARD = {
@@ -47,7 +49,7 @@ def states(terms: Sequence[Term]) -> list[State]:
     """Returns the state of each term of a clause."""
     found = [State.AFFIRMED] * len(terms)
     for place, term in enumerate(terms):
-        if term.cue in _SCOPED or term.name == "protocol":
+        if term.cue in _SCOPED or term.name in ("protocol", "ago") or (term.kind == "number" and len(term.name) == 4):
             for state, start, end in _scopes(terms, place):
                 found[start:end] = [state if state > held else held for held in found[start:end]]
     return found
@@ -64,6 +66,8 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         yield from _backward(terms, place)
     elif cue in _OWN_ITEM:
         yield _OWN_ITEM[cue], item_start(terms, place), place + (cue == "normal")
+        if cue == "doubted" and not any(term.clinical for term in terms[item_start(terms, place) : place]):
+            yield State.DOUBTED, place, _reach(terms, place)
     elif cue == "denies_next":
         yield State.DENIED, place, place + 2
         if place == len(terms) - 1 and place and terms[place - 1].clinical:  # "pneumothorax negative"
@@ -71,6 +75,11 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     elif cue == "earlier":  # "old tuberculosis", "pneumonia prévia"
         near = range(max(place - 1, 0), min(place + _NEAR, item_around(terms, place)[1]))
         yield from ((State.PAST, at, at + 1) for at in near if terms[at].kind == "diagnosis")
+        is_bare = terms[place].name == "prior" and not any(term.name == "definite" for term in terms[:place])
+        if is_bare and any(term.clinical for term in terms[place + 1 : place + 2]):
+            yield State.PAST, place + 1, place + 2
+    elif terms[place].name == "ago" or YEAR.fullmatch(terms[place].name):
+        yield from ((State.PAST, at, at + 1) for at in _dated(terms, place))
     elif cue in ("hedges", "prefers"):
         yield from ((State.DOUBTED, at, at + 1) for at in _hedged(terms, place))
     elif terms[place].name == "protocol":  # "ILD protocol"
@@ -98,6 +107,19 @@ def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         is_likelihood = rest[0].kind == "word" or rest[0].name in ("probable", "observed", "recommended")
         if said_of_subject and is_likelihood and terms[place].name != "no":
             yield State.DOUBTED, item_start(terms, place), place
+
+
+def _dated(terms: Sequence[Term], date: int) -> list[int]:
+    """Finds the diagnoses of "tuberculosis in 2010", but not of "sarcoidosis, unchanged since 2010"."""
+    start = item_start(terms, date)
+    if any(term.name in ("comparison", "stable", "prior") or term.cue == "pseudo" for term in terms[start:date]):
+        return []
+    is_bare = not any(term.kind == "number" for term in [*terms[max(date - 3, 0) : date], *terms[date + 1 : date + 2]])
+    return (
+        [at for at in range(start, date) if terms[at].kind == "diagnosis"]
+        if is_bare or terms[date].name == "ago"
+        else []
+    )
 
 
 def _hedged(terms: Sequence[Term], place: int) -> list[int]:

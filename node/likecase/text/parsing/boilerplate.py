@@ -18,18 +18,21 @@ _TITLE_PASSAGES = 6
 
 
 def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> list[Section]:
-    """Marks the titles, legends and notices that no heading announces."""
+    """Marks the titles, histories, legends and notices that no heading announces."""
     found = list(sections)
     entries: list[tuple[int, int]] = []
     has_scale = False
     for number, passage in enumerate(text):
         names = {term.name for term in passage.terms}
         has_scale = has_scale or not names.isdisjoint(SCALES)
+        cues = {term.cue for term in passage.terms}
+        if found[number] == "body" and "history" in cues and names.isdisjoint(SCALES):
+            found[number] = "history"
         if found[number] != "body" or not names.isdisjoint(_PARTICULAR):
             continue
         if number < _TITLE_PASSAGES and "CT" in names and _is_title(text, number):
             found[number] = "technique"
-        elif "other scale" in names or any(term.cue == "notice" for term in passage.terms):
+        elif "other scale" in names or "notice" in cues:
             found[number] = "notice"
         if has_scale and not names.isdisjoint(CATEGORIES):
             entries += [(number, value) for value in _entries(passage.terms[passage.start :])]

@@ -47,6 +47,9 @@ def passages(terms: list[Term], gap: Gap, span: Span) -> Iterator[Passage]:
         heading, length = _compound_cue(terms[:colon]), colon + 1
     elif marked[0] == 0 and terms[0].cue == "addendum_heading":  # which a date often follows
         heading, length = terms[0].cue, 1
+    elif colon and terms[colon - 1].cue == "addendum_heading":  # "Pathology addendum:"
+        yield Passage(terms, gap, span, "addendum_heading")
+        return
     for place in marked:
         # "Exam:" is a heading, and "since the last exam:" is not.
         may_head = place >= start + length and (place == 0 or terms[place].name != "examination")

@@ -63,6 +63,8 @@ class Sites:
             return [by_default or results.get("nowhere", name)]
         if not terms[head].clinical and any(term.cue == "verb" for term in terms[nearest:head]):
             nearest = self._subject(terms, nearest)
+        if not terms[head].clinical and any(term.cue in ("denies_next", "normal") for term in terms[nearest:head]):
+            return [name]  # "Heart size normal with increased fat"
         if terms[nearest].clinical and states[nearest] > states[head]:
             return []
         places = [nearest, *self._listed_with(terms, nearest, 1 if nearest > head else -1)]

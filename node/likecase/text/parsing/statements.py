@@ -1,13 +1,12 @@
 """A sentence as the rules of structure see it: its clauses joined again, with its dates and its modalities."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
 from likecase.text.lexicon import Term
-from likecase.text.parsing.assertion import State
+from likecase.text.parsing.assertion import YEAR, State
 from likecase.text.parsing.parser import Clause, Mention
 from likecase.text.parsing.sections import Section
 from likecase.text.records import Modality, Span
@@ -20,8 +19,8 @@ MODALITIES: dict[str, Modality] = {
     "echo pattern": "ultrasound",
     "MRI": "MRI",
     "CT": "CT",
+    "nuclear medicine": "nuclear medicine",
 }
-_YEAR = re.compile(r"(?:.*\D)?((?:19|20)\d\d)")
 _FILLERS = {"preposition", "article", "definite", "breast", "left", "right", "bilateral", "examination", "screening"}
 _FILLERS |= {"benign", "malignancy", "biopsy", "ultrasound"}
 
@@ -68,11 +67,13 @@ class Statement:
     def years(self) -> Iterator[tuple[int, int]]:
         """Yields the place and number of each year."""
         for place, term in enumerate(self.terms):
-            if term.kind == "number" and (year := _YEAR.fullmatch(term.name)):
+            if term.kind == "number" and (year := YEAR.fullmatch(term.name)):
                 yield place, int(year[1])
 
     def is_earlier(self, place: int) -> bool:
         """Tells whether "prior" qualifies a term, as in "the previous left mammogram"."""
+        if self.names[place] in MODALITIES and self._is_compared_with(place):
+            return True
         start = place
         while start and (self.names[start - 1] in _FILLERS or self.terms[start - 1].kind in ("word", "number")):
             start -= 1
@@ -81,11 +82,23 @@ class Statement:
             self.names[end : end + 1] in (["prior"], ["anterior"])
         )
 
+    def _is_compared_with(self, place: int) -> bool:
+        """Tells "comparison is made with today's mammogram" and "the mammogram of 2020"."""
+        start = max(self.clause_at(place)[0], place - 7)
+        lead = self.terms[start:place]
+        compares = "comparison" in self.names[start:place] and not any(t.clinical or t.cue == "," for t in lead)
+        is_dated = self.names[place + 1 : place + 2] == ["preposition"] and any(
+            at == place + 2 for at, _ in self.years()
+        )
+        return compares or is_dated
+
     def is_advised(self, place: int) -> bool:
         """Tells whether an exam or a biopsy is only recommended or possible."""
         start, end = self.clause_at(place)
         if self.states[place] in (State.DOUBTED, State.GENERAL):
             return True
+        if self.names[place] in MODALITIES and ":" in self.near(place, 0, 2):  # "Ultrasound correlation:"
+            return False
         for step, stop in ((-1, start - 1), (1, end)):
             for at in range(place + step, stop, step):
                 term = self.terms[at]

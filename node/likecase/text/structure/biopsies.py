@@ -33,6 +33,7 @@ _LESIONS = {"lesion", "mass", "nodule", "extent"}
 _PRECEDENCE: tuple[Organ, ...] = ("other", "lung", "breast")
 """The skin of the breast is skin."""
 _RECENT_SPECIMENS = 8
+_LEADING_TERMS = 4
 
 
 @dataclass
@@ -167,6 +168,8 @@ class BiopsyReader:
                 else {"probable", "suspicious", "compatible"}
             )
             definite = state == State.AFFIRMED and not near & hedges
+            # Once there is a result, a later sentence of prose can cast doubt on it, but not add to it.
+            definite &= in_sentence or place <= _LEADING_TERMS or specimen.sentence in (None, statement.span)
             specimen.histology[name] = specimen.histology.get(name, False) or definite
             specimen.sentence = specimen.sentence or statement.span
 

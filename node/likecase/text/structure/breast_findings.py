@@ -44,8 +44,12 @@ def describe_mass(one: Observation, start: int, end: int) -> None:
     """Notes what a stretch of its sentence says of a mass: that there are two, that it is likely, or only felt."""
     statement = one.statement
     one.several |= one.sides == "LR" or names_two_places(statement, start, end) or one.follows("largest")
+    is_numbered = statement.names[one.place + 1 : one.place + 2] in (["2"], ["b"])  # "Mass 2", "mass B"
+    one.several |= is_numbered and statement.near(one.place + 2, 0, 0).isdisjoint(("mm", "cm", "x", "clock"))
     one.several |= bool(statement.places("multifocal", up_to=State.DOUBTED))
     one.referred_to = _is_referred_to(statement, one.place)
+    if one.sides == "LR" and statement.has("recommended") and one.size_mm is None:  # "ultrasound of both masses"
+        one.several, one.referred_to = False, True
     looks = statement.near(one.place, 3, 0) & {"benign", "malignancy", "suspicious", "solid"}
     if one.follows("probable", within=2) and not looks:
         one.state = max(one.state, State.DOUBTED)
@@ -140,10 +144,8 @@ def attach(found: Sequence[Observation], not_masses: set[str]) -> None:
             continue
         statement = one.statement
         mass = min(masses, key=lambda mass: abs(mass.place - one.place), default=None)
-        if mass is None:
-            is_result = statement.terms[one.place].kind == "diagnosis" and statement.has(
-                "biopsy", "histology", "proven"
-            )
+        is_result = statement.terms[one.place].kind == "diagnosis" and statement.has("biopsy", "histology", "proven")
+        if mass is None or is_result:
             one.attached = is_result or "associated" in statement.near(one.place, 4, 2)
             continue
         low, high = sorted((mass.place, one.place))

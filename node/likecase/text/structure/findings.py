@@ -7,7 +7,7 @@ from typing import Literal, cast
 
 from likecase.cases import Side
 from likecase.text.locations import sites_agree, sizes_agree
-from likecase.text.parsing.assertion import State
+from likecase.text.parsing.assertion import NEGATIONS, State
 from likecase.text.parsing.statements import Statement
 from likecase.text.records import Finding, Modality, Status
 from likecase.text.structure.breast_findings import BREAST_MASS
@@ -31,7 +31,17 @@ _ATTENUATIONS: dict[str, Literal["solid", "part-solid", "ground-glass", ""]] = {
 _CANDIDATES = 8
 """A mention is compared with this many earlier findings of its name, which keeps the work linear."""
 _SAME_SIZE_MM = 1.0
-_TAKES_BACK = ("gone", "gone_around", "denied", "denies_around")
+_OF_THE_REST = (
+    "prior",
+    "comparison",
+    "additional",
+    "elsewhere",
+    "otherwise",
+    "contralateral",
+    "axilla",
+    "suspicious",
+    "new",
+)
 
 
 @dataclass
@@ -145,8 +155,8 @@ def take_back(text: Sequence[Statement], observations: Sequence[Observation], ma
         sides = {SIDES[name] for name in statement.words & {"left", "right"}}
         if not (target := last.get(sides.pop() if len(sides) == 1 else "")):
             continue
-        is_bare = not own and any(term.cue in _TAKES_BACK for term in statement.terms)
-        mammogram_denied = is_bare and statement.has("mammography") and not statement.has("prior")
+        is_bare = not own and any(term.cue in NEGATIONS for term in statement.terms)
+        mammogram_denied = is_bare and statement.has("mammography") and not statement.has(*_OF_THE_REST)
         if statement.places("occult", up_to=State.DOUBTED) or mammogram_denied:
             for mass in [target, *own]:
                 mass.seen_by -= {"mammography"}

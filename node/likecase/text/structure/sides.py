@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from likecase.text.parsing.assertion import State
 from likecase.text.parsing.clauses import JOINS, VERBS
-from likecase.text.parsing.statements import Statement
+from likecase.text.parsing.statements import MODALITIES, Statement
 
 SIDES = {"left": "L", "right": "R", "bilateral": "LR"}
 _WITHIN_GROUP = {"breast", "definite", "preposition", "article"}
@@ -44,6 +44,8 @@ def label_of(statement: Statement) -> str:
     if len(head) > _LABEL_TERMS or (":" not in names and len(head) > 3):
         return ""
     terms = statement.terms[: len(head)]
+    if "bilateral" in head and not MODALITIES.keys().isdisjoint(head):  # The exam's title.
+        return ""
     if any(term.clinical or term.cue in VERBS or term.kind == "number" or term.name == "axilla" for term in terms):
         return ""
     return "".join(sorted({side for name in head for side in SIDES.get(name, "")}))

@@ -113,6 +113,8 @@ def _opens_with_biopsy(text: Sequence[Statement]) -> bool:
     for statement in text:
         if statement.section not in ("body", "technique"):
             continue
+        if statement.heading == "technique_heading" and statement.has("lumpectomy") and not statement.modalities:
+            return True
         for place in statement.places(*SAMPLING, up_to=State.AFFIRMED):
             if not statement.is_advised(place) and not statement.is_earlier(place):
                 return True
