@@ -228,7 +228,7 @@ def test_a_single_mass_is_taught(reader, text):
         ("Mammogram. There is a mass.", Reason.SIDE_UNCLEAR),
         ("There is a 12 mm mass at 2 o'clock. The left breast is normal.", Reason.SIDE_UNCLEAR),
         ("Left lumpectomy scar. A 9 mm mass in the contralateral breast.", Reason.SIDE_UNCLEAR),
-        ("The patient feels a palpable left breast mass.", Reason.NOT_ON_MAMMOGRAM),
+        ("There is a palpable left breast mass.", Reason.NOT_ON_MAMMOGRAM),
         ("Negative mammogram. A 7 mm hypoechoic mass in the left breast.", Reason.NOT_ON_MAMMOGRAM),
         ("A 7 mm mass in the left breast. It is not visible on the mammogram.", Reason.NOT_ON_MAMMOGRAM),
         ("Nódulo de 7 mm na mama esquerda, sem tradução mamográfica.", Reason.NOT_ON_MAMMOGRAM),

@@ -7,7 +7,7 @@ from likecase.text.parsing.assertion import State
 from likecase.text.parsing.boilerplate import CATEGORIES, is_quantity
 from likecase.text.parsing.clauses import item_around
 from likecase.text.parsing.statements import MODALITIES, Statement
-from likecase.text.structure.context import Context
+from likecase.text.structure.context import MAMMOGRAPHY, Context
 from likecase.text.structure.sides import SIDES, label_of, sides_at
 from likecase.text.tokens import Gap
 
@@ -40,6 +40,7 @@ def assessments(text: Sequence[Statement], contexts: Sequence[Context]) -> list[
     ]
     in_report = [context.label for statement, context, places in given for _ in places if not statement.addendum]
     has_mammogram = any("mammography" in context.modalities for context in contexts)
+    is_unassessed = not any(context.modalities == MAMMOGRAPHY for _, context, _ in given)
     led = _sides_of_lines(text, [statement for statement, _, _ in given])
     found = []
     for statement, context, places in given:
@@ -48,7 +49,7 @@ def assessments(text: Sequence[Statement], contexts: Sequence[Context]) -> list[
         stands_apart = statement.gap >= Gap.LINE or bool(statement.heading)
         named = set(statement.modalities.values())
         of_mammogram = "mammography" in (named or context.modalities) or (
-            has_mammogram and is_overall and stands_apart and not named
+            has_mammogram and is_unassessed and stands_apart and not named
         )
         for place, sides in zip(places, sides_at(statement, places), strict=True):
             value = CATEGORIES[statement.names[place]]
@@ -64,7 +65,7 @@ def _sides_of_lines(text: Sequence[Statement], assessing: Sequence[Statement]) -
     named: set[str] = set()
     for statement in text:
         named = set() if statement.gap >= Gap.LINE or statement.heading else named
-        named = named | {SIDES[name] for name in statement.words & SIDES.keys()}
+        named = {SIDES[name] for name in statement.words & SIDES.keys()} or named
         sides[statement] = next(iter(named)) if len(named) == 1 else ""
     found = {statement: sides[statement] for statement in assessing}
     return found if {"L", "R"} <= set(found.values()) else {}
@@ -75,7 +76,11 @@ def _todays(statement: Statement) -> list[int]:
     if not statement.has(*_ANCHORS, _SCORE) or statement.has("other scale"):
         return []
     places = [place for place in _categories(statement) if not _is_density(statement, place)]
-    if len(places) > 1 and statement.has("recommended") and not statement.has(*SIDES, *MODALITIES, "changed"):
+    if (
+        len(places) > 1
+        and statement.has("recommended", "biopsy", "unit")
+        and not statement.has(*SIDES, *MODALITIES, "changed")
+    ):
         return []  # "BI-RADS 0 needs more views, BI-RADS 4 needs a biopsy"
     if statement.section == "notice":
         return [place for place in places if place <= _NOTICE_LEAD]
@@ -100,6 +105,8 @@ def _categories(statement: Statement) -> Iterator[int]:
         fillers = _FILLERS | _MEANINGS if names[place - 1] == "(" else _FILLERS  # "Assessment: negative (1)"
         while lead > start and (names[lead - 1] in fillers or terms[lead - 1].cue == "verb"):
             lead -= 1
+        if lead == place - 1 and names[lead] == ":" and "negative" in statement.near(place, 0, 2):
+            lead = max(start, lead - 2)  # "Category assigned: 1 (negative)"
         # The second half of "BI-RADS: right 1, left 4", or of "from BI-RADS 3 to 4".
         rest = set(names[lead:end]) - CATEGORIES.keys() - _LETTERS
         if any(other in _ANCHORS for other in names[lead:place]) or (

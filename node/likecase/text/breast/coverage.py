@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from likecase.text.parsing.assertion import NEGATIONS, State
-from likecase.text.parsing.clauses import VERBS
+from likecase.text.parsing.clauses import VERBS, item_around
 from likecase.text.parsing.statements import Statement
-from likecase.text.structure.sides import SIDES, sides_at
+from likecase.text.structure.sides import SIDES, side_groups, sides_at
 
 _TITLE_REACH = 4
 
@@ -19,7 +19,10 @@ def _titled_sides(text: Sequence[Statement]) -> str:
         exams = [at for at, modality in statement.modalities.items() if modality == "mammography"]
         is_title = statement.section == "technique" or not any(term.clinical for term in statement.terms)
         if exams and is_title:
-            sides |= _named([statement])
+            groups = side_groups(statement)
+            items = [item_around(statement.terms, at) for at in exams]
+            beside = [named for at, named in groups.items() if any(start <= at < end for start, end in items)]
+            sides.update(*(beside or list(groups.values())[:1]))
         elif not is_title:
             sides |= {side for at in exams if "bilateral" in statement.near(at, _TITLE_REACH, 1) for side in "LR"}
             if sides:

@@ -49,7 +49,11 @@ def states(terms: Sequence[Term]) -> list[State]:
     """Returns the state of each term of a clause."""
     found = [State.AFFIRMED] * len(terms)
     for place, term in enumerate(terms):
-        if term.cue in _SCOPED or term.name in ("protocol", "ago") or (term.kind == "number" and len(term.name) == 4):
+        if (
+            term.cue in _SCOPED
+            or term.name in ("protocol", "ago", "history")
+            or (term.kind == "number" and len(term.name) == 4)
+        ):
             for state, start, end in _scopes(terms, place):
                 found[start:end] = [state if state > held else held for held in found[start:end]]
     return found
@@ -65,9 +69,11 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     elif cue in _BACKWARD:
         yield from _backward(terms, place)
     elif cue in _OWN_ITEM:
+        if cue == "doubted" and not any(term.clinical for term in terms[item_around(terms, place)[0] : place]):
+            yield State.DOUBTED, place, (end := _reach(terms, place))
+            if any(term.clinical for term in terms[place:end]):
+                return
         yield _OWN_ITEM[cue], item_start(terms, place), place + (cue == "normal")
-        if cue == "doubted" and not any(term.clinical for term in terms[item_start(terms, place) : place]):
-            yield State.DOUBTED, place, _reach(terms, place)
     elif cue == "denies_next":
         yield State.DENIED, place, place + 2
         if place == len(terms) - 1 and place and terms[place - 1].clinical:  # "pneumothorax negative"
@@ -83,7 +89,9 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     elif cue in ("hedges", "prefers"):
         yield from ((State.DOUBTED, at, at + 1) for at in _hedged(terms, place))
     elif terms[place].name == "protocol":  # "ILD protocol"
-        yield State.GENERAL, max(place - 2, item_start(terms, place)), place
+        yield State.GENERAL, max(place - 2, item_start(terms, place)), min(place + 2, len(terms))
+    elif terms[place].name == "history":  # as a word in a sentence, and not a heading
+        yield State.PAST, place, item_around(terms, place)[1]
     elif cue == ":":
         yield from _field(terms, place)
     elif cue == "?":
@@ -93,20 +101,30 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
 
 
 def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
-    """Yields the backward scope of a forward cue that has nothing after it: "pneumonia is possible"."""
+    """Yields the backward scope of a forward cue that has no finding after it: "pneumonia is possible"."""
     cue, rest = terms[place].cue, terms[place + 1 : item_around(terms, place)[1]]
     if cue in ("past", "supposes") or not place:
         return
-    if cue == "doubts" and rest and rest[0].name == "comparison":  # "IPF is less likely than NSIP"
-        yield State.DOUBTED, item_start(terms, place), place
-    elif place == len(terms) - 1:
+    if place == len(terms) - 1:
         yield _FORWARD[cue], item_start(terms, place), place
-    elif rest and not any(term.clinical or term.name == "prior" for term in rest):
-        # "UIP is not favoured", "pneumonia may be present"
-        said_of_subject = terms[place - 1].cue == "verb" or (cue == "doubts" and rest[-1].name == "observed")
-        is_likelihood = rest[0].kind == "word" or rest[0].name in ("probable", "observed", "recommended")
-        if said_of_subject and is_likelihood and terms[place].name != "no":
-            yield State.DOUBTED, item_start(terms, place), place
+    elif rest and (_is_said_of_subject(terms, place, rest) or (cue == "doubts" and rest[0].name == "comparison")):
+        yield State.DOUBTED, item_start(terms, place), place
+
+
+def _is_said_of_subject(terms: Sequence[Term], place: int, rest: Sequence[Term]) -> bool:
+    """Tells "UIP is not favoured" and "a mass may be present" from "nodes that do not exceed 6 mm"."""
+    cue, before = terms[place], terms[place - 1]
+    if any(term.clinical or term.kind == "number" or term.name in ("prior", "extent", "abnormal") for term in rest):
+        return False
+    if cue.name == "lacking" or (
+        rest[0].kind != "word" and rest[0].name not in ("probable", "observed", "recommended")
+    ):
+        return False
+    if before.cue in ("with", *JOINS) or before.name in ("definite", "article", "preposition"):
+        return False
+    if before.cue == "verb":
+        return cue.name != "no"  # "The nodule shows no growth."
+    return cue.cue == "denies" or rest[-1].name == "observed"
 
 
 def _dated(terms: Sequence[Term], date: int) -> list[int]:
@@ -171,7 +189,7 @@ def _field(terms: Sequence[Term], colon: int) -> Iterator[Scope]:
     start = next((at + 1 for at in range(colon - 1, -1, -1) if terms[at].cue == ":"), 0)
     start = max(start, item_start(terms, colon)) if start else 0
     label = terms[start:colon]
-    if len(label) > _LABEL_TERMS or any(term.cue in VERBS for term in label):
+    if len(label) > _LABEL_TERMS or any(term.cue in (*VERBS, "with") for term in label):
         return
     named = [at for at in range(start, colon) if terms[at].clinical or terms[at].name in ("enlarged", "dilated")]
     if not named:
@@ -227,6 +245,8 @@ def _reach(terms: Sequence[Term], cue: int) -> int:
 
 def _list_start(terms: Sequence[Term], cue: int) -> int:
     """Finds where a backward scope ends."""
+    if cue and terms[cue - 1].cue == "," and sum(term.cue == "," for term in terms[:cue]) > 1:
+        return 0  # "The mass, once a proven cancer, has gone."
     start = item_start(terms, cue)
     alternatives = any(term.cue in ("or", "nor") for term in terms[start:cue])
     while start and terms[start - 1].cue == ",":

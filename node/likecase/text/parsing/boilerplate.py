@@ -15,6 +15,10 @@ _PARTICULAR = {"left", "right", "upper lobe", "middle lobe", "lower lobe", "ling
 _NOT_CATEGORIES = {"unit", "mm", "cm", "x", "clock", "edition"}
 _BETWEEN_ENTRIES = 3
 _TITLE_PASSAGES = 6
+_TIES = {*SCALES, "compatible", "probable", "biopsy", "histology", "proven", "result", "benign", "error", "discordant"}
+_STRANGE_IN_OPENING = 1
+_STRANGE_LATER = 4
+"""How many unknown words make such a sentence a history before the first finding, or a notice after it."""
 
 
 def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> list[Section]:
@@ -22,11 +26,12 @@ def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> li
     found = list(sections)
     entries: list[tuple[int, int]] = []
     has_scale = False
+    opening = next((n for n, one in enumerate(text) if any(term.kind == "finding" for term in one.terms)), 0)
     for number, passage in enumerate(text):
         names = {term.name for term in passage.terms}
         has_scale = has_scale or not names.isdisjoint(SCALES)
         cues = {term.cue for term in passage.terms}
-        if found[number] == "body" and "history" in cues and names.isdisjoint(SCALES):
+        if found[number] == "body" and "history" in cues and names.isdisjoint((*SCALES, "mm", "cm")):
             found[number] = "history"
         if found[number] != "body" or not names.isdisjoint(_PARTICULAR):
             continue
@@ -34,6 +39,8 @@ def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> li
             found[number] = "technique"
         elif "other scale" in names or "notice" in cues:
             found[number] = "notice"
+        elif _is_untied(passage, names, _STRANGE_IN_OPENING if number < opening else _STRANGE_LATER):
+            found[number] = "history" if number < opening else "notice"
         if has_scale and not names.isdisjoint(CATEGORIES):
             entries += [(number, value) for value in _entries(passage.terms[passage.start :])]
     for first, last in _legends(entries):
@@ -46,6 +53,15 @@ def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> li
 def is_quantity(terms: Sequence[Term], place: int) -> bool:
     """Tells whether a number is followed by a unit, and so is no category."""
     return place + 1 < len(terms) and terms[place + 1].name in _NOT_CATEGORIES
+
+
+def _is_untied(passage: Passage, names: set[str], strange: int) -> bool:
+    """Tells a sentence that names a diagnosis among unknown words, with nothing to tie it to images or tissue."""
+    kinds = [term.kind for term in passage.terms]
+    if passage.heading == "closing_heading" or "diagnosis" not in kinds or "finding" in kinds or "anatomy" in kinds:
+        return False
+    is_weighed = any(term.cue in ("doubts", "prefers", "denies", "denied") for term in passage.terms)
+    return kinds.count("word") >= strange and names.isdisjoint(_TIES) and not is_weighed
 
 
 def _is_title(text: Sequence[Passage], number: int) -> bool:

@@ -104,4 +104,5 @@ def _is_revised(clause: Clause, place: int) -> bool:
         term.cue == "verb" and following.name == "article" for term, following in pairwise(rest)
     )
     is_known = any(term.name in ("definite", "prior") for term in clause.terms[max(place - 5, 0) : place])
-    return (is_renamed and is_known) or any(term.name == "error" for term in rest)
+    is_sampled = any(term.name in ("biopsy", "histology", "proven") for term in clause.terms)
+    return (is_renamed and is_known and not is_sampled) or any(term.name == "error" for term in rest)

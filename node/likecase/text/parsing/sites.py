@@ -53,6 +53,11 @@ class Sites:
         """Returns the concepts that the term at a place stands for."""
         name = terms[head].name
         results = self._sited[name]
+        if (
+            terms[head].kind == "diagnosis"
+            and [t.kind for t in terms[max(head - 1, 0) : head + 2]].count("diagnosis") > 1
+        ):
+            return [name]  # "Infectious bronchiolitis" is no pneumonia.
         if (nearest := self._nearest(terms, head, results)) is None:
             # "Periportal oedema" is somewhere that no terminology knows, which is not the lung.
             neighbours = terms[max(head - 1, 0) : head + 2]

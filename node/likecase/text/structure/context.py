@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from likecase.text.parsing.assertion import State
+from likecase.text.parsing.assertion import NEGATIONS, State
+from likecase.text.parsing.clauses import VERBS
 from likecase.text.parsing.statements import MODALITIES, Statement
 from likecase.text.records import Modality, Subject
 from likecase.text.structure.sides import SIDES, label_of
@@ -43,7 +44,7 @@ def _labels(text: Sequence[Statement]) -> list[str]:
             under.setdefault(statement.heading, set()).add(label)
         label = new or label
     repeated = {heading for heading, labels in under.items() if {"L", "R"} <= labels} - {"addendum_heading"}
-    found, label, alone = [], "", False
+    found, label, alone, lead = [], "", False, ""
     for statement, new in zip(text, own, strict=True):
         ends = statement.gap == Gap.PARAGRAPH or (statement.heading and statement.heading not in repeated)
         if ends and (not alone or statement.heading not in ("", "findings_heading")):
@@ -51,8 +52,20 @@ def _labels(text: Sequence[Statement]) -> list[str]:
         named = {side for name in statement.words & SIDES.keys() for side in SIDES[name]}
         label = new or (label if named <= set(label) else "")
         alone = bool(new) and statement.names[-1] in (":", "breast", *SIDES)
-        found.append(label)
+        lead = _lead_of(statement) if named or statement.gap >= Gap.LINE or statement.heading else lead
+        found.append(label or lead)
     return found
+
+
+def _lead_of(statement: Statement) -> str:
+    """Returns the side of a fragment such as "Left breast, 10 o'clock.", which holds for the rest of its line."""
+    sides = statement.words & SIDES.keys()
+    if len(sides) != 1 or "bilateral" in sides or not statement.has("breast") or statement.section != "body":
+        return ""
+    is_fragment = all(
+        t.kind != "word" and not t.clinical and t.cue not in (*VERBS, *NEGATIONS) for t in statement.terms
+    )
+    return SIDES[next(iter(sides))] if is_fragment and not statement.has("BI-RADS", "category", "benign") else ""
 
 
 def _modalities(text: Sequence[Statement], subject: Subject) -> list[frozenset[Modality]]:

@@ -168,7 +168,8 @@ def _explains_away(statement: Statement, own: Sequence[Observation]) -> bool:
     """Tells "overlapping tissue", "it effaces" and "no abnormality persists" from "no residual calcifications"."""
     if statement.places("artifact", up_to=State.DOUBTED):
         return not statement.has("biopsy", "histology")
-    if not own and any(term.cue.startswith("gone") for term in statement.terms):
+    is_accounted_for = any(one.state == State.GONE for one in own) or (own and statement.has("error"))
+    if not is_accounted_for and any(term.cue.startswith("gone") for term in statement.terms):
         return True
     if statement.has("additional", "solid", "ultrasound"):
         return False

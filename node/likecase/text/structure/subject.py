@@ -116,7 +116,8 @@ def _opens_with_biopsy(text: Sequence[Statement]) -> bool:
         if statement.heading == "technique_heading" and statement.has("lumpectomy") and not statement.modalities:
             return True
         for place in statement.places(*SAMPLING, up_to=State.AFFIRMED):
-            if not statement.is_advised(place) and not statement.is_earlier(place):
+            follows_mammogram = "mammography" in statement.names[:place]
+            if not follows_mammogram and not statement.is_advised(place) and not statement.is_earlier(place):
                 return True
         if statement.modalities or (statement.section == "body" and any(t.clinical for t in statement.terms)):
             return False
