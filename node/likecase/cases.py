@@ -377,8 +377,6 @@ class Vote:
     tallies: tuple[Tally, ...] = ()
     """One for each class or finding that was voted on, the most telling first. Look one up with `tally`."""
     voters: int = 0
-    malignant: int = 0
-    benign: int = 0
     abstention: str = ""
     withheld: tuple[tuple[str, str], ...] = ()
     """The terms that get no vote although others may, each with the reason."""
@@ -432,3 +430,11 @@ class Answer:
     results: tuple[Result, ...] = ()
     notes: tuple[str, ...] = ()
     generation: int = 0
+
+    @property
+    def lesions(self) -> list[list[Result]]:
+        """The results, with the views of one lesion together. All the answer's objects number them in this order."""
+        groups: dict[int, list[Result]] = {}
+        for place, result in enumerate(self.results, 1):
+            groups.setdefault(result.lesion or -place, []).append(result)
+        return list(groups.values())

@@ -42,8 +42,9 @@ def verdict(kind: str, result: Result) -> str:
 
 
 def details(kind: str, result: Result) -> list[str]:
-    """The lines under the verdict."""
-    return wording(kind, result).details(result)
+    """The lines under the verdict, its record first."""
+    words = wording(kind, result)
+    return [*filter(None, [words.record(result)]), *words.details(result)]
 
 
 def disclaimer(kind: str) -> str:

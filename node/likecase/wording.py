@@ -1,5 +1,6 @@
 """The words that every answer shares, and what a kind of case must say for its own answers to be written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from likecase.cases import Code, Match, Result, Tally, Vote
@@ -18,7 +19,7 @@ class Gauge:
 
 @dataclass(frozen=True)
 class NamedVote:
-    """A vote as a number in the overlay."""
+    """A vote as a number in the overlay. Its name is one word and "vote", by which `dicom.own` knows it again."""
 
     code: str
     name: str
@@ -40,13 +41,28 @@ class Wording:
     """How many lines the montage keeps under each case."""
     picture_context = 0.0
     """How many times wider than the drawn box a result's picture is, or 0 if it shows no box."""
+    picture_side = 0
+    """How many pixels wide the montage shows a picture, where the kind needs more than the usual."""
+    smooth = True
+    """Whether the montage may interpolate when it enlarges a picture."""
 
     def verdict(self, result: Result) -> str:
         """The vote and, after a colon, the count that it rests on. Or why there is none."""
         return no_vote(result.vote)
 
+    def record(self, result: Result) -> str:
+        """How the cases turned out that got a vote like the verdict's. See `record_line`."""
+        return ""
+
+    def summary(self, views: Sequence[Result]) -> tuple[list[str], Tally | None]:
+        """The montage's heading for one lesion, a verdict first, and the vote to draw beside it."""
+        first, gauge = views[0], self.gauge(views[0])
+        others = [f"{view.where}: {self.verdict(view)}" for view in views[1:]]
+        lines = [self.verdict(first), self.record(first), *others, *self.details(first)]
+        return list(filter(None, lines))[:5], gauge.tally if gauge else None
+
     def details(self, result: Result) -> list[str]:
-        """The lines under the verdict."""
+        """The lines under the verdict and its record."""
         return []
 
     def gauge(self, result: Result) -> Gauge | None:
@@ -68,6 +84,10 @@ class Wording:
     def subtitle(self, match: Match) -> str:
         """The words under a case's picture."""
         return features(match)
+
+    def compared(self, match: Match) -> str:
+        """The words under a case's picture in a comparison."""
+        return "; ".join(filter(None, [size(match.size_mm) or "size not known", *match.traits, proof(match)]))
 
     def emphasis(self, match: Match) -> int:
         """How strongly the montage marks a case, from 0 to 2."""
@@ -127,8 +147,15 @@ def features(match: Match) -> str:
 
 def caption(match: Match) -> str:
     """One case without its rank, such as "Mass, benign; 91% similar; oval; case 7KQ2"."""
-    parts = [headline(match), f"{percent(match.score)} similar", size(match.size_mm), features(match)]
+    parts = [headline(match), f"{percent(match.score)} similar", size(match.size_mm), features(match), proof(match)]
     return "; ".join([*filter(None, parts), f"case {match.reference}"])
+
+
+def proof(match: Match) -> str:
+    """What a case's pathology is and how it is known, such as "fibroadenoma, proved by biopsy"."""
+    how = {"biopsy": "proved by biopsy", "without biopsy": "no biopsy", "opinion": "a reader's opinion"}
+    known = how.get(match.certainty, "proof not recorded")
+    return ", ".join(filter(None, [match.histology, known])) if match.pathology else ""
 
 
 def size(millimetres: float | None) -> str:

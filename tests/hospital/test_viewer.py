@@ -44,7 +44,7 @@ def test_a_region_drawn_in_ohif_is_answered_in_her_study_and_teaches_once_she_na
         screen.open_study(hers.uid)
         screen.open_series("Likecase similar cases")
         screen.shows(verdict[0])
-        screen.shows(re.compile(r"Mass; \d+% similar; case M-"))
+        screen.shows(re.compile(r"Mass; \d+% similar; \d+ mm; case M-"))
         screen.page.screenshot(path=tmp_path / "list.png")
         screen.open_series("Likecase montage")
         screen.await_image(montage.SOPInstanceUID)

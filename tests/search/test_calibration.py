@@ -23,7 +23,7 @@ SHIPPED = {"mass": replace(calibrate(trials(100, 2.3)), shipped=True)}
 @pytest.mark.parametrize("share", [0.5, 0.1])
 def test_a_boastful_vote_is_brought_down_to_its_worth_whatever_the_mix(share):
     calibration = calibrate(trials(4000, 1.2, boast=3, share=share))
-    assert [calibration(logistic(3 * odds)) for odds in (-2, 0, 2)] == pytest.approx([0.12, 0.5, 0.88], abs=0.03)
+    assert [calibration(logistic(3 * odds)) for odds in (-2, 0, 2)] == pytest.approx([0.12, 0.5, 0.88], abs=0.05)
 
 
 def test_few_patients_cannot_make_a_vote_certain_however_many_cases_they_have():

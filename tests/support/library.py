@@ -35,9 +35,13 @@ def unit(vector):
     return (vector / np.linalg.norm(vector)).astype(np.float32)
 
 
-def region(case_id, seed, label="normal", patient=None, vector=None, **facts):
-    """A draft with a made-up vector, which spares the encoder."""
+def region(case_id, seed, label="normal", patient=None, vector=None, lesion_vector=None, **facts):
+    """A draft with made-up vectors, which spares the encoder."""
     if vector is None:
         vector = unit(np.random.default_rng(seed).normal(size=vector_length()))
+    if lesion_vector is None:
+        lesion_vector = unit(vector[1:])
     case = Region(id=case_id, patient=patient or Patient(f"P-{case_id}"), label=label, box=Box(0, 0, 9, 9), **facts)
-    return PreparedCase(case, f"source {seed}", pack_patch(texture(seed)), {"vector": vector})
+    return PreparedCase(
+        case, f"source {seed}", pack_patch(texture(seed)), {"vector": vector, "lesion_vector": lesion_vector}
+    )

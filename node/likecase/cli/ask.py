@@ -42,7 +42,7 @@ def _add_command(kind: Kind, question: AskCommand) -> None:
         tables = kind.tables()
         with _querier(context, k, question.method_setting, method) as querier:
             rows = tables.read_queries(question.name, table)
-            _print_all(kind.name, rows, querier.rows(kind, question, rows), as_json, question.none_found)
+            _print_all(kind.name, rows, querier.rows(kind, question, rows), as_json, question)
 
 
 for _kind in all_kinds():
@@ -97,8 +97,9 @@ def _print_all(
     rows: Sequence[Row | BadRow],
     answers: Iterable["list[Found] | BadRow"],
     as_json: bool,
-    none_found: str = "",
+    command: AskCommand | None = None,
 ) -> None:
+    none_found, further_votes = (command.none_found, command.further_votes) if command else ("", ())
     bad = 0
     with counting("Searching", len(rows), shown=not console.is_terminal) as advance:
         for row, answered in zip(rows, answers, strict=True):
@@ -110,7 +111,9 @@ def _print_all(
             warn(answered)
             if as_json:
                 nothing: dict[str, Any] = {kind: []} if none_found else {"vote": None, "similar": []}
-                print(json.dumps({"id": answered.id, **nothing, "error": answered.cause}))
+                print(
+                    json.dumps({"id": answered.id, **nothing, **dict.fromkeys(further_votes), "error": answered.cause})
+                )
     if bad:
         raise LikecaseError(f"{bad} of {len(rows)} rows could not be answered")
 

@@ -51,6 +51,10 @@ def demo(
             questions = scenario.phantom_questions()
         with counting("Learning", None):
             cases = hospital.await_learning()
+            # A vote is given only once it is measured, and the node itself would wait for more cases first.
+            for index in hospital.home.engine.indexes.values():
+                if (state := index.store.state(index.kind)).trained_cases < state.count():
+                    index.train()
         say(f"The node has learnt {cases} cases.")
         for name, objects in questions.items():
             say(f"\nSent a {name} to LIKECASE_ASK. The answer:\n", "bold")

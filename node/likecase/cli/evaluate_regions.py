@@ -48,4 +48,6 @@ def evaluate_regions(
         figures = run.scores.accuracy.total, run.scores.auc, run.scores.precision[5].total
         rows.append([name, *(f"{figure.value:.3f}" for figure in figures)])
     print_table(["Method", "Accuracy", "AUC", "Precision@5"], rows)
+    if scores := result.malignancy:
+        say(f"Malignancy AUC by lesion: {scores.auc}. The radiologists' BI-RADS: {scores.birads_auc}.")
     say(f"The page is {page}")

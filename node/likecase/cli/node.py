@@ -12,6 +12,7 @@ import typer
 from likecase import logs
 from likecase.cli.context import AsJson, home_path, open_home
 from likecase.cli.output import print_table, say
+from likecase.cli.votes import print_votes
 from likecase.errors import LikecaseError
 from likecase.kinds.registry import all_kinds
 
@@ -105,6 +106,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     )
     if outcomes := now["hl7_messages"]:
         say("HL7 messages: " + ", ".join(f"{number} {outcome}" for outcome, number in outcomes.items()) + ".")
+    print_votes(now["votes"])
     for kind, lack in now["vote_lacks"].items():
         say(f"No vote on {kind} yet: {lack}.")
 

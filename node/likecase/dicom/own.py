@@ -11,10 +11,10 @@ from likecase.dicom.attributes import text
 MANUFACTURER = "Likecase"
 SCHEME = "99LIKECASE"
 REGION_NAME = "Likecase region"
-VOTE_NAME = "Mass vote"
 NO_VOTE_NAME = "No vote; similar cases"
 
-OWN_WORDS = re.compile(rf"{REGION_NAME}( \d+)?|({VOTE_NAME}|{NO_VOTE_NAME})(:? *[\d.]+ *%?)?", re.IGNORECASE)
+_NUMBER_NAMES = rf"{NO_VOTE_NAME}|\w+ vote|Library base rate"
+OWN_WORDS = re.compile(rf"{REGION_NAME}( \d+)?|\b({_NUMBER_NAMES})\b(:? *[\d.]+ *%?)?", re.IGNORECASE)
 """What a viewer may carry over from our overlay into a drawing that it saves."""
 
 

@@ -36,6 +36,8 @@ class AskCommand:
     """The section and key of the setting that --method stands in for, if there is a choice of methods."""
     methods: str = ""
     """The choice of methods in words."""
+    further_votes: tuple[str, ...] = ()
+    """The keys beside "vote" that every row's JSON has, as null if need be."""
     none_found: str = ""
     """Only for a question in which Likecase finds the regions of each row: what to say if it finds none."""
 

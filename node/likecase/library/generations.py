@@ -24,8 +24,10 @@ def pack_arrays(arrays: Arrays, *, compress: bool = False) -> bytes:
     return buffer.getvalue()
 
 
-def unpack_arrays(packed: bytes | memoryview) -> dict[str, NDArray[Any]]:
-    return dict(np.load(io.BytesIO(packed), allow_pickle=False))
+def unpack_arrays(packed: bytes | memoryview, names: Sequence[str] = ()) -> dict[str, NDArray[Any]]:
+    """The arrays with these names, or all of them."""
+    arrays = np.load(io.BytesIO(packed), allow_pickle=False)
+    return {name: arrays[name] for name in names or arrays}
 
 
 class Generation:

@@ -12,6 +12,7 @@ from likecase.errors import UnusableError
 from likecase.lettering.tissue import STROKE_MM, lettering_cover, painted_over
 from likecase.mammo import breast, networks
 from likecase.mammo.breast import Grey
+from likecase.mammo.nipple import find_nipple
 
 SIZE = 256
 CONTEXT = 3.0
@@ -39,6 +40,21 @@ class Patch:
     def image_non_breast_logit(self) -> float:
         """The encoder's logit that the whole image is not a mammogram."""
         return self.facts[1]
+
+    @property
+    def extent_mm(self) -> float:
+        """The box's longer side, which is a guess where the image states no spacing. 0 in a patch of release 0.1.0."""
+        return self.facts[2] if self.facts[2:] else 0
+
+    @property
+    def size_mm(self) -> float | None:
+        """The box's longer side, where that is known."""
+        return self.extent_mm if self.facts[3:] and self.facts[3] else None
+
+    @property
+    def breast_share(self) -> float:
+        """The share of the whole breast that the box covers."""
+        return self.facts[4] if self.facts[4:] else 0
 
 
 class Mammogram:
@@ -80,7 +96,14 @@ class Mammogram:
         pixels, tissue = self._cut(Box(x - side / 2, y - side / 2, side, side), SIZE, SIZE)
         across, down = (max(1, round(SIZE / 2 * length / side)) for length in (region.width, region.height))
         inside = tissue[SIZE // 2 - down : SIZE // 2 + down, SIZE // 2 - across : SIZE // 2 + across]
-        return Patch(pixels, (float(inside.mean()) / 255, self._non_breast_logit))
+        filled, measured = float(inside.mean()) / 255, self.spacing == self.image.spacing
+        share = filled * region.width * region.height / max(cv2.countNonZero(self._mask) * breast.MASK_MM**2, 1)
+        return Patch(pixels, (filled, self._non_breast_logit, longer, measured, share))
+
+    def distance_from_nipple(self, box: Box, *, oblique: bool) -> float | None:
+        """The millimetres from the nipple to a box's centre, or None if the image shows no skin line."""
+        nipple = find_nipple(self._mask, oblique=oblique)
+        return math.dist(nipple, self.in_mm(box).centre) if nipple else None
 
     def whole_breast(self, mm: float) -> tuple[Grey, tuple[float, float]]:
         """The breast alone at `mm` a pixel, and where its top left corner lies in millimetres."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from likecase.kinds.registry import all_kinds
 from likecase.library.store import Store
+from likecase.search.vote_records import read_records
 from likecase.storage import counts, hl7_outcomes, instances, work
 from likecase.storage.database import Database
 from likecase.storage.inbox import Arrival, Inbox
@@ -45,9 +46,14 @@ class Status:
             },
             "generations": {kind.name: state.generation for kind, state in states.items()},
             "vote_lacks": {kind.name: lack for kind, state in states.items() if (lack := kind.vote_lacks(state))},
+            "votes": {kind.name: self._votes(kind.name) for kind in states},
             "hl7_messages": hl7_outcomes.totals(database),
             "serving": database.layout.is_served(),
         }
+
+    def _votes(self, kind: str) -> dict[str, Any]:
+        with self.store.transaction(kind) as cases:
+            return {name: record.as_json() for name, record in read_records(cases).items()}
 
     def problems(self, most: int = 200) -> dict[str, list[dict[str, Any]]]:
         """What failed, what waits and what was sound but of no use, each with its reason."""

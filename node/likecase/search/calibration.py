@@ -1,6 +1,5 @@
 """Measures votes on cases whose truth is known: whether each has skill, and how to calibrate it."""
 
-import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from statistics import NormalDist
@@ -83,12 +82,17 @@ def calibrate(trials: Sequence[Trial]) -> Calibration:
     # Each class weighs as much as the evidence is worth, in patients.
     weights = np.where(truth, 1 / truth.sum(), 1 / (~truth).sum()) * 2 / (1 / patients[0] + 1 / patients[1])
     signed = np.column_stack([list(map(logit, votes)), np.ones(len(votes))]) * np.where(truth, 1, -1)[:, None]
+    spreads = np.array([SLOPE_SPREAD, INTERCEPT_SPREAD])
 
     def loss(numbers: NDArray[np.float64]) -> float:
-        prior = ((numbers / (SLOPE_SPREAD, INTERCEPT_SPREAD)) ** 2).sum() / 2
+        prior = ((numbers / spreads) ** 2).sum() / 2
         return float(weights @ np.logaddexp(0, -signed @ numbers) + prior)
 
-    slope, intercept = minimize(loss, np.zeros(2)).x.round(4).tolist()
+    best = minimize(loss, np.zeros(2)).x
+    # The slope is lowered by its standard error, lest a few patients who happen to be easy make the votes too sure.
+    wrong = (1 - np.tanh(signed @ best / 2)) / 2
+    information = (signed.T * weights * wrong * (1 - wrong)) @ signed + np.diag(1 / spreads**2)
+    slope, intercept = round(float(best[0] - np.sqrt(np.linalg.inv(information)[0, 0])), 4), round(float(best[1]), 4)
     fitted = Calibration(slope=slope, intercept=intercept, patients=min(patients), auc=round(auc(truth, votes), 4))
     bands = np.array([band_of(fitted(vote)) for vote in votes.tolist()])
     cases, positives = (tuple(np.bincount(chosen, minlength=BANDS).tolist()) for chosen in (bands, bands[truth]))
@@ -102,11 +106,6 @@ def auc(truth: NDArray[np.bool_], votes: NDArray[np.float64]) -> float:
         return math.nan
     below = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
     return float(below.mean() / 2 / len(negatives))
-
-
-def shuffle_key(patient_id: str) -> int:
-    """A number that orders patients as if at random, and the same way each time."""
-    return int.from_bytes(hashlib.blake2b(patient_id.encode(errors="replace"), digest_size=4).digest())
 
 
 def _roc(truth: NDArray[np.bool_], votes: NDArray[np.float64]) -> tuple[tuple[float, float], ...]:

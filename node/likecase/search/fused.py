@@ -67,6 +67,10 @@ class FusedIndex(CaseIndex[C, FusedModels]):
     def describer(self) -> Describe:
         """The function that computes features. It is sent to other processes."""
 
+    def feature_names(self, case: C) -> Sequence[str]:
+        """The features that indexing a case takes."""
+        return "vector", self.config["keypoints"]
+
     def fit_image_models(self, fitting: Fitting[C]) -> dict[str, Arrays]:
         models: dict[str, Arrays] = {}
         if descriptors := list(self._sampled(fitting, self.config["keypoints"], MAX_CASES_FITTED)):
@@ -81,7 +85,7 @@ class FusedIndex(CaseIndex[C, FusedModels]):
         records = sample(fitting.cases, count)
         while batch := list(islice(records, BATCH)):
             stored = self.prepared(fitting.cases, batch)
-            described = _with_features(self.describer(), stored, [name], fitting.mapper)
+            described = _with_features(self.describer(), stored, lambda case: [name], fitting.mapper)
             for record, before, one in zip(batch, stored, described, strict=True):
                 if name not in before.features:
                     fitting.features[record.number] = {
@@ -100,16 +104,17 @@ class FusedIndex(CaseIndex[C, FusedModels]):
         return FusedModels(vocabulary, quantizer)
 
     def described(self, prepared: Sequence[PreparedCase[C]], mapper: Mapper) -> Iterable[PreparedCase[C]]:
-        return _with_features(self.describer(), prepared, ["vector", self.config["keypoints"]], mapper)
+        return _with_features(self.describer(), prepared, self.feature_names, mapper)
+
+    def feature(self, prepared: PreparedCase[C], name: str) -> NDArray[Any]:
+        """One feature of a case, which is computed unless the case has it."""
+        return prepared.features[name] if name in prepared.features else self.describer()(prepared.material, name)
 
     def image_entries(self, models: FusedModels, prepared: PreparedCase[C]) -> Entries:
-        def feature(name: str) -> NDArray[Any]:
-            return prepared.features[name] if name in prepared.features else self.describer()(prepared.material, name)
-
-        vector = feature("vector")
+        vector = self.feature(prepared, "vector")
         entries = {"vectors": Postings(models.quantizer.nearest(vector, 1), vector)}
         if vocabulary := models.vocabulary:
-            words = vocabulary.words(feature(vocabulary.keypoints))
+            words = vocabulary.words(self.feature(prepared, vocabulary.keypoints))
             entries |= {"words": Postings(words.nodes, words.a), "paths": Postings(words.leaves, words.weights)}
         return entries
 
@@ -171,10 +176,10 @@ def tree_scores(cases: CaseTransaction[Any], words: Words) -> tuple[Floats, floa
 
 
 def _with_features(
-    describe: Describe, prepared: Sequence[PreparedCase[C]], names: Sequence[str], mapper: Mapper
+    describe: Describe, prepared: Sequence[PreparedCase[C]], names: Callable[[C], Sequence[str]], mapper: Mapper
 ) -> Iterator[PreparedCase[C]]:
     """The cases, each with all the named features."""
-    lacking = [(one.material, [name for name in names if name not in one.features]) for one in prepared]
+    lacking = [(one.material, [name for name in names(one.case) if name not in one.features]) for one in prepared]
     wanted = [(material, missing) for material, missing in lacking if missing]
     tasks = [wanted[start : start + CASES_A_TASK] for start in range(0, len(wanted), CASES_A_TASK)]
     computed = chain.from_iterable(mapper(partial(_describe_all, describe), tasks))

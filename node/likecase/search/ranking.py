@@ -1,8 +1,9 @@
 """From scores to a list of neighbours, under the rule that a patient never votes on herself and votes only once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from likecase.cases import Patient, Result
 from likecase.library.records import C, Neighbour, Record
 from likecase.library.segments import Floats
 from likecase.library.transaction import CaseTransaction
+from likecase.search.voting import SMOOTHING_NEIGHBOURS, ClassCounts
 
 
 @dataclass(frozen=True)
@@ -22,17 +24,26 @@ class Found:
     case_ids: tuple[str, ...]
     generation: int
     notes: tuple[str, ...] = ()
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """The kind's own keys of the JSON."""
 
     def as_json(self) -> dict[str, Any]:
         """The result as `likecase ask --json` prints it."""
         vote = self.result.vote
-        tallies = {tally.term: round(tally.vote, 4) for tally in vote.tallies}
+        tallies = {tally.term: round(tally.vote, 4) for tally in vote.tallies if not tally.voters}
+        records = {tally.term: asdict(tally.precedent) for tally in vote.tallies if tally.precedent}
         similar = [
             {"id": case_id, "score": round(match.score, 4), "reference": match.reference}
             for case_id, match in zip(self.case_ids, self.result.matches, strict=True)
         ]
-        remarks = {"abstention": vote.abstention, "notes": self.notes}
-        return {"vote": tallies if vote.voters else None, "similar": similar, **{k: v for k, v in remarks.items() if v}}
+        remarks = {
+            "records": records,
+            "abstention": vote.abstention,
+            "withheld": dict(vote.withheld),
+            "notes": self.notes,
+        }
+        given = {"vote": tallies if vote.voters else None, **self.extras, "similar": similar}
+        return given | {key: value for key, value in remarks.items() if value}
 
 
 def best_first(
@@ -76,6 +87,13 @@ def one_for_each_patient(ranked: Iterable[tuple[Record[C], float]], asker: Seque
             namesakes.append(patient)
             rank += 1
             yield Neighbour(record, min(max(score, 0.0), 1.0), rank)
+
+
+def consulted(
+    ranked: Iterable[tuple[Record[C], float]], asker: Sequence[Patient], counts: ClassCounts, listed: int = 0
+) -> list[Neighbour[C]]:
+    """The neighbours that a vote between these classes consults, and at least `listed` of them if there are as many."""
+    return list(islice(one_for_each_patient(ranked, asker), max(listed, counts.voters + SMOOTHING_NEIGHBOURS)))
 
 
 def own_cases(cases: CaseTransaction[C], asker: Sequence[Patient]) -> list[Record[Any]]:

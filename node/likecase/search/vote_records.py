@@ -49,6 +49,19 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
             low, high = max(low - 1, first), min(high + 1, last)
         return Precedent(sum(self.cases[low:high]), sum(self.positives[low:high]), self.shipped)
 
+    def reliability(self, parts: int = 5) -> list[tuple[float, float]]:
+        """For each used part of the votes' range, the mean vote and the share of positives, at equal class weights."""
+        positives = [count / sum(self.positives) for count in self.positives]
+        others = sum(self.cases) - sum(self.positives)
+        weights = [share + (n - p) / others for share, n, p in zip(positives, self.cases, self.positives, strict=True)]
+        points = []
+        for part in range(parts):
+            bands = range(part * BANDS // parts, (part + 1) * BANDS // parts)
+            if weight := sum(weights[band] for band in bands):
+                vote = sum(weights[band] * (band + 0.5) / BANDS for band in bands)
+                points.append((round(vote / weight, 3), round(sum(positives[band] for band in bands) / weight, 3)))
+        return points
+
 
 class VoteRecord(msgspec.Struct, frozen=True, kw_only=True):
     """How one vote did on the library's own cases, each asked without its patient."""
@@ -64,6 +77,25 @@ class VoteRecord(msgspec.Struct, frozen=True, kw_only=True):
     roc: tuple[tuple[float, float], ...]
     """Points of the ROC curve: the false and the true positive rate."""
     calibration: Calibration
+
+    def summary(self) -> str:
+        """The record in one line."""
+        line = f"AUC {self.auc:.2f} on {self.cases:,} cases of {self.patients:,} patients"
+        if self.flattered:
+            line += ", flattered because the shipped model was trained on some of them"
+        if not self.given:
+            return f"{line}; not given, since that does not prove it better than chance"
+        if self.calibration.shipped:
+            return f"{line}; calibrated as shipped, on other patients, for whom its AUC was {self.calibration.auc:.2f}"
+        return f"{line}; calibrated on them"
+
+    def as_json(self) -> dict[str, Any]:
+        """The record as `status` gives it."""
+        figures = {
+            name: getattr(self, name) for name in ("given", "auc", "cases", "positives", "patients", "flattered")
+        }
+        curves = {"roc": self.roc, "reliability": self.calibration.reliability()}
+        return figures | {"shipped_calibration": self.calibration.shipped, "summary": self.summary(), **curves}
 
 
 @dataclass(frozen=True)

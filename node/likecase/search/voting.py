@@ -28,6 +28,7 @@ class ClassCounts:
     negatives: int
     positive_patients: int
     negative_patients: int
+    usual_voters: int = USUAL_VOTERS
 
     @classmethod
     def of(cls, state: State, names: tuple[str, str], left_out: Iterable[str] = ()) -> Self:
@@ -35,7 +36,7 @@ class ClassCounts:
         own = list(left_out)
         cases = [state.count(name) - own.count(name) for name in names]
         patients = [state.count(f"{name}_patients") - (name in own) for name in names]
-        return cls(names, *cases, *patients)
+        return cls(names, cases[0], cases[1], patients[0], patients[1])
 
     @property
     def share(self) -> float:
@@ -61,7 +62,7 @@ class ClassCounts:
     def voters(self) -> int:
         """How many neighbours vote: more where one class is rare, and fewer in a small library."""
         total, rarer = self.positives + self.negatives, max(min(self.positives, self.negatives), 1)
-        wanted = USUAL_VOTERS * math.ceil(RARER_CLASS_BY_CHANCE * total / rarer / USUAL_VOTERS)
+        wanted = self.usual_voters * math.ceil(RARER_CLASS_BY_CHANCE * total / rarer / self.usual_voters)
         # A patient votes once, so the commoner class must have patients enough to fill every place with ease.
         patients = self.negative_patients if self.negatives >= self.positives else self.positive_patients
         return max(MIN_VOTERS, min(wanted, patients // 2, MAX_VOTERS))

@@ -6,7 +6,7 @@ import pytest
 from pydicom import dcmread
 
 from likecase import phrasing, wording
-from likecase.cases import Answer, Box, Match, Result, Tally, Vote
+from likecase.cases import Answer, Box, Comparison, Match, Precedent, Result, Tally, Vote
 from likecase.demo import objects, phantoms
 from likecase.dicom.attributes import descendants
 from likecase.dicom.writing import montage
@@ -15,7 +15,8 @@ from likecase.errors import UnusableError
 from tests.support.dicom import STUDY, changed, code, content, read, save, small_mammogram, validation_errors
 
 BOX = Box(10, 20, 30, 40)
-VOTE = Vote((Tally("mass", 0.82, 11, 0.22), Tally("normal", 0.18, 9, 0.78)), 20, malignant=6, benign=4)
+MALIGNANCY = Tally("malignancy", 0.07, 3, 0.48, Precedent(61, 5, False), 80)
+VOTE = Vote((Tally("mass", 0.82, 11, 0.22, Precedent(40, 24, False)), Tally("normal", 0.18, 9, 0.78), MALIGNANCY), 20)
 MASS = Match(
     reference="7KQ2", rank=1, score=0.91, label="mass", pathology="benign", shape="OVAL", margins="ILL_DEFINED"
 )
@@ -30,7 +31,7 @@ def flat(grey):
 def region(image, **changes):
     matches = (MASS, Match(reference="8AB3", rank=41, score=0.4, label="normal", picture=flat(77)))
     result = Result(vote=VOTE, matches=matches, picture=flat(99), image_uid=image.SOPInstanceUID, box=BOX)
-    return replace(result, where="Left CC", **changes)
+    return replace(result, **{"where": "Left CC", **changes})
 
 
 def answered(folder, *sources, answer=None, uid_seed="job", **options):
@@ -82,14 +83,17 @@ def test_a_real_mammogram_gets_valid_objects(tmp_path, program, data):
 
 def test_the_list_gives_the_verdict_first(tmp_path):
     listed = answered(tmp_path, small_mammogram())[0]
-    assert read_lines(listed)[:8] == [
+    assert read_lines(listed)[:10] == [
         "This region:",
         "Verdict: Mass vote 82%: 11 of the 20 most similar cases are masses, against 22% of the library",
-        "Pathology: Of those 11 masses, 6 proved malignant and 4 benign; 1 has no known pathology",
+        "Record: Of 40 regions here with a vote this high, 24 were masses",
         "Location: Left CC, as drawn",
+        "Malignancy: Malignancy vote 7%: 3 of the 80 most similar masses with a known outcome were cancers, "
+        "against 48% of the library's",
+        "Malignancy: Of 61 masses here with a vote this low, 5 were cancers. A low vote does not rule out cancer",
         f"Caution: {phrasing.disclaimer('regions')}",
         "Cases most like this region:",
-        "Rank 1: Mass, benign; 91% similar; oval, ill defined margins; case 7KQ2",
+        "Rank 1: Mass, benign; 91% similar; oval, ill defined margins; proof not recorded; case 7KQ2",
         "Rank 41: Normal; 40% similar; case 8AB3",
     ]
     assert {item.get("ContinuityOfContent") for item in [listed, *descendants(listed)]} == {"SEPARATE", None}
@@ -110,7 +114,7 @@ def test_each_kind_of_answer_has_its_objects(tmp_path, program):
     exam = Result(vote=Vote((Tally("nodule", 0.8, 7, 0.004),), 10), matches=(EXAM,), picture=flat(9))
     for kind, results, count, words in [
         ("regions", (empty,), 3, "No vote: the library is empty"),
-        ("regions", (region(image, proposed=True),) * 8, 3, "Cases most like region 8"),
+        ("regions", (region(image, proposed=True),) * 8, 10, "Cases most like region 8"),
         ("regions", (), 1, "Note: Nothing stood out."),
         ("exams", (exam,), 2, "Nodule vote 80%: in 7 of the 10 most similar exams, against 0.4% of the library"),
         ("reports", (Result(vote=Vote(), matches=(EXAM,)),), 1, "Pneumonia; 50% similar; consolidação ≥ 3 cm"),
@@ -161,8 +165,35 @@ def test_our_overlay_saved_again_is_a_persons_only_if_she_labelled_it(tmp_path, 
 def test_a_crowded_montage_still_shows_the_best_mass():
     normals = [Match(reference="N", rank=rank, score=0.5, label="normal", picture=flat(111)) for rank in range(1, 20)]
     result = region(small_mammogram(), matches=(*normals, replace(MASS, rank=300, picture=flat(123))))
-    sheet = montage.render(Answer(kind="regions", results=(result, result)), phrasing.wordings(), "")
-    assert [round((sheet == grey).sum() / montage.TILE**2) for grey in (111, 123)] == [22, 2]
+    sheet = montage.render(phrasing.wordings()["regions"], "this region", [result], ["Footer."])
+    assert [round((sheet == grey).sum() / montage.TILE**2) for grey in (111, 123)] == [9, 1]
+
+
+def test_compared_cases_are_shown_at_the_scale_of_the_query():
+    def row(title, grey, size):
+        return Comparison(title, (replace(MASS, picture=flat(grey), size_mm=size, picture_mm=2 * size),))
+
+    rows = row("Malignant", 111, 20), row("Benign", 123, 10)
+    result = region(small_mammogram(), size_mm=20, picture_mm=40, comparisons=rows)
+    sheet = montage.render(phrasing.wordings()["regions"], "this region", [result], ["Footer."])
+    assert [round(np.sqrt((sheet == grey).sum()) / montage.TILE, 1) for grey in (111, 123)] == [1, 0.5]
+    # In a quarter of a screen of 1920 x 1080, the smallest letters are still over 10 pixels high.
+    assert montage.SMALL.size * min(960 / sheet.shape[1], 540 / sheet.shape[0]) > 10
+
+
+def test_a_lesion_has_one_number_in_all_three_objects_and_one_montage(tmp_path, program):
+    cc, mlo = small_mammogram(), small_mammogram()
+    results = region(cc, lesion=1), region(cc, lesion=2), region(mlo, lesion=1, where="Left MLO")
+    listed, overlay, *montages = answered(tmp_path, cc, mlo, answer=Answer(kind="regions", results=results))
+    assert_valid(program, [listed, overlay, *montages])
+    assert [(one.SeriesInstanceUID, one.InstanceNumber) for one in montages] == [
+        (montages[0].SeriesInstanceUID, number) for number in (1, 2)
+    ]
+    places = [line for line in read_lines(listed) if line.startswith(("Region", "Location"))]
+    assert [line.split()[-3 if "Left" in line else -1] for line in places] == ["1:", "CC,", "MLO,", "2:", "CC,"]
+    assert sum("Malignancy vote" in line for line in read_lines(listed)) == 2
+    names = [item.TextValue for item in descendants(overlay) if item.get("TextValue", "").startswith("Likecase region")]
+    assert names == ["Likecase region 1", "Likecase region 1", "Likecase region 2"]
 
 
 @pytest.mark.parametrize(
@@ -174,18 +205,25 @@ def test_rounding_never_crosses_the_threshold_or_claims_certainty(share, words):
 
 
 @pytest.mark.parametrize(
-    ("count", "malignant", "verdict", "details"),
+    ("count", "verdict"),
     [
-        (0, 0, "none of the 300 most similar cases is a mass", []),
-        (1, 1, "1 of the 300 most similar cases is a mass", ["That mass proved malignant"]),
-        (3, 0, "3 of the 300 most similar cases are masses", ["None of those 3 masses has a known pathology"]),
-        (3, 3, "3 of the 300 most similar cases are masses", ["Of those 3 masses, 3 proved malignant and 0 benign"]),
+        (0, "none of the 300 most similar cases is a mass"),
+        (1, "1 of the 300 most similar cases is a mass"),
+        (3, "3 of the 300 most similar cases are masses"),
     ],
 )
-def test_the_words_fit_the_counts(count, malignant, verdict, details):
-    result = Result(vote=Vote((Tally("mass", 0.3, count, 0.008),), 300, malignant), matches=())
+def test_the_words_fit_the_counts(count, verdict):
+    result = Result(vote=Vote((Tally("mass", 0.3, count, 0.008),), 300), matches=())
     assert phrasing.verdict("regions", result) == f"Mass vote 30%: {verdict}, against 0.8% of the library"
-    assert phrasing.details("regions", result) == details
+
+
+@pytest.mark.parametrize(
+    ("certainty", "words"),
+    [("biopsy", "proved by biopsy"), ("without biopsy", "no biopsy"), ("", "proof not recorded")],
+)
+def test_only_a_biopsy_is_called_proof(certainty, words):
+    match = replace(MASS, certainty=certainty, histology="cyst", size_mm=12.4, traits=("BI-RADS 4",))
+    assert wording.Wording().compared(match) == f"12 mm; BI-RADS 4; cyst, {words}"
 
 
 def test_the_demos_objects_are_valid(tmp_path, program):

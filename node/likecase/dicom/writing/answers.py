@@ -30,7 +30,7 @@ def write_answer(
     sr_class: str = "comprehensive",
     character_set: str = "",
 ) -> list[Dataset]:
-    """The list SR, and where the answer has them the overlay SR and the montage, in the order to send.
+    """The list SR, and where the answer has them the overlay SR and a montage a lesion, in the order to send.
 
     `wordings` has the words of each kind of answer. `sources[0]` supplies the patient and study, and may be damaged
     after them. The sources include every image that a result names.
@@ -44,8 +44,8 @@ def write_answer(
         objects[0].PredecessorDocumentsSequence = replace(envelope, uid_seed=replaces).reference("list", objects[0])
     if images := _images(answer, sources):
         objects.append(write_overlay(envelope, images))
-    if wordings[answer.kind].has_montage and answer.results:
-        objects.append(write_montage(envelope))
+    if wordings[answer.kind].has_montage:
+        objects += [write_montage(envelope, number, views) for number, views in enumerate(answer.lesions, 1)]
     return objects
 
 

@@ -21,22 +21,38 @@ class Style(NamedTuple):
 
 
 class Canvas:
-    def __init__(self, width: int, height: int) -> None:
-        self._sheet = Image.new("L", (width, height))
+    """A black strip to draw on. All lengths, those of letters too, are multiplied by `zoom`."""
+
+    def __init__(self, width: int, height: int, zoom: float = 1) -> None:
+        self._zoom = zoom
+        self._sheet = Image.new("L", self._zoomed(width, height))
 
     @property
     def pixels(self) -> NDArray[np.uint8]:
         return np.asarray(self._sheet)
 
-    def fill(self, x: int, y: int, width: int, height: int, grey: int) -> None:
-        self._sheet.paste(grey, (x, y, x + width, y + height))
+    def _zoomed(self, x: float, y: float) -> tuple[int, int]:
+        return round(x * self._zoom), round(y * self._zoom)
 
-    def picture(self, x: int, y: int, side: int, pixels: NDArray[np.uint8]) -> None:
-        self._sheet.paste(Image.fromarray(pixels).resize((side, side), Image.Resampling.BICUBIC), (x, y))
+    def fill(self, x: int, y: int, width: int, height: int, grey: int) -> None:
+        self._sheet.paste(grey, (*self._zoomed(x, y), *self._zoomed(x + width, y + height)))
+
+    def picture(
+        self, x: int, y: int, side: int, pixels: NDArray[np.uint8], magnification: float = 1, *, smooth: bool = True
+    ) -> None:
+        """Paste a picture into a square. Magnified, it is cut to the square; reduced, it has a black border."""
+        square = self._zoomed(side, side)[0]
+        whole = max(round(square * min(magnification, 8)), 1)
+        scale = whole / max(pixels.shape)
+        method = Image.Resampling.BICUBIC if smooth or scale < 1 else Image.Resampling.NEAREST
+        height, width = (max(round(length * scale), 1) for length in pixels.shape)
+        left, top = (width - square) // 2, (height - square) // 2
+        scaled = Image.fromarray(pixels).resize((width, height), method)
+        self._sheet.paste(scaled.crop((left, top, left + square, top + square)), self._zoomed(x, y))
 
     def text(self, x: int, y: int, line: str, style: Style) -> None:
         for word in line.split(" "):
-            self._sheet.paste(style.grey, (x, y), _word(word, style.size, style.bold))
+            self._sheet.paste(style.grey, self._zoomed(x, y), _word(word, round(style.size * self._zoom), style.bold))
             x += text_width(f"{word} ", style)
 
     def lines(self, x: int, y: int, lines: list[str], style: Style) -> None:

@@ -85,10 +85,16 @@ class Envelope:
     def wording(self, result: Result) -> Wording:
         return self.wordings[result.kind or self.answer.kind]
 
+    def name_of(self, number: int) -> str:
+        """What all objects call the answer's lesion with this number, such as "region 2"."""
+        lesions = self.answer.lesions
+        subject = self.wording(lesions[number - 1][0]).subject
+        return f"{subject} {number}" if len(lesions) > 1 else f"this {subject}"
+
     def uid(self, role: str) -> str:
         return own_uid(self.uid_seed, role)
 
-    def arguments(self, role: str) -> dict[str, Any]:
+    def arguments(self, role: str, instance: int = 1) -> dict[str, Any]:
         """What each of highdicom's constructors takes."""
         number, description = _SERIES[role]
         equipment = hd.ContributingEquipment(
@@ -102,8 +108,8 @@ class Envelope:
             "series_instance_uid": self.uid(f"{role} series"),
             "series_number": number,
             "series_description": description,
-            "sop_instance_uid": self.uid(role),
-            "instance_number": 1,
+            "sop_instance_uid": self.uid(role if instance == 1 else f"{role} {instance}"),
+            "instance_number": instance,
             "manufacturer": MANUFACTURER,
             "manufacturer_model_name": MANUFACTURER,
             "software_versions": __version__,

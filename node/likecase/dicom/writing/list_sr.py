@@ -1,28 +1,32 @@
 """The list SR: the verdicts, then the similar cases, as text that any SR viewer shows."""
 
+from collections.abc import Iterator, Sequence
+
 from highdicom.sr import ContentItem
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 
-from likecase.cases import Result
+from likecase.cases import Match, Result
 from likecase.dicom.writing.envelope import Envelope, container, private_code, text_item
-from likecase.wording import Wording, caption, location
+from likecase.wording import Wording, caption, location, sentence, size
 
 # OHIF shows text under any title but that of a measurement report.
 _TITLE = Code("18748-4", "LN", "Diagnostic imaging report")
 
 
 def write_list(envelope: Envelope) -> Dataset:
+    """The list of an answer, with a section for each lesion."""
     answer = envelope.answer
     summaries, lists = [], []
-    for number, result in enumerate(answer.results, 1):
-        wording = envelope.wording(result)
-        subject = wording.subject
-        name = f"{subject} {number}" if len(answer.results) > 1 else f"this {subject}"
-        key = f"{subject.upper()}{number if len(answer.results) > 1 else ''}"
-        summaries.append(container(private_code(key, name.capitalize()), _summary(wording, result)))
-        if result.matches:
-            lists.append(container(private_code(f"LIKE{key}", f"Cases most like {name}"), _cases(result)))
+    for number, views in enumerate(answer.lesions, 1):
+        wording, name = envelope.wording(views[0]), envelope.name_of(number)
+        key = f"{wording.subject.upper()}{number if len(answer.lesions) > 1 else ''}"
+        summaries.append(container(private_code(key, sentence(name)), list(_summary(wording, views))))
+        for place, row in enumerate(views[0].comparisons, 1):
+            lists += _cases(f"NEAR{place}{key}", f"{row.title} cases most like {name}", row.matches)
+        for place, view in enumerate(views):
+            where = f", {view.where}" if len(views) > 1 else ""
+            lists += _cases(f"LIKE{place or ''}{key}", f"Cases most like {name}{where}", view.matches)
     notes = [text_item(private_code("NOTE", "Note"), note) for note in answer.notes if note.strip()]
     # Below the lists, the caution would be off the screen.
     caution = text_item(private_code("CAUTION", "Caution"), envelope.disclaimer)
@@ -30,16 +34,20 @@ def write_list(envelope: Envelope) -> Dataset:
     return envelope.document("list", container(_TITLE, [*summaries, *notes, caution, *lists, maker], root=True))
 
 
-def _summary(wording: Wording, result: Result) -> list[ContentItem]:
-    detail = private_code(wording.detail_name.upper(), wording.detail_name)
-    content: list[ContentItem] = [text_item(private_code("VERDICT", "Verdict"), wording.verdict(result))]
-    content += [text_item(detail, line) for line in wording.details(result)]
-    if result.box:
-        content.append(text_item(private_code("LOCATION", "Location"), location(result)))
-    return content
+def _summary(wording: Wording, views: Sequence[Result]) -> Iterator[ContentItem]:
+    """Each view's verdict, record and place, and then once what holds for them all."""
+    for view in views:
+        yield text_item(private_code("VERDICT", "Verdict"), wording.verdict(view))
+        if record := wording.record(view):
+            yield text_item(private_code("RECORD", "Record"), record)
+        if view.box:
+            place = ", ".join(filter(None, [location(view), size(view.size_mm)]))
+            yield text_item(private_code("LOCATION", "Location"), place)
+    for line in dict.fromkeys(line for view in views for line in wording.details(view)):
+        yield text_item(private_code(wording.detail_name.upper(), wording.detail_name), line)
 
 
-def _cases(result: Result) -> list[ContentItem]:
-    return [
-        text_item(private_code(f"RANK{match.rank}", f"Rank {match.rank}"), caption(match)) for match in result.matches
-    ]
+def _cases(key: str, title: str, matches: Sequence[Match]) -> list[ContentItem]:
+    """A section that lists some cases, or none if there are no cases."""
+    items = [text_item(private_code(f"RANK{match.rank}", f"Rank {match.rank}"), caption(match)) for match in matches]
+    return [container(private_code(key, title[:64]), items)] if items else []

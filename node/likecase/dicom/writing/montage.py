@@ -1,52 +1,53 @@
-"""The montage: the query beside its neighbours, as a Secondary Capture that every viewer shows.
+"""The montage: one lesion or exam beside its neighbours, as a Secondary Capture that every viewer shows.
 
-It is all grey, as diagnostic monitors are: the lighter the band over a case, the more its kind stresses it.
+It is all grey, as diagnostic monitors are: the lighter the band over a case, the more its kind stresses it. Its two
+rows of five cases and the size of its letters are chosen to be read in a quarter of a screen.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import highdicom as hd
 import numpy as np
-from numpy.typing import NDArray
 from pydicom import Dataset
 
-from likecase.cases import Answer, Match, Result
+from likecase.cases import Match, Picture, Result, Tally
 from likecase.dicom.attributes import assign
 from likecase.dicom.writing.canvas import Canvas, Style, text_width, wrap
 from likecase.dicom.writing.envelope import Envelope
-from likecase.wording import Wording, location, percent
+from likecase.wording import Wording, location, percent, sentence, size
 
-MOST_PANELS = 6
-
-COLUMNS, ROWS = 8, 3
-"""Room for the query and twenty cases, in the proportions of a screen."""
-TILE, GAP, MARGIN, BAND = 208, 14, 36, 32
-INNER = COLUMNS * TILE + (COLUMNS - 1) * GAP
+COLUMNS, ROWS = 5, 2
+TILE, CELL, GAP, MARGIN, BAND = 216, 264, 12, 24, 32
+"""Lengths on the sheet, which is drawn larger as a whole for a kind whose pictures are larger than TILE."""
+INNER = (COLUMNS + 1) * (CELL + GAP) - GAP
 WIDTH = INNER + 2 * MARGIN
-GAUGE = 360
-CLEARANCE = 90
+GAUGE = 300
+CLEARANCE = 56
 """Blank rows above and below, where viewers write their own text."""
-
-VERDICT, LEAD, BODY = Style(42, 255, bold=True), Style(26, 235), Style(22, 205)
-LABEL, SMALL, FAINT = Style(17, 235, bold=True), Style(16, 215), Style(16, 200)
 BAND_GREYS = (40, 170, 250)
 """By a case's emphasis."""
 
+TITLE, LEAD = Style(38, 255, bold=True), Style(24, 235)
+LABEL, SMALL = Style(21, 235, bold=True), Style(20, 215)
 
-def write_montage(envelope: Envelope) -> Dataset:
+
+def write_montage(envelope: Envelope, number: int, views: Sequence[Result]) -> Dataset:
+    """The montage of the answer's lesion with this number."""
+    footer, wording = f"{envelope.disclaimer} {envelope.provenance}.", envelope.wording(views[0])
     image = hd.sc.SCImage(
-        render(envelope.answer, envelope.wordings, f"{envelope.disclaimer} {envelope.provenance}."),
+        render(wording, envelope.name_of(number), views, [*envelope.answer.notes, footer]),
         photometric_interpretation="MONOCHROME2",
         bits_allocated=8,
         coordinate_system="PATIENT",
         patient_orientation=("L", "F"),
         study_instance_uid=envelope.identity.StudyInstanceUID,
-        **envelope.arguments("montage"),
+        **envelope.arguments("montage", number),
     )
     assign(
         image,
         ImageType=["DERIVED", "SECONDARY"],
-        ImageComments=f"{envelope.disclaimer} {envelope.provenance}.",
+        ImageComments=footer,
         # highdicom demands an orientation, but a sheet of pictures has none, and no side.
         PatientOrientation="",
         Laterality="",
@@ -58,118 +59,133 @@ def write_montage(envelope: Envelope) -> Dataset:
     return envelope.seal(image)
 
 
-def render(answer: Answer, wordings: Mapping[str, Wording], footer: str) -> NDArray[np.uint8]:
-    """The whole sheet: a panel for each result, then the notes and the footer."""
-    several = len(answer.results) > 1
-    panels = [
-        _panel(wordings[result.kind or answer.kind], result, number if several else 0)
-        for number, result in enumerate(answer.results[:MOST_PANELS], 1)
-    ]
-    notes = list(answer.notes)
-    if len(answer.results) > MOST_PANELS:
-        notes.append(f"The first {MOST_PANELS} of {len(answer.results)} results are shown. The list holds them all.")
-    return np.pad(np.vstack([*panels, _footer(notes, footer)]), ((CLEARANCE, CLEARANCE), (0, 0)))
+def render(wording: Wording, name: str, views: Sequence[Result], notes: Sequence[str]) -> Picture:
+    """The sheet of the lesion called `name`: its votes, its views beside two rows of cases, and the notes."""
+    sheet = _Sheet(wording, (wording.picture_side or TILE) / TILE, _field_mm(views))
+    comparisons = views[0].comparisons
+    rows = [row.matches[:COLUMNS] for row in comparisons] if comparisons else _most_similar(views)
+    parts = [sheet.heading(name, views)]
+    for place in range(max(len(rows), len(views))):
+        view, matches = views[place] if place < len(views) else None, rows[place] if place < len(rows) else ()
+        parts.append(sheet.row(sentence(name), view, matches, comparisons[place].title if comparisons[place:] else ""))
+    whole = np.vstack([*parts, sheet.footer(notes)])
+    clearance = round(CLEARANCE * sheet.zoom)
+    return np.pad(whole, ((clearance, clearance + len(whole) % 2), (0, 0)))
 
 
-def _panel(wording: Wording, result: Result, number: int) -> NDArray[np.uint8]:
-    """The verdict over a grid, in which the query takes two rows of two columns."""
-    heading = _heading(wording, result)
-    matches = _shown(result.matches, 2 * (COLUMNS - 2) if number else ROWS * COLUMNS - 4)
-    cells = [(row, column) for row in range(ROWS) for column in range(COLUMNS) if row > 1 or column > 1][: len(matches)]
-    rows = max([2, *(row + 1 for row, _ in cells)])
-    captions = wording.caption_lines if any(map(wording.subtitle, matches)) else 1
-    cell = BAND + TILE + 8 + (captions + 1) * SMALL.line_height + GAP
-    canvas = Canvas(WIDTH, rows * cell + GAP)
-    _query(canvas, wording, result, number)
-    for match, (row, column) in zip(matches, cells, strict=True):
-        _match(canvas, wording, match, MARGIN + column * (TILE + GAP), row * cell)
-    if not matches:
-        canvas.text(MARGIN + 2 * (TILE + GAP) + GAP, BAND + TILE, "There is no similar case to show.", BODY)
-    canvas.fill(MARGIN, rows * cell + GAP - 2, INNER, 2, 70)
-    return np.vstack([heading, canvas.pixels])
+def _most_similar(views: Sequence[Result]) -> list[Sequence[Match]]:
+    """A row for each of several views, or else both rows for the one."""
+    if len(views) > 1:
+        return [_fitting(view.matches, COLUMNS) for view in views]
+    matches = _fitting(views[0].matches, ROWS * COLUMNS)
+    return [matches[start : start + COLUMNS] for start in range(0, len(matches), COLUMNS)]
 
 
-def _shown(matches: tuple[Match, ...], room: int) -> list[Match]:
+def _fitting(matches: Sequence[Match], room: int) -> list[Match]:
     """The best that fit, but with the best of each label, lest the pictures contradict the verdict."""
     firsts = {match.label: match for match in reversed(matches)}.values()
     return sorted(sorted(matches, key=lambda match: match not in firsts)[:room], key=lambda match: match.rank)
 
 
-def _heading(wording: Wording, result: Result) -> NDArray[np.uint8]:
-    title, _, grounds = wording.verdict(result).partition(": ")
-    gauge, details = wording.gauge(result), wording.details(result)[:4]
-    blocks = [
-        (wrap(title, VERDICT, INNER - bool(gauge) * (GAUGE + GAP), 2), VERDICT),
-        (wrap(grounds, LEAD, INNER, 3), LEAD),
-    ]
-    style = LEAD if wording.picture_context else BODY
-    blocks += [(wrap(line, style, INNER, 1), style) for line in details]
-    canvas, y = Canvas(WIDTH, 48 + sum(len(lines) * style.line_height for lines, style in blocks)), 26
-    if gauge:
-        _gauge(canvas, gauge.tally.vote, WIDTH - MARGIN - GAUGE, y + 8)
-    for lines, style in blocks:
-        canvas.lines(MARGIN, y, lines, style)
-        y += len(lines) * style.line_height
-    return canvas.pixels
+def _field_mm(views: Sequence[Result]) -> float | None:
+    """How many millimetres every tile spans, if the cases are compared at one scale.
+
+    It is the query's own picture, widened to hold the largest case whole, but never to more than twice.
+    """
+    own = max(view.picture_mm or 0 for view in views)
+    sizes = [match.size_mm or 0 for row in views[0].comparisons for match in row.matches[:COLUMNS]]
+    return min(max(own, 1.15 * max(sizes)), 2 * own) if own and sizes else None
 
 
-def _gauge(canvas: Canvas, vote: float, x: int, y: int) -> None:
-    canvas.fill(x, y, GAUGE, 18, 55)
-    canvas.fill(x, y, round(GAUGE * vote), 18, 235)
-    canvas.fill(x + GAUGE // 2 - 1, y - 5, 3, 28, 140)
-    for share, words in ((0, "0%"), (0.5, "50%: as in the library"), (1, "100%")):
-        canvas.text(x + round(share * (GAUGE - text_width(words, FAINT))), y + 26, words, FAINT)
+@dataclass(frozen=True)
+class _Sheet:
+    """Draws the strips of one montage."""
+
+    wording: Wording
+    zoom: float
+    field_mm: float | None
+
+    def heading(self, name: str, views: Sequence[Result]) -> Picture:
+        (verdict, *further), tally = self.wording.summary(views)
+        title, _, grounds = verdict.partition(": ")
+        lines = [line for text in (sentence(grounds), *further) for line in wrap(text, LEAD, INNER, 2)]
+        canvas = Canvas(WIDTH, 76 + len(lines) * LEAD.line_height, self.zoom)
+        canvas.lines(MARGIN, 4, wrap(f"{sentence(name)}: {title}", TITLE, INNER - GAUGE - GAP, 1), TITLE)
+        canvas.lines(MARGIN, 64, lines, LEAD)
+        if tally:
+            _gauge(canvas, tally, WIDTH - MARGIN - GAUGE, 8)
+        return canvas.pixels
+
+    def row(self, name: str, view: Result | None, matches: Sequence[Match], title: str) -> Picture:
+        """One of the asker's views, and cases under their ranks or under a comparison's `title`."""
+        captions = [self._caption(match, compared=bool(title)) for match in matches]
+        own = (
+            wrap(", ".join(filter(None, [location(view), size(view.size_mm)])), SMALL, CELL, 3)
+            if view and view.box
+            else []
+        )
+        height = BAND + TILE + max([len(own), *map(len, captions)]) * SMALL.line_height + GAP + 4
+        canvas = Canvas(WIDTH, height, self.zoom)
+        if view:
+            self._tile(canvas, MARGIN, name, 85, view.picture, view.picture_mm, own)
+            self._mark_box(canvas, view)
+        for column, (match, caption) in enumerate(zip(matches, captions, strict=True), 1):
+            band = f"{title}, {percent(match.score)} alike" if title else self.wording.title(match)
+            grey = BAND_GREYS[self.wording.emphasis(match)]
+            self._tile(canvas, MARGIN + column * (CELL + GAP), band, grey, match.picture, match.picture_mm, caption)
+        if not matches:
+            canvas.text(MARGIN + CELL + GAP, TILE // 2, f"There is no {title.lower() or 'similar'} case to show.", LEAD)
+        return canvas.pixels
+
+    def footer(self, notes: Sequence[str]) -> Picture:
+        scale = [f"Pictures with a size are at one scale, {self.field_mm:.0f} mm high."] if self.field_mm else []
+        lines = wrap(" ".join([*scale, *notes[:-1]]), SMALL, INNER, 12) + wrap(notes[-1], SMALL, INNER, 2)
+        canvas = Canvas(WIDTH, len(lines) * SMALL.line_height + 8, self.zoom)
+        canvas.fill(MARGIN, 0, INNER, 2, 70)
+        canvas.lines(MARGIN, 8, lines, SMALL)
+        return canvas.pixels
+
+    def _caption(self, match: Match, *, compared: bool) -> list[str]:
+        words = self.wording.compared(match) if compared else self.wording.subtitle(match)
+        last = match.reference if compared else f"{percent(match.score)}  {match.reference}"
+        return [*wrap(words, SMALL, CELL, self.wording.caption_lines + compared), *wrap(last, SMALL, CELL, 1)]
+
+    def _tile(
+        self, canvas: Canvas, x: int, title: str, grey: int, picture: Picture | None, mm: float | None, lines: list[str]
+    ) -> None:
+        """A band with a title, a picture that is `mm` wide, and lines under it."""
+        ink = LABEL._replace(grey=0) if grey > 128 else LABEL
+        while ink.size > 16 and text_width(title, ink) > CELL - 12:
+            ink = ink._replace(size=ink.size - 1)
+        canvas.fill(x, 0, CELL, BAND, grey)
+        canvas.lines(x + 6, (BAND - ink.line_height) // 2 + 1, wrap(title, ink, CELL - 12, 1), ink)
+        left = x + (CELL - TILE) // 2
+        if picture is None:
+            canvas.fill(left, BAND, TILE, TILE, 18)
+            canvas.text(x + (CELL - text_width("No picture", SMALL)) // 2, BAND + TILE // 2 - 12, "No picture", SMALL)
+        else:
+            canvas.picture(left, BAND, TILE, picture, self._magnification(mm), smooth=self.wording.smooth)
+        canvas.lines(x, BAND + TILE + 4, lines, SMALL)
+
+    def _magnification(self, mm: float | None) -> float:
+        return mm / self.field_mm if mm and self.field_mm else 1
+
+    def _mark_box(self, canvas: Canvas, view: Result) -> None:
+        """Mark the drawn box by its corners alone, which leaves the margins of a lesion in view."""
+        if view.picture is None or not self.wording.picture_context:
+            return
+        half = round(TILE * self._magnification(view.picture_mm) / self.wording.picture_context / 2)
+        arm = max(half // 4, 3)
+        for across in (-1, 1):
+            for down in (-1, 1):
+                x, y = MARGIN + CELL // 2 + across * half, BAND + TILE // 2 + down * half
+                canvas.fill(x - (across > 0) * (arm - 2), y, arm, 2, 255)
+                canvas.fill(x, y - (down > 0) * (arm - 2), 2, arm, 255)
 
 
-def _query(canvas: Canvas, wording: Wording, result: Result, number: int) -> None:
-    side = 2 * TILE + GAP
-    subject = wording.subject
-    canvas.fill(MARGIN, 0, side, BAND, 85)
-    canvas.text(MARGIN + 8, 5, f"{subject} {number}".capitalize() if number else f"This {subject}", LABEL)
-    _picture(canvas, MARGIN, BAND, side, result.picture)
-    if not wording.picture_context:
-        return
-    canvas.lines(MARGIN, BAND + side + 10, wrap(location(result), BODY, side, 2), BODY)
-    # Only the box's corners are marked, to leave the margins of a lesion in view.
-    near = int(side * (1 - 1 / wording.picture_context) / 2)
-    arm, far = 22, side - near
-    for x in (near, far) if result.picture is not None else ():
-        for y in (near, far):
-            canvas.fill(MARGIN + x - (x == far) * (arm - 2), BAND + y, arm, 2, 255)
-            canvas.fill(MARGIN + x, BAND + y - (y == far) * (arm - 2), 2, arm, 255)
-
-
-def _match(canvas: Canvas, wording: Wording, match: Match, x: int, y: int) -> None:
-    emphasis = wording.emphasis(match)
-    ink = LABEL._replace(grey=0) if emphasis else LABEL
-    canvas.fill(x, y, TILE, BAND, BAND_GREYS[emphasis])
-    title, terms = wording.title(match), wording.subtitle(match)
-    while ink.size > 12 and text_width(title, ink) > TILE - 12:
-        ink = ink._replace(size=ink.size - 1)
-    canvas.text(x + 7, y + (BAND - ink.line_height) // 2 + 1, title, ink)
-    _picture(canvas, x, y + BAND, TILE, match.picture)
-    y += BAND + TILE + 6
-    similarity = percent(match.score)
-    canvas.text(x, y, similarity, LABEL)
-    for reference in wrap(match.reference, FAINT, TILE - text_width(f"{similarity} ", LABEL), 1):
-        canvas.text(x + TILE - text_width(reference, FAINT), y + 2, reference, FAINT)
-    canvas.lines(x, y + LABEL.line_height, wrap(terms, SMALL, TILE, wording.caption_lines), SMALL)
-
-
-def _picture(canvas: Canvas, x: int, y: int, side: int, picture: NDArray[np.uint8] | None) -> None:
-    if picture is not None:
-        canvas.picture(x, y, side, picture)
-        return
-    canvas.fill(x, y, side, side, 18)
-    canvas.text(x + (side - text_width("No picture", FAINT)) // 2, y + side // 2 - 10, "No picture", FAINT)
-
-
-def _footer(notes: list[str], footer: str) -> NDArray[np.uint8]:
-    lines = [line for note in notes for line in wrap(note, BODY, INNER, 3)]
-    small = ["Cases are ranked by similarity, given in percent beside each case's reference."]
-    small += wrap(footer, SMALL, INNER, 2)
-    height = len(lines) * BODY.line_height
-    canvas = Canvas(WIDTH, (height + len(small) * SMALL.line_height + 44) // 2 * 2)
-    canvas.lines(MARGIN, 14, lines, BODY)
-    canvas.lines(MARGIN, 20 + height, small, SMALL)
-    return canvas.pixels
+def _gauge(canvas: Canvas, tally: Tally, x: int, y: int) -> None:
+    canvas.fill(x, y, GAUGE, 16, 55)
+    canvas.fill(x, y, round(GAUGE * tally.vote), 16, 235)
+    canvas.fill(x + GAUGE // 2 - 1, y - 4, 3, 24, 140)
+    for share, words in ((0, "0%"), (0.5, "as the library"), (1, "100%")):
+        canvas.text(x + round(share * (GAUGE - text_width(words, SMALL))), y + 22, words, SMALL)

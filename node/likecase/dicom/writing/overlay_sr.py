@@ -21,7 +21,8 @@ def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
     """The overlay of an answer's regions. `images` holds the header of each result's image, by UID."""
     groups = [
         _group(envelope, index, result, result.box, images[result.image_uid])
-        for index, result in enumerate(envelope.answer.results, 1)
+        for index, views in enumerate(envelope.answer.lesions, 1)
+        for result in views
         if result.box and result.image_uid
     ]
     procedure = envelope.wordings[envelope.answer.kind].procedure
@@ -57,12 +58,17 @@ def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
 
 
 def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Dataset) -> sr.ContainerContentItem:
-    """One region, as TID 1410.
+    """One region, as TID 1410. The views of one lesion share its number and its tracking identifiers.
 
     Nothing in it reads as a label, or a viewer that saved it again would teach the node its own guess.
     """
     size = [number(image, keyword) or np.inf for keyword in ("Columns", "Rows")]
     source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID)
+    # Viewers label a region with its finding, so that bears the number.
+    several = len(envelope.answer.lesions) > 1
+    finding = (
+        private_code(f"MARK{index}", f"{own.REGION_NAME} {index}") if several else private_code("MARK", own.REGION_NAME)
+    )
     content = [
         sr.TextContentItem(
             Code("112039", "DCM", "Tracking Identifier"), f"{own.REGION_NAME} {index}", "HAS OBS CONTEXT"
@@ -70,7 +76,7 @@ def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Data
         sr.UIDRefContentItem(
             Code("112040", "DCM", "Tracking Unique Identifier"), envelope.uid(f"region {index}"), "HAS OBS CONTEXT"
         ),
-        sr.CodeContentItem(Code("121071", "DCM", "Finding"), private_code("MARK", own.REGION_NAME), "CONTAINS"),
+        sr.CodeContentItem(Code("121071", "DCM", "Finding"), finding, "CONTAINS"),
         sr.ImageRegion("POLYLINE", np.array(box.outline, float).clip(0, size), source),
         *_votes(envelope, result),
     ]

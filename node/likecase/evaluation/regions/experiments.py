@@ -10,14 +10,18 @@ from likecase.cases import Region
 from likecase.errors import UnusableError
 from likecase.evaluation.regions import baselines
 from likecase.evaluation.regions.froc import Froc, JudgedImage, froc
+from likecase.evaluation.regions.malignancy import MalignancyScores, score_malignancy
 from likecase.evaluation.regions.measures import MethodRun, TraitAgreement, likeness
 from likecase.evaluation.regions.methods import EncodedQuery, Library, TrainedLibrary, run_baseline
 from likecase.evaluation.regions.perturbations import PERTURBATIONS, Perturbation
 from likecase.kinds.mammography.features import prepare_region
 from likecase.kinds.mammography.labelled import by_image
+from likecase.kinds.mammography.lesions import known_lesions
 from likecase.kinds.mammography.rows import RegionRow
+from likecase.kinds.mammography.voting import outcome_of
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import RESCORED_CANDIDATES, propose
+from likecase.search.vote_records import Calibration
 from likecase.search.voting import MIN_CASES_OF_A_CLASS
 from likecase.settings import MammographySettings
 
@@ -37,6 +41,8 @@ class RegionEvaluation:
     sizes: dict[int, dict[str, MethodRun]] = field(default_factory=dict)
     depths: dict[int, MethodRun] = field(default_factory=dict)
     proposals: Froc | None = None
+    malignancy: MalignancyScores | None = None
+    calibrations: dict[str, Calibration] = field(default_factory=dict)
 
 
 def evaluate(
@@ -66,6 +72,8 @@ def evaluate(
     result.methods |= {"Encoder": node.run(queries, "encoder"), DEFAULT: node.run(queries, "fused")}
     for trait in ("shape", "margins", "pathology"):
         result.likeness[trait] = likeness(result.methods[DEFAULT].results, [draft.case for draft in library], trait)
+    result.malignancy = _malignancy(node, queries)
+    result.calibrations = node.calibrations()
 
     if "robustness" in parts:
         announce("Changing the queries and the library's mix")
@@ -91,6 +99,14 @@ def _check(library: Sequence[RegionRow], queries: Sequence[RegionRow]) -> None:
     patients = {row.patient.id for row in library}
     if shared := next((row for row in queries if row.patient.id in patients), None):
         raise UnusableError(f"line {shared.line} of the queries: that patient is in the library too")
+
+
+def _malignancy(node: TrainedLibrary, queries: Sequence[EncodedQuery]) -> MalignancyScores | None:
+    """The malignancy vote on the queries' masses with a known outcome, if there are any."""
+    if not (lesions := known_lesions((query.region, query) for query in queries if outcome_of(query.region))):
+        return None
+    regions, alone = [[view.region for view in views] for views in lesions], ([v] for views in lesions for v in views)
+    return score_malignancy(regions, list(map(node.malignancy, lesions)), list(map(node.malignancy, alone)))
 
 
 def _queries(mammogram: Mammogram, regions: Sequence[Region]) -> list[EncodedQuery]:

@@ -4,9 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from tempfile import mkdtemp
+from typing import get_args
 
 import numpy as np
 
@@ -15,13 +15,15 @@ from likecase.evaluation.regions.baselines import Similarity
 from likecase.evaluation.regions.measures import DEPTH, MethodRun, QueryResult
 from likecase.kinds.engine import Engine
 from likecase.kinds.mammography.features import Query, unpack_patch
-from likecase.kinds.mammography.voting import CLASSES, vote_on_region
+from likecase.kinds.mammography.voting import CLASSES, MALIGNANCY, vote_on_region
 from likecase.library.records import Record
 from likecase.mammo.encoder import Encoding, encode
 from likecase.mammo.patches import Patch
 from likecase.search import voting
+from likecase.search.calibration import calibrate
 from likecase.search.prepared import PreparedCase
-from likecase.search.ranking import one_for_each_patient
+from likecase.search.ranking import consulted
+from likecase.search.vote_records import Calibration
 from likecase.settings import MammographySettings, RegionMethod, Settings
 
 Library = Sequence[PreparedCase[Region]]
@@ -46,7 +48,8 @@ class TrainedLibrary:
     """A trained library in a new folder under `scratch`."""
 
     def __init__(self, library: Library, scratch: Path, settings: MammographySettings) -> None:
-        self._regions = Engine(Path(mkdtemp(dir=scratch)), Settings(mammography=settings)).regions
+        self._folder, self._settings = Path(mkdtemp(dir=scratch)), Settings(mammography=settings)
+        self._regions = Engine(self._folder, self._settings).regions
         self._regions.update(library)
         self._regions.train()
         self._by_id = {draft.case.id: draft.case for draft in library}
@@ -57,12 +60,32 @@ class TrainedLibrary:
         for query in queries:
             start = time.process_time()
             asker = [query.region.patient]
-            found = self._regions.search(Query(query.patch, query.encoding), asker, k=DEPTH, method=method)
+            found = self._regions.search_view(Query(query.patch, query.encoding), asker, k=DEPTH, method=method)
             seconds = time.process_time() - start + query.seconds
             matches = [self._by_id[case_id] for case_id in found.case_ids]
             scores = [match.score for match in found.result.matches]
             results.append(QueryResult(query.region, matches, scores, found.result.vote, seconds))
         return MethodRun(results, self._mass_share)
+
+    def malignancy(self, views: Sequence[EncodedQuery]) -> float:
+        """The joint malignancy vote on the views of one lesion, or NaN where none is given."""
+        asker = [views[0].region.patient]
+        found = [self._regions.search_view(Query(view.patch, view.encoding), asker, k=1) for view in views]
+        vectors = [view.encoding.lesion_vector for view in views]
+        tally = self._regions.as_lesion(list(zip(found, vectors, strict=True)), asker)[0].result.vote.tally(MALIGNANCY)
+        return tally.vote if tally else np.nan
+
+    def calibrations(self) -> dict[str, Calibration]:
+        """Each vote's calibration on those of the library's patients that the shipped networks have not seen."""
+        fitted = {}
+        for method in get_args(RegionMethod):
+            index = Engine(self._folder, self._settings.changed("mammography", method=method)).regions
+            with index.transaction() as cases:
+                for name, trials in index.trials(cases, lambda cases: None).items():
+                    unseen = [trial for trial in trials if not trial.seen]
+                    if len({trial.truth for trial in unseen}) == 2:
+                        fitted[name] = calibrate(unseen)
+        return fitted
 
 
 def run_baseline(
@@ -79,9 +102,7 @@ def run_baseline(
         start = time.process_time()
         scores = similarity(query.patch)
         ranked = ((records[number], float(scores[number])) for number in np.argsort(-scores))
-        best = list(
-            islice(one_for_each_patient(ranked, [query.region.patient]), mix.voters + voting.SMOOTHING_NEIGHBOURS)
-        )
+        best = consulted(ranked, [query.region.patient], mix)
         vote = vote_on_region(best, mix)
         matches, similarities = [n.record.case for n in best[:DEPTH]], [n.score for n in best[:DEPTH]]
         results.append(QueryResult(query.region, matches, similarities, vote, time.process_time() - start))

@@ -9,10 +9,12 @@ from sklearn.metrics import roc_curve
 from likecase.evaluation.page import Picture, Section, Table, picture, plot, write_page
 from likecase.evaluation.regions.experiments import DEFAULT, RegionEvaluation
 from likecase.evaluation.regions.froc import Froc
+from likecase.evaluation.regions.malignancy import LOW_VOTE, MalignancyScores
 from likecase.evaluation.regions.measures import DEPTH, MethodRun, reliability
 from likecase.kinds.mammography.features import unpack_patch
 from likecase.mammo.patches import Patch, view
 from likecase.mammo.version import encoder_version
+from likecase.search.vote_records import write_shipped
 
 GALLERY_ROWS = 3
 _AT_DEPTH = (f"Precision@{DEPTH}", f"Accuracy@{DEPTH}", "ms a query")
@@ -33,7 +35,9 @@ def write(result: RegionEvaluation, folder: Path) -> Path:
         "sizes": {size: scores(runs) for size, runs in result.sizes.items()},
         "depths": scores(result.depths),
         "proposals": result.proposals,
+        "malignancy": result.malignancy,
     }
+    write_shipped(folder / "calibrations.json", result.calibrations)
     return write_page(folder, "regions", "Likecase: regions of mammograms", list(_sections(result)), figures)
 
 
@@ -56,6 +60,8 @@ def _sections(result: RegionEvaluation) -> Iterator[Section]:
         [_votes_table("Method", result.methods)],
         [_plots(result.methods)],
     )
+    if result.malignancy:
+        yield _malignancy(result.malignancy)
     likeness = [[trait, shared.retrieved, shared.random] for trait, shared in result.likeness.items()]
     yield Section(
         "Do the matches look like the query?",
@@ -89,6 +95,33 @@ def _plots(methods: Mapping[str, MethodRun]) -> list[Picture]:
         plot("ROC", "1 - specificity", "Sensitivity", roc),
         plot("Calibration", "Mass vote", "Share of masses", {DEFAULT: (votes, masses)}, diagonal=True),
     ]
+
+
+def _malignancy(scores: MalignancyScores) -> Section:
+    rows: list[list[object]] = [
+        ["AUC by lesion", scores.auc],
+        ["AUC with each view alone", scores.auc_of_one_view],
+        [f"AUC on the {scores.assessed} lesions with a BI-RADS category", scores.auc_where_assessed],
+        ["The radiologists' BI-RADS on those", scores.birads_auc],
+        ["Calibration error", scores.calibration_error],
+        [f"Cancers with a vote under {LOW_VOTE:.0%}", scores.cancers_voted_low],
+        ["Cancers with a vote of 50% or less", scores.cancers_voted_benign],
+        ["Benign masses with a vote over 50%", scores.benign_voted_malignant],
+        ["Lesions without a vote", scores.without_vote],
+    ]
+    truth, votes, plots = np.array(scores.truth), np.array(scores.votes), []
+    if 0 < scores.cancers < scores.lesions:
+        roc = {"Malignancy vote": roc_curve(truth, np.nan_to_num(votes, nan=0.5))[:2]}
+        calibration = {"Malignancy vote": reliability(truth, votes)[1:]}
+        plots.append(plot("ROC", "1 - specificity", "Sensitivity", roc))
+        plots.append(plot("Calibration", "Malignancy vote", "Share of cancers", calibration, diagonal=True))
+    return Section(
+        "Benign or malignant",
+        f"{scores.lesions:,} lesions, of which {scores.cancers:,} are cancers. Masses of one patient and side are one "
+        "lesion where each view has a single one. A lesion without a vote counts as 50% in an AUC; chance is 0.5.",
+        [Table(["Measure", "Figure"], rows)],
+        [plots],
+    )
 
 
 def _proposals(froc: Froc) -> Section:

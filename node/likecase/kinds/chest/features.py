@@ -1,7 +1,10 @@
 """From a CT exam's files to its description, and from that to what the library keeps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from likecase.cases import Exam
 from likecase.chest.description import Description, describe
@@ -33,3 +36,13 @@ def prepare_exam(exam: Exam, source: str, described: Description) -> PreparedCas
 
 def unpack_description(material: bytes) -> Description:
     return Description(**unpack_arrays(material))
+
+
+def without_pictures(material: bytes) -> Description:
+    """A stored description without the pixels, so that many fit in memory."""
+    return replace(unpack_description(material), pictures=np.zeros((0, 0, 0), np.uint8))
+
+
+def is_volume(material: bytes) -> bool:
+    """Whether a stored exam has more than one slice. Its pictures stay packed."""
+    return len(unpack_arrays(material, ["picture_opacities"])["picture_opacities"]) > 1

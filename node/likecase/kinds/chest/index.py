@@ -1,43 +1,56 @@
 """Searching chest CT exams by their images, in a space that their reports have shaped."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
-from likecase.cases import Exam, Match, Patient, Picture, Result
+from likecase.cases import Exam, Match, Patient, Picture, Result, Vote
 from likecase.chest import description
 from likecase.chest.description import Description
 from likecase.chest.space import SHORTLIST, Space, Supervision
 from likecase.chest.version import COMPARABLE_VERSIONS
-from likecase.kinds.chest import voting
-from likecase.kinds.chest.features import unpack_description
+from likecase.kinds.chest import measuring, voting
+from likecase.kinds.chest.features import is_volume, unpack_description, without_pictures
+from likecase.kinds.chest.measuring import ReportedExam
+from likecase.kinds.chest.novelty import Novelty, other_form
 from likecase.library.generations import Arrays, Entries, Generation
 from likecase.library.inverted import ONE_LIST
 from likecase.library.records import Neighbour, Record, Terms
 from likecase.library.segments import Postings
+from likecase.library.transaction import CaseTransaction
+from likecase.search.calibration import Trial
 from likecase.search.fitting import Fitting
 from likecase.search.index import CaseIndex
-from likecase.search.prepared import PreparedCase
+from likecase.search.prepared import PreparedCase, Progress
 from likecase.search.ranking import Found, best_first, one_for_each_patient, own_cases
+from likecase.search.sampling import by_patient, patient_share
 from likecase.text.reading import Reading, affirmed, joined, joined_within
-from likecase.text.weighting import matrix, term_numbers
+from likecase.text.weighting import TextModel, matrix, term_numbers
 
 UNSUPERVISED = "The library has not learnt from enough reports yet, so this search is unsupervised: by looks alone."
 _REPORTED = ""
 """A term that every exam which can vote is posted under, so that its list counts them."""
 
 
-class ExamIndex(CaseIndex[Exam, Space]):
-    models_keep_samples = True
+@dataclass(frozen=True, eq=False)
+class ExamModels:
+    space: Space
+    novelty: Novelty | None
+    """A small library has none."""
 
-    def read_terms(self, case: Exam) -> Terms:
-        return Terms(self.reader.name, *affirmed(self.read(case.report), self.read(case.diagnosis)))
+
+class ExamIndex(CaseIndex[Exam, ExamModels]):
+    models_keep_samples = True
 
     def is_comparable(self, features: str) -> bool:
         return features in COMPARABLE_VERSIONS
+
+    def read_terms(self, case: Exam) -> Terms:
+        return Terms(self.reader.name, *affirmed(self.read(case.report), self.read(case.diagnosis)))
 
     def _ballot(self, record: Record[Exam]) -> tuple[str, ...] | None:
         """What an exam votes for, or None if nobody has said what it shows."""
@@ -46,23 +59,59 @@ class ExamIndex(CaseIndex[Exam, Space]):
         return terms if record.case.report or terms else None
 
     def fit_image_models(self, fitting: Fitting[Exam]) -> dict[str, Arrays]:
-        cases, text = fitting.cases, fitting.text
+        cases, appearances = fitting.cases, []
         records = [record for record in cases.records() if record.source]
-        exams = [record.case for record in records]
-        chosen = self.settings.chest
+
+        def descriptions() -> Iterator[Description]:
+            for record in records:
+                fitting.progress(0)
+                described = unpack_description(cases.material(record.number))
+                if patient_share(record.case.patient.id) * len(records) < measuring.MOST_EXAMS:
+                    appearances.append(described.features)
+                yield described
+
+        every = descriptions()
+        models: dict[str, Arrays] = {"space": self._fit_space(records, every, fitting.text).arrays()}
+        deque(every, 0)  # A space may stop reading once it has its sample.
+        if len(appearances) >= voting.MIN_REPORTED_EXAMS:
+            models["novelty"] = vars(Novelty.fit(np.array(appearances)))
+        return models
+
+    def _fit_space(
+        self, records: Sequence[Record[Exam]], descriptions: Iterable[Description], text: TextModel
+    ) -> Space:
+        exams, chosen = [record.case for record in records], self.settings.chest
         supervision = Supervision(
             findings=[self._ballot(record) for record in records],
             reports=matrix([text.vector(r) for r in self._readings(exams)]) if chosen.method == "sammon" else None,
             classes=[r.case.diagnosis.casefold() or "; ".join(sorted(self.terms(r).diagnoses)) for r in records],
             groups=[exam.patient.id for exam in exams],
         )
+        return Space.fit(descriptions, supervision, chosen.method, chosen.summary)
 
-        def descriptions() -> Iterator[Description]:
-            for record in records:
-                fitting.progress(0)
-                yield unpack_description(cases.material(record.number))
+    def trials(self, cases: CaseTransaction[Exam], progress: Progress) -> Mapping[str, Sequence[Trial]]:
+        def reported(record: Record[Exam]) -> ReportedExam:
+            progress(0)
+            return ReportedExam(record, without_pictures(cases.material(record.number)), self._ballot(record) or ())
 
-        return {"space": Space.fit(descriptions(), supervision, chosen.method, chosen.summary).arrays()}
+        def fit(exams: Sequence[ReportedExam]) -> Space:
+            descriptions = [exam.description for exam in exams]
+            return self._fit_space([exam.record for exam in exams], descriptions, self.models(cases).text)
+
+        records = (record for record in cases.records() if record.source and self._ballot(record) is not None)
+        patients = by_patient(records, cases.state.count("with_both"), measuring.MOST_EXAMS)
+        if len(patients) <= 2 * voting.EXAM_VOTERS:
+            return {}
+        return measuring.exam_trials([list(map(reported, hers)) for hers in patients], fit, self._is_seen, progress)
+
+    def _is_seen(self, term: str) -> bool:
+        """Whether the descriptor can see a finding at all."""
+        return term not in self._unseen
+
+    @cached_property
+    def _unseen(self) -> set[str]:
+        terminology = self.reader.terminology
+        return terminology.implying(*voting.UNSEEN) | (terminology.lists["incidental"] - voting.SEEN_INCIDENTAL)
 
     def _readings(self, exams: Sequence[Exam]) -> list[Reading]:
         readings = [self.reader.read(exam.report) for exam in exams]
@@ -70,14 +119,18 @@ class ExamIndex(CaseIndex[Exam, Space]):
             return readings
         return [whole or joined([]) for whole in joined_within([exam.patient for exam in exams], readings)]
 
-    def load_image_models(self, arrays: Mapping[str, Arrays], config: Mapping[str, str]) -> Space:
-        if "space" in arrays:
-            return Space.from_arrays(arrays["space"])
-        return Space.fit([], Supervision([], None, [], []), "findings", "mean")
+    def load_image_models(self, arrays: Mapping[str, Arrays], config: Mapping[str, str]) -> ExamModels:
+        if "space" not in arrays:
+            return ExamModels(Space.fit([], Supervision([], None, [], []), "findings", "mean"), None)
+        return ExamModels(
+            Space.from_arrays(arrays["space"]), Novelty(**arrays["novelty"]) if "novelty" in arrays else None
+        )
 
-    def image_entries(self, models: Space, prepared: PreparedCase[Exam]) -> Entries:
+    def image_entries(self, models: ExamModels, prepared: PreparedCase[Exam]) -> Entries:
         terms = self._ballot(Record(prepared.case))
-        entries = {"vectors": Postings(ONE_LIST, models.case_vector(unpack_description(prepared.material), terms))}
+        entries = {
+            "vectors": Postings(ONE_LIST, models.space.case_vector(unpack_description(prepared.material), terms))
+        }
         if terms is not None:
             numbers = np.unique(term_numbers((_REPORTED, *terms)))
             entries["findings"] = Postings(numbers, np.ones(len(numbers), np.float32))
@@ -91,23 +144,20 @@ class ExamIndex(CaseIndex[Exam, Space]):
         Once the library can vote, exams without a report are passed over, so that the list is the list of voters.
         """
         with self.transaction() as cases:
-            space, live = self.image_models(cases), Generation(cases)
+            models, findings = self.image_models(cases), Generation(cases).inverted("findings")
             own = (self._ballot(record) for record in own_cases(cases, asker) if record.source)
             left_out = Counter(term for terms in own if terms is not None for term in (_REPORTED, *terms))
 
             def in_library(term: str) -> int:
-                return int(live.inverted("findings").look_up(term_numbers([term])).lengths()[0]) - left_out[term]
+                return int(findings.look_up(term_numbers([term])).lengths()[0]) - left_out[term]
 
             reported = in_library(_REPORTED)
-            vector = space.query_vector(query)
-            numbers, dots = live.inverted("vectors").look_up(ONE_LIST).dot_products(vector)
-            ranked = ((r, float(space.similarity(np.array([dot]))[0])) for r, dot in best_first(cases, numbers, dots))
-            if reported >= voting.MIN_REPORTED_EXAMS:
-                ranked = (pair for pair in ranked if self._ballot(pair[0]) is not None)
-            neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, SHORTLIST)))
-            neighbours[:SHORTLIST] = self._diversified(space, vector, neighbours[:SHORTLIST])
-            ballots = [self._ballot(neighbour.record) or () for neighbour in neighbours[: voting.EXAM_VOTERS]]
-            vote = voting.vote_on_exam(ballots, reported, in_library)
+            neighbours = self._neighbours(cases, query, asker, k, reported >= voting.MIN_REPORTED_EXAMS)
+            voters = [neighbour.record for neighbour in neighbours[: voting.EXAM_VOTERS]]
+            vote = voting.vote_on_exam([self._ballot(voter) or () for voter in voters], reported, in_library)
+            if vote.voters and (doubt := _doubt(query, [cases.material(voter.number) for voter in voters], models)):
+                vote = Vote(abstention=doubt)
+            vote = voting.earned(vote, self.vote_records(cases), self._is_seen)
 
             listed = neighbours[:k]
             shown: list[Picture | None] = [None] * (len(listed) + 1)
@@ -116,13 +166,24 @@ class ExamIndex(CaseIndex[Exam, Space]):
                 chosen, best = description.best_pictures(query, others)
                 shown = [exam.pictures[at] for exam, at in zip([query, *others], [chosen, *best], strict=True)]
             result = Result(vote=vote, matches=tuple(map(self.match, listed, shown[1:])), picture=shown[0])
-            notes = () if space.supervised else (UNSUPERVISED,)
+            notes = () if models.space.supervised else (UNSUPERVISED,)
             return Found(result, tuple(n.record.case.id for n in listed), cases.state.generation, notes)
 
-    def _diversified(self, space: Space, query: NDArray, shortlist: Sequence[Neighbour[Exam]]) -> list[Neighbour[Exam]]:
-        ballots = [self._ballot(neighbour.record) for neighbour in shortlist]
-        order, scores = space.diversified(query, np.array([neighbour.score for neighbour in shortlist]), ballots)
-        return [Neighbour(shortlist[at].record, float(scores[place]), place + 1) for place, at in enumerate(order)]
+    def _neighbours(
+        self, cases: CaseTransaction[Exam], query: Description, asker: Sequence[Patient], k: int, reported_only: bool
+    ) -> list[Neighbour[Exam]]:
+        """The best exam of each of at least k other patients, ordered to spread over the query's likely findings."""
+        space = self.image_models(cases).space
+        vector = space.query_vector(query)
+        numbers, dots = Generation(cases).inverted("vectors").look_up(ONE_LIST).dot_products(vector)
+        ranked = ((r, float(space.similarity(np.array([dot]))[0])) for r, dot in best_first(cases, numbers, dots))
+        if reported_only:
+            ranked = (pair for pair in ranked if self._ballot(pair[0]) is not None)
+        best = list(islice(one_for_each_patient(ranked, asker), max(k, SHORTLIST)))
+        ballots = [self._ballot(neighbour.record) for neighbour in best[:SHORTLIST]]
+        order, scores = space.diversified(vector, np.array([one.score for one in best[:SHORTLIST]]), ballots)
+        ordered = [Neighbour(best[at].record, float(scores[place]), place + 1) for place, at in enumerate(order)]
+        return ordered + best[SHORTLIST:]
 
     def search_like(self, material: bytes, asker: Sequence[Patient]) -> Found:
         return self.search(unpack_description(material), asker, pictures=True)
@@ -145,3 +206,11 @@ class ExamIndex(CaseIndex[Exam, Space]):
             reported=self._ballot(neighbour.record) is not None,
             picture=self.shown(neighbour.record, picture),
         )
+
+
+def _doubt(query: Description, voters: Sequence[bytes], models: ExamModels) -> str:
+    """Why a query is too unlike the library for a vote, or nothing. `voters` holds the voters' materials."""
+    if form := other_form(len(query.picture_opacities) > 1, list(map(is_volume, voters))):
+        return form
+    novel = models.novelty and models.novelty.is_novel(query.features)
+    return "these lungs look unlike any in the library" if novel else ""

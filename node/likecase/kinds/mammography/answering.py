@@ -1,11 +1,14 @@
 """Answers a drawing on mammograms, or a study in which Likecase proposes the regions."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 from likecase.cases import Box
 from likecase.errors import UnusableError
 from likecase.kinds.answering import SearchRequest
 from likecase.kinds.mammography.loading import one_of_each_view, open_mammogram
+from likecase.kinds.mammography.pairing import View, pair_views
 from likecase.kinds.mammography.voting import CLASSES
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import SCORE_THRESHOLD, propose
@@ -19,26 +22,41 @@ NOTHING_STOOD_OUT = (
 )
 
 
+@dataclass(frozen=True)
+class _Marked:
+    """A drawn or proposed region of one of the request's images."""
+
+    image: StoredInstance
+    box: Box
+    view: View
+
+    @classmethod
+    def of(cls, image: StoredInstance, mammogram: Mammogram, box: Box) -> Self:
+        return cls(image, box, View.of(mammogram, box, image.instance.laterality, image.instance.view))
+
+
 def search_drawn(request: SearchRequest) -> None:
-    """Search for each region that the request's drawing marks."""
+    """Search for each lesion that the request's drawing marks."""
     images = {one.instance.uid: one for one in request.usable}
     drawings = [drawing for drawing in request.lead.instance.drawings if drawing.image_uid in images]
     if len(drawings) > MOST_DRAWN:
         request.notes.append(f"Only the first {MOST_DRAWN} of the {len(drawings)} drawn regions were searched.")
     opened: dict[str, Mammogram] = {}
+    marked = []
     for drawing in drawings[:MOST_DRAWN]:
         image = images[drawing.image_uid]
         try:
             if drawing.image_uid not in opened:
                 with request.opening([image]):
                     opened[drawing.image_uid] = open_mammogram(image)
-            _search(request, image, opened[drawing.image_uid], drawing.box, proposed=False)
+            marked.append(_Marked.of(image, opened[drawing.image_uid], drawing.box))
         except UnusableError as error:
             request.notes.append(f"A drawn region was not searched: {error}.")
+    _search(request, _lesions(marked), proposed=False)
 
 
 def search_proposed(request: SearchRequest) -> None:
-    """Search for the regions that stand out most in the request's mammograms."""
+    """Search for the lesions that stand out most in the request's mammograms."""
     standing_out = []
     for image in one_of_each_view(request.of_kind("mammogram")):
         try:
@@ -52,17 +70,32 @@ def search_proposed(request: SearchRequest) -> None:
             continue
         request.searched = True
         standing_out += [(p, image, mammogram) for p in proposals if p.score >= SCORE_THRESHOLD]
-    for proposal, image, mammogram in sorted(standing_out, key=lambda found: -found[0].score)[:MOST_PROPOSED]:
-        _search(request, image, mammogram, proposal.box, proposed=True)
+    best = sorted(standing_out, key=lambda found: -found[0].score)[: 2 * MOST_PROPOSED]
+    marked = [_Marked.of(image, mammogram, proposal.box) for proposal, image, mammogram in best]
+    _search(request, _lesions(marked)[:MOST_PROPOSED], proposed=True)
     if request.searched and not standing_out:
         request.notes.append(NOTHING_STOOD_OUT)
         if lacks := ClassCounts.of(request.indexes["regions"].store.state("regions"), CLASSES).lacks:
             request.notes.append(f"No vote is possible yet: {lacks}.")
 
 
-def _search(request: SearchRequest, image: StoredInstance, mammogram: Mammogram, box: Box, *, proposed: bool) -> None:
-    found = request.indexes["regions"].search(mammogram.patch(box), request.asker, pictures=True)
-    side = {"L": "Left", "R": "Right", "": ""}[image.instance.laterality]
-    where = f"{side} {image.instance.view}".strip()
-    result = replace(found.result, image_uid=image.instance.uid, box=box, where=where, proposed=proposed)
-    request.add(replace(found, result=result), image)
+def _lesions(marked: Sequence[_Marked]) -> list[list[_Marked]]:
+    """The regions by lesion, each lesion's CC view first."""
+    pairs = pair_views([one.view for one in marked])
+    return [sorted((marked[place] for place in pair), key=lambda one: one.view.projection != "CC") for pair in pairs]
+
+
+def _search(request: SearchRequest, lesions: Sequence[Sequence[_Marked]], *, proposed: bool) -> None:
+    index = request.indexes["regions"]
+    for number, regions in enumerate(lesions, 1):
+        queries = [one.view.query for one in regions]
+        views = [(index.search_view(q, request.asker, pictures=True), q.encoding.lesion_vector) for q in queries]
+        for one, found in zip(regions, index.as_lesion(views, request.asker), strict=True):
+            side = {"L": "Left", "R": "Right", "": ""}[one.image.instance.laterality]
+            place = {
+                "image_uid": one.image.instance.uid,
+                "box": one.box,
+                "where": f"{side} {one.view.projection}".strip(),
+            }
+            result = replace(found.result, lesion=number, proposed=proposed, **place)
+            request.add(replace(found, result=result), one.image)

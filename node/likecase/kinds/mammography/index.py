@@ -1,65 +1,167 @@
 """Searching regions of mammograms by the vocabulary tree, by the encoder, or by both."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
-from itertools import islice
+from functools import lru_cache, partial
+from pathlib import Path
 
 import numpy as np
 
-from likecase.cases import Box, Image, Match, Patient, Picture, Region, Result
+from likecase.cases import Box, Image, Match, Patient, Picture, Region, Result, Vote
 from likecase.errors import LikecaseError
-from likecase.kinds.mammography import features
+from likecase.kinds.mammography import features, lesions, malignancy, measuring
 from likecase.kinds.mammography.features import Query, unpack_patch
-from likecase.kinds.mammography.voting import CLASSES, label_of, vote_on_region
-from likecase.library.records import Neighbour, Terms
+from likecase.kinds.mammography.lesions import LesionSearch
+from likecase.kinds.mammography.voting import CLASSES, MALIGNANCY, label_of, mass_vote_name, vote_on_region
+from likecase.kinds.mammography.wording import RegionWording
+from likecase.library.generations import Arrays, Entries, Generation
+from likecase.library.records import Neighbour, Record, Terms
+from likecase.library.segments import Floats
+from likecase.library.transaction import CaseTransaction
 from likecase.mammo.patches import Mammogram, Patch
 from likecase.mammo.version import comparable
 from likecase.search import voting
-from likecase.search.fused import Describe, FusedIndex
-from likecase.search.ranking import Found, one_for_each_patient, own_cases
+from likecase.search.calibration import Trial
+from likecase.search.fused import Describe, FusedIndex, FusedModels
+from likecase.search.prepared import PreparedCase, Progress
+from likecase.search.ranking import Found, consulted, own_cases
+from likecase.search.vote_records import Calibration, VoteRecords, read_shipped
 from likecase.settings import RegionMethod
 from likecase.text.breast.cells import margin_terms, shape_terms
 from likecase.text.reading import Reader
 
+SHIPPED_CALIBRATIONS = Path(__file__).with_name("calibrations.json")
+MOST_PICTURES = 100
+
 
 class RegionIndex(FusedIndex[Region]):
-    def describer(self) -> Describe:
-        return features.describe
-
-    def is_comparable(self, features: str) -> bool:
-        return comparable(features)
-
     def search(
         self,
         region: Patch | Query,
         asker: Sequence[Patient] = (),
         *,
-        k: int = voting.USUAL_VOTERS,
+        k: int | None = voting.USUAL_VOTERS,
         method: RegionMethod | None = None,
         pictures: bool = False,
         exhaustive: bool = False,
     ) -> Found:
-        """The k most similar regions of patients other than `asker`, and the vote, which does not depend on k."""
+        """The k most similar regions of patients other than `asker`, and the votes, which do not depend on k.
+
+        With k as None, every voter is listed.
+        """
         query = region if isinstance(region, Query) else Query.of(region)
+        found = self.search_view(query, asker, k=k, method=method, pictures=pictures, exhaustive=exhaustive)
+        return self.as_lesion([(found, query.encoding.lesion_vector)], asker)[0]
+
+    def search_view(
+        self,
+        query: Query,
+        asker: Sequence[Patient],
+        *,
+        k: int | None = voting.USUAL_VOTERS,
+        method: RegionMethod | None = None,
+        pictures: bool = False,
+        exhaustive: bool = False,
+    ) -> Found:
+        """One view of a lesion, with the mass vote alone. `as_lesion` completes it."""
         method = method or self.settings.mammography.method
         with self.transaction() as cases:
-            counts = voting.ClassCounts.of(cases.state, CLASSES, (r.case.label for r in own_cases(cases, asker)))
-            vector, voters = query.encoding.vector, counts.voters
-            ranked = self.rank(cases, vector, query.descriptors, voters, method, exhaustive=exhaustive)
-            neighbours = list(islice(one_for_each_patient(ranked, asker), max(k, voters + voting.SMOOTHING_NEIGHBOURS)))
-            vote = vote_on_region(neighbours, counts, query.encoding.doubt)
-            listed = voting.listed(neighbours, vote, k, label_of)
-            matches = [
-                self.match(n, self.picture(cases.material(n.record.number)) if pictures else None) for n in listed
-            ]
-            shown = features.picture(query.patch) if pictures else None
-            result = Result(vote=vote, matches=tuple(matches), picture=shown)
-            return Found(result, tuple(n.record.case.id for n in listed), cases.state.generation)
+            counts = _class_counts(cases, asker)
+            k = max(counts.voters, voting.USUAL_VOTERS) if k is None else k
+            ranked = self.rank(
+                cases, query.encoding.vector, query.descriptors, counts.voters, method, exhaustive=exhaustive
+            )
+            neighbours = consulted(ranked, asker, counts, k)
+            raw = vote_on_region(neighbours, counts, query.doubt)
+            vote = self._mass_records(cases, method).between_classes(raw, mass_vote_name(method))
+            listed, size = voting.listed(neighbours, vote, k, label_of), query.patch.size_mm
+            result = Result(
+                vote=vote,
+                matches=self._matches(cases, listed, pictures),
+                picture=features.picture(query.patch) if pictures else None,
+                size_mm=size,
+                picture_mm=size and size * RegionWording.picture_context,
+            )
+            return Found(
+                result, tuple(n.record.case.id for n in listed), cases.state.generation, (), {MALIGNANCY: None}
+            )
+
+    def as_lesion(self, views: Sequence[tuple[Found, Floats]], asker: Sequence[Patient]) -> list[Found]:
+        """The views of one lesion, given with their lesion vectors, each with their joint malignancy vote.
+
+        There is such a vote, with the nearest malignant and benign masses, if any view is voted a mass.
+        """
+        voted = [(mass.vote, vector) for found, vector in views if (mass := found.result.vote.tally("mass"))]
+        if not any(vote > 0.5 and vector.size for vote, vector in voted):
+            return [found for found, _ in views]
+        with self.transaction() as cases:
+            if not self.has_current_features(cases.state):
+                return [malignancy.withheld(found, "the library is being described anew") for found, _ in views]
+            search = LesionSearch(cases, [vector for _, vector in voted], asker)
+            pictures = views[0][0].result.picture is not None
+            outcome = malignancy.assess(
+                search, self.vote_records(cases), lambda near: self._matches(cases, near, pictures)
+            )
+        return [outcome.added_to(found) for found, _ in views]
+
+    def _mass_records(self, cases: CaseTransaction[Region], method: str) -> VoteRecords:
+        """The records for a method's mass vote. Where the measured method's has failed, no other's is given."""
+        records = self.vote_records(cases)
+        failed = [record for name, record in records.own.items() if name != MALIGNANCY and not record.given]
+        return replace(records, own={mass_vote_name(method): failed[0]}) if failed else records
+
+    def _matches(
+        self, cases: CaseTransaction[Region], neighbours: Sequence[Neighbour[Region]], pictures: bool
+    ) -> tuple[Match, ...]:
+        matches = []
+        for place, neighbour in enumerate(neighbours):
+            material = cases.material(neighbour.record.number)
+            match = self.match(neighbour, self.picture(material) if pictures and place < MOST_PICTURES else None)
+            size = features.stored_size(material)
+            matches.append(replace(match, size_mm=size, picture_mm=size and size * RegionWording.picture_context))
+        return tuple(matches)
 
     def search_like(self, material: bytes, asker: Sequence[Patient]) -> Found:
-        return self.search(unpack_patch(material), asker, pictures=True)
+        return self.search(unpack_patch(material), asker, k=None, pictures=True)
+
+    def trials(self, cases: CaseTransaction[Region], progress: Progress) -> Mapping[str, Sequence[Trial]]:
+        method = self.settings.mammography.method
+
+        def raw_vote(record: Record[Region], vector: Floats) -> Vote:
+            asker, descriptors = [record.case.patient], partial(features.describe, cases.material(record.number))
+            if (counts := _class_counts(cases, asker)).lacks:
+                return Vote()
+            ranked = self.rank(cases, vector, descriptors, counts.voters, method)
+            return vote_on_region(consulted(ranked, asker, counts), counts)
+
+        return {
+            mass_vote_name(method): measuring.mass_trials(cases, raw_vote, progress),
+            MALIGNANCY: measuring.malignancy_trials(cases, progress),
+        }
+
+    def shipped_calibrations(self) -> Mapping[str, Calibration]:
+        return read_shipped(SHIPPED_CALIBRATIONS)
+
+    def is_comparable(self, features: str) -> bool:
+        return comparable(features)
+
+    def describer(self) -> Describe:
+        return features.describe
+
+    def feature_names(self, case: Region) -> Sequence[str]:
+        return [*super().feature_names(case), *(["lesion_vector"] if case.label == "mass" else [])]
+
+    def image_entries(self, models: FusedModels, prepared: PreparedCase[Region]) -> Entries:
+        entries = dict(super().image_entries(models, prepared))
+        if prepared.case.label == "mass":
+            entries[lesions.FILE] = lesions.postings(prepared.case, self.feature(prepared, "lesion_vector"))
+        return entries
+
+    def stored_features(self, cases: CaseTransaction[Region], numbers: Sequence[int]) -> Mapping[int, Arrays]:
+        stored, masses = super().stored_features(cases, numbers), Generation(cases).inverted(lesions.FILE).rows(numbers)
+        return {n: {**one, "lesion_vector": masses[n]} if n in masses else one for n, one in stored.items()}
 
     def warm_up(self) -> None:
         blank = Mammogram(Image(np.full((64, 64), 128, np.uint8))).patch(Box(16, 16, 32, 32))
@@ -78,6 +180,7 @@ class RegionIndex(FusedIndex[Region]):
             histology=region.as_shown.histology,
             shape=known["shape"],
             margins=known["margins"],
+            traits=_category(region),
             picture=self.shown(neighbour.record, picture),
         )
 
@@ -106,6 +209,16 @@ class RegionIndex(FusedIndex[Region]):
             "margin": sorted(lists["margins"]),
             **super().facet_values(),
         }
+
+
+def _category(region: Region) -> tuple[str, ...]:
+    """A mass's BI-RADS category in words. A table may hold any text there, which must not reach another's record."""
+    is_category = region.label == "mass" and re.fullmatch(r"[0-6][ABC]?", region.assessment.upper())
+    return (f"BI-RADS {region.assessment.upper()}",) if is_category else ()
+
+
+def _class_counts(cases: CaseTransaction[Region], asker: Sequence[Patient]) -> voting.ClassCounts:
+    return voting.ClassCounts.of(cases.state, CLASSES, (record.case.label for record in own_cases(cases, asker)))
 
 
 @lru_cache(1024)

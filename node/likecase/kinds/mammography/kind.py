@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from likecase.kinds.mammography.schema import RegionSchema
-from likecase.kinds.mammography.voting import CLASSES, room_for_normals
+from likecase.kinds.mammography.voting import CLASSES, MALIGNANCY, room_for_normals
 from likecase.kinds.mammography.wording import RegionWording
 from likecase.kinds.protocol import AskCommand, Count, Kind
 from likecase.mammo.version import encoder_version
@@ -52,7 +52,8 @@ class Mammography(Kind):
     ask_commands = (
         AskCommand(
             name="regions",
-            help="Drawn regions. Columns: id patient image x y width height.",
+            help="Drawn regions. Columns: id patient image x y width height, and lesion to join views.",
+            further_votes=(MALIGNANCY,),
             length=20,
             method_setting=("mammography", "method"),
             methods=_METHODS,

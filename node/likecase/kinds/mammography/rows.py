@@ -24,6 +24,8 @@ class RegionRow(ImageRow):
     assessment: str
     density: str
     report: str
+    lesion: str = ""
+    """Rows of one patient with the same value here are views of one lesion."""
 
     def region(self) -> Region:
         """The row as a case. Raises UnusableError if it has no label."""
@@ -51,6 +53,7 @@ def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadR
             assessment=cells.optional("assessment"),
             density=cells.optional("density"),
             report=cells.optional("report"),
+            lesion=cells.optional("lesion"),
         )
         # Tables often repeat a patient's findings on each of her rows, but they describe her mass.
         return replace(row, pathology="", shape="", margins="") if row.label == "normal" else row

@@ -1,0 +1,68 @@
+"""Searching the library's masses for a lesion, by the mean of its views' lesion vectors."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TypeVar
+
+import numpy as np
+
+from likecase.cases import Patient, Region, Tally
+from likecase.kinds.mammography.voting import outcome_counts, outcome_of, vote_on_malignancy
+from likecase.library.generations import Generation
+from likecase.library.records import Neighbour
+from likecase.library.segments import Floats, Postings
+from likecase.library.transaction import CaseTransaction
+from likecase.search.ranking import best_first, one_for_each_patient, own_cases
+from likecase.search.voting import SMOOTHING_NEIGHBOURS
+
+T = TypeVar("T")
+
+FILE = "lesions"
+_LISTS = {"": 0, "malignant": 1, "benign": 2}
+"""A mass is posted in the list of its outcome."""
+
+
+def postings(region: Region, lesion_vector: Floats) -> Postings:
+    return Postings(np.array([_LISTS[outcome_of(region)]], np.uint32), lesion_vector)
+
+
+@dataclass(frozen=True, eq=False)
+class LesionSearch:
+    """The searches for one lesion, without the cases of the patient `asker`."""
+
+    cases: CaseTransaction[Region]
+    vectors: Sequence[Floats]
+    asker: Sequence[Patient]
+
+    def nearest(self, *outcomes: str) -> Iterator[Neighbour[Region]]:
+        """The masses with these outcomes, most similar first."""
+        mean = np.mean(self.vectors, axis=0)
+        lists = Generation(self.cases).inverted(FILE).look_up(np.array([_LISTS[one] for one in outcomes], np.uint32))
+        ranked = best_first(self.cases, *lists.dot_products(mean / np.linalg.norm(mean)))
+        return one_for_each_patient(ranked, self.asker)
+
+    def raw_vote(self) -> Tally | None:
+        """The malignancy vote before calibration, or None if too few masses have a known outcome."""
+        counts = outcome_counts(self.cases.state, [record.case for record in own_cases(self.cases, self.asker)])
+        neighbours = islice(self.nearest("malignant", "benign"), counts.voters + SMOOTHING_NEIGHBOURS)
+        return vote_on_malignancy(list(neighbours), counts)
+
+
+def known_lesions(masses: Iterable[tuple[Region, T]]) -> list[list[T]]:
+    """Group whatever goes with each labelled mass by lesion.
+
+    Masses of one patient, study, side and outcome are one lesion where each view has a single one.
+    """
+    breasts = defaultdict(list)
+    for region, item in masses:
+        breasts[region.patient, region.study_uid, region.laterality].append((region, item))
+
+    def split(breast: list[tuple[Region, T]]) -> list[list[T]]:
+        regions, items = zip(*breast, strict=True)
+        distinct_views = len({region.view for region in regions} - {""}) == len(regions)
+        together = regions[0].laterality and distinct_views and len(set(map(outcome_of, regions))) == 1
+        return [list(items)] if together else [[item] for item in items]
+
+    return list(chain.from_iterable(map(split, breasts.values())))
