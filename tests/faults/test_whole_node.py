@@ -109,6 +109,8 @@ class Hospital(RuleBasedStateMachine):
         drawing.ContentDate, drawing.ContentTime = "20240116", f"10{minute:02}{self.saves % 60:02}"
         if how == "without its issuer":
             drawing.pop("IssuerOfPatientID", None)
+            if self.studies[number].excluded:  # Nothing else shows that it is hers, so it would be kept for a while.
+                self.send_image(number, titles)
         if self.send(number, drawing, titles):
             self.studies[number].labels[drawing.ContentTime] = label
         if True in titles:

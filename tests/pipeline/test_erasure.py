@@ -206,3 +206,14 @@ def test_an_erasure_that_is_cut_short_is_finished(home, monkeypatch, step, finis
         work(home, kinds=["erase"])
     assert cases(home) == files_holding(home, *SECRETS, hers.uid) == []
     assert not home.status.pending()
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["image first", "drawing first"])
+def test_a_drawing_without_her_issuer_stays_out_with_the_rest_of_her_new_study(home, order):
+    teach(home, *labelled(secret_study(issuer="NORTH")))
+    eraser(home).erase_patient(Patient("ZQ-4711", "NORTH"), "tester")
+    image, drawing = labelled(secret_study(issuer="NORTH", accession="NEW"))
+    del drawing.IssuerOfPatientID
+    for one in (image, drawing)[::order]:
+        teach(home, one)
+    assert (home.status.summary()["instances"], list(home.layout.instances.iterdir())) == (0, [])

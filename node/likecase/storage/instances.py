@@ -185,8 +185,8 @@ def replace_facts(database: Database, stored: StoredInstance, instance: Instance
     )
 
 
-def owner_id(database: Database, version: str) -> str:
-    """The patient ID under which a version is now recorded."""
+def owner_id(database: Database, version: str) -> str | None:
+    """The patient ID under which a version is now recorded, if it is."""
     return database.value("SELECT patient_id FROM instances WHERE version = ?", version)
 
 

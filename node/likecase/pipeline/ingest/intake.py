@@ -103,7 +103,8 @@ class Intake:
             identities.complete(database, *study)
         waits: dict[str, float | None] = {}
         for origin, stored in recorded:
-            patient_id = instances.owner_id(database, stored.version)
+            if (patient_id := instances.owner_id(database, stored.version)) is None:
+                continue  # A later object has shown it to be an erased patient's.
             waits.setdefault(patient_id, None)
             if stored.taught and not origin.asks:
                 waits[patient_id] = 0 if stored.instance.kind == "rejection" else self.settings.node.quiet_seconds

@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from likecase.cases import Instance, Patient
-from likecase.storage import exclusions, identities, instances, receipts, requests
+from likecase.storage import exclusions, identities, instances, receipts, requests, schema
 from likecase.storage.database import Database
 from likecase.storage.digests import digest
+from likecase.storage.disk import remove
 from likecase.storage.inbox import Arrival
 from likecase.storage.instances import StoredInstance
+from likecase.storage.table import ErasedInstance
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,8 @@ def record(database: Database, read: ReadObject) -> StoredInstance | None:
     if read.instance.kind == "own":  # It shows other patients' cases, which their erasure could not find in it.
         return None
     arrival, teaches = read.arrival, not read.arrival.origin.asks
-    if teaches and exclusions.erasures(database, exclusions.names_of(read.instance)):
+    if teaches and (erasures := exclusions.erasures(database, exclusions.names_of(read.instance))):
+        _exclude_study(database, read.instance, min(erasures))
         if not _is_awaited(database, read.instance):
             log.info("Dropped an object from %s, whose patient or study was erased", arrival.origin.peer or "import")
             return None
@@ -71,6 +74,23 @@ def record(database: Database, read: ReadObject) -> StoredInstance | None:
     if arrival.origin.asks and stored.instance.kind != "rejection":
         requests.add(database, arrival, stored)
     return stored
+
+
+def _exclude_study(database: Database, instance: Instance, erasure: str) -> None:
+    """Keep out the rest of an erased patient's new study, also where it lacks her issuer or ID."""
+    patient, study_uid = instance.patient, instance.study_uid
+    if not study_uid or not patient.is_identified:
+        return
+    vague = Patient(patient.id), Patient.unidentified(study_uid)
+    names = [exclusions.own_study_name(patient.id, study_uid), exclusions.any_issuer_name(vague[1].id)]
+    if instance.accession:
+        names.append(exclusions.accession_name(vague[0], instance.accession))
+    exclusions.add(database, names, erasure)
+    # A drawing may have come before its image.
+    for one in instances.of_study(database, study_uid):
+        if one.taught and one.instance.drawings and (owner := one.instance.patient) in vague:
+            remove(*schema.remove_rows(database, ErasedInstance(one.version, one.key, one.instance.uid, owner.id)))
+            requests.wake(database, owner.id)
 
 
 def _is_awaited(database: Database, instance: Instance) -> bool:
