@@ -272,6 +272,7 @@ class Biopsy:
     pathology: Pathology
     date: str = ""
     """YYYYMMDD, if known."""
+    certainty: Certainty = "biopsy"
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class NodeSettings(Section):
     wait_seconds: Duration = 600
     retention_days: Duration = 30
     workers: Count = 1
+    review_queue: Annotated[int, Field(ge=0, le=100_000)] = 200
 
 
 class Limits(Section):

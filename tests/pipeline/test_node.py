@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from itertools import count
 
 from likecase.demo import objects
-from likecase.pipeline.node import drain
+from likecase.pipeline.node import drain, standing_in
 from likecase.storage import jobs
 from tests.support.node import log_of, mammogram, receive, served, study
 from tests.support.peers import wait_until
@@ -31,3 +31,12 @@ def test_a_node_takes_the_work_over_from_a_command_and_answers_before_that_ends(
 
         drain(home, ask_amid_the_command)
     assert home.status.summary()["answers"] == 1
+
+
+def test_a_node_takes_the_port_over_from_a_backfill(home):
+    with ExitStack() as stack, standing_in(home) as hand_over:
+        node = stack.enter_context(served(home))
+        wait_until(lambda: "Waiting for another command" in log_of(home).read_text(), 120)
+        hand_over()
+        wait_until(lambda: "Listening" in log_of(home).read_text(), 120)
+    assert node.returncode == 0

@@ -160,7 +160,9 @@ def files_holding(home, *secrets):
 
 
 def eraser(home):
-    return Eraser(home.database, home.engine, home.audit, partial(_admit_unless_served, home))
+    return Eraser(
+        home.database, home.engine, home.audit, partial(_admit_unless_served, home), relearn=home.learner().relearn
+    )
 
 
 def teach(home, *datasets):

@@ -9,8 +9,8 @@ def verify(home):
     return verifying.verify(home.database, home.engine)
 
 
-def correct(home, reference, label, who):
-    correcting.correct(home.learner(), home.audit, reference, label, who)
+def correct(home, reference, label, who, pathology=""):
+    correcting.correct(home.learner(), home.audit, reference, label, who, pathology)
 
 
 def import_regions(home, rows, *progress):

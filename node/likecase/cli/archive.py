@@ -1,7 +1,7 @@
 """Commands that move data in bulk: from the PACS's archive, and to and from a backup."""
 
 import re
-from contextlib import nullcontext
+from collections.abc import Callable
 from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from likecase.cli.context import Cluster, home_path, interrupt_on_sigterm, open_home, open_home_to_learn, user
-from likecase.cli.imports import finish_learning
+from likecase.cli.learning import learning
 from likecase.cli.output import progress, say
 from likecase.errors import LikecaseError
 
@@ -37,7 +37,7 @@ def backfill(
 ) -> None:
     """Learn from the studies that the PACS already holds. Run it again to go on after an interruption."""
     from likecase.operations.backfill import Plan
-    from likecase.pipeline.node import serving
+    from likecase.pipeline.node import standing_in
 
     home = open_home_to_learn(context, cluster)
     modalities = tuple(dict.fromkeys(name.upper() for name in modality or ("MG", "CT")))
@@ -50,19 +50,21 @@ def backfill(
     if plan.first > plan.last:
         raise LikecaseError("--from lies after --to")
 
-    with nullcontext() if dry_run or home.layout.is_served() else serving(home):
-        totals = _run_with_progress(home, source, plan, dry_run)
-        if dry_run:
-            say(f"Studies to fetch: {totals.found - totals.earlier}")
-        else:
-            finish_learning(home)
+    if dry_run:
+        totals = _run_with_progress(home, source, plan, dry=True)
+        say(f"Studies to fetch: {totals.found - totals.earlier}")
+    else:
+        with standing_in(home) as hand_over, learning(home):
+            totals = _run_with_progress(home, source, plan, hand_over)
             say(f"Studies fetched: {totals.fetched}. Objects: {totals.objects}.")
             home.audit("backfilled", user(), peer=source.ae_title, studies=totals.fetched)
     if totals.failed:
         raise LikecaseError(f"{totals.failed} studies or days failed: run the same command again to try those")
 
 
-def _run_with_progress(home: "Home", source: "Peer", plan: "Plan", dry: bool) -> "Totals":
+def _run_with_progress(
+    home: "Home", source: "Peer", plan: "Plan", between_studies: Callable[[], None] = lambda: None, *, dry: bool = False
+) -> "Totals":
     """A bar on a terminal. Elsewhere, a line for each day with studies, and one for each reason to wait."""
     from likecase.operations.backfill import Backfill
 
@@ -70,6 +72,7 @@ def _run_with_progress(home: "Home", source: "Peer", plan: "Plan", dry: bool) ->
         task, told = bar.add_task("Days", total=len(plan.days())), {""}
 
         def waiting(why: str) -> None:
+            between_studies()
             bar.update(task, description=f"Waiting: {why}" if why else "Days")
             if bar.disable and why not in told:
                 say(f"Waiting: {why}")

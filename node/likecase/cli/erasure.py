@@ -24,7 +24,9 @@ def forget(context: typer.Context, patient: PatientId = "", issuer: Issuer = Non
 
     patient, study = _one_of(patient, study)
     home = open_home(context)
-    eraser = Eraser(home.database, home.engine, home.audit, partial(drain, home, learn=False))
+    eraser = Eraser(
+        home.database, home.engine, home.audit, partial(drain, home, learn=False), relearn=home.learner().relearn
+    )
     if patient:
         erased = eraser.erase_patient(Patient(patient, (issuer or "").strip()), user(), exact=issuer is not None)
     else:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from likecase.cli.context import Cluster, TableFile, counting, open_home, open_home_to_learn
+from likecase.cli.learning import learning
 from likecase.cli.output import progress, say, warn
 from likecase.errors import LikecaseError
 from likecase.kinds.protocol import Kind
@@ -69,25 +70,17 @@ def dicom(
 
     home, files = open_home_to_learn(context, cluster), files_under(paths)
     before = home.status.summary()
-    with progress() as bar:
-        taken = sum(bar.track(copy_to_inbox(home.inbox, home.layout.scratch, files), len(files), description="Copying"))
-    if not taken:
-        raise LikecaseError(f"none of the {len(files)} files is a DICOM object")
-    finish_learning(home)
+    with learning(home):
+        with progress() as bar:
+            copied = copy_to_inbox(home.inbox, home.layout.scratch, files)
+            taken = sum(bar.track(copied, len(files), description="Copying"))
+        if not taken:
+            raise LikecaseError(f"none of the {len(files)} files is a DICOM object")
+        say(f"Took {taken} DICOM objects and passed over {len(files) - taken} other files.")
     after = home.status.summary()
-    say(f"Took {taken} DICOM objects and passed over {len(files) - taken} other files.")
-    say(f"The library holds {after['cases']} cases ({after['cases'] - before['cases']:+}).")
     if (aside := after["set_aside"] - before["set_aside"]) > 0:
         say(f"{aside} objects were set aside: `likecase jobs` says why.")
     if (failed := after["failed"] - before["failed"]) > 0:
         for file, reason in damaged_among(home.database, files):
             warn(f"{file}: {reason}")
         raise LikecaseError(f"objects that are damaged or could not be learnt from: {failed}. The others were imported")
-
-
-def finish_learning(home: "Home") -> None:
-    from likecase.pipeline.node import drain
-
-    with progress() as bar:
-        task = bar.add_task("Learning", total=None)
-        drain(home, lambda left: bar.update(task, description=f"Learning, {left} to go"))

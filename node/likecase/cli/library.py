@@ -9,6 +9,8 @@ import typer
 from likecase.cli.context import AsJson, Cluster, counting, open_home, user
 from likecase.cli.output import print_table, say, warn
 from likecase.errors import LikecaseError
+from likecase.kinds.corrections import PATHOLOGIES
+from likecase.kinds.grounds import describe, grounds_of
 from likecase.kinds.registry import all_kinds
 
 _LABELS = "|".join(dict.fromkeys(label for kind in all_kinds() for label in kind.labels))
@@ -33,29 +35,38 @@ def case(
     context: typer.Context,
     reference: Annotated[str, typer.Argument(metavar="REFERENCE", help="From an answer, such as M-7KQ2X9AB.")],
     label: Annotated[str | None, typer.Option(metavar=_LABELS, help="Correct the case's label.")] = None,
+    pathology: Annotated[
+        str, typer.Option(metavar="|".join(PATHOLOGIES), help="Correct its pathology.", show_default=False)
+    ] = "",
     withdraw: Annotated[bool, typer.Option("--withdraw", help="Take the case out of the library for good.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show whose case stands behind a reference, or correct it. This is audited."""
+    """Show whose case stands behind a reference and on what evidence, or correct it. This is audited."""
     from likecase.operations.cases import correct, resolve
 
     home = open_home(context)
-    if label and withdraw:
-        raise LikecaseError("give --label or --withdraw, not both")
-    if label or withdraw:
-        correct(home.learner(), home.audit, reference, label, user())
+    if (label or pathology) and withdraw:
+        raise LikecaseError("give a correction or --withdraw, not both")
+    if label or pathology or withdraw:
+        correct(home.learner(), home.audit, reference, None if withdraw else label or "", user(), pathology)
     if withdraw:
         say("The case is withdrawn.")
         return
     record = resolve(home.store, home.audit, reference, user())
     facts = {"reference": record.reference, **asdict(record.case), "patient": record.case.patient.id}
     facts["issuer"] = record.case.patient.issuer
+    del facts["grounds"]
+    grounds = grounds_of(record.case)
     if as_json:
-        print(json.dumps(facts))
+        print(json.dumps(facts | {"evidence": list(map(asdict, grounds))}))
         return
     if "box" in facts:
         facts["box"] = ", ".join(f"{name} {value:.0f}" for name, value in facts["box"].items())
-    print_table(("", ""), [(name.replace("_", " ").capitalize(), value) for name, value in facts.items() if value])
+    rows = [(name.replace("_", " ").capitalize(), value) for name, value in facts.items() if value]
+    for ground in grounds:
+        lines = describe(ground), ground.words and f'"{ground.words}"', ground.uid and f"Object {ground.uid}"
+        rows.append((f"Evidence of the {ground.fact}", "\n".join(filter(None, lines))))
+    print_table(("", ""), rows)
 
 
 def verify(

@@ -11,6 +11,7 @@ import typer
 
 from likecase import logs
 from likecase.cli.context import AsJson, home_path, open_home
+from likecase.cli.learning import say_untaught
 from likecase.cli.output import print_table, say
 from likecase.cli.votes import print_votes
 from likecase.errors import LikecaseError
@@ -82,7 +83,8 @@ def stop_signal() -> threading.Event:
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Show what the node holds, and what it has left to do."""
-    now = open_home(context).status.summary()
+    home = open_home(context)
+    now = home.status.summary()
     if as_json:
         print(json.dumps(now))
         return
@@ -99,11 +101,14 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             ("Node", "running" if now["serving"] else "not running"),
             ("Instances", f"{now['instances']} held, {now['set_aside']} of them set aside"),
             *library,
+            ("Reports", f"{sum(now['reports'].values())} read, {now['reports']['taught']} of them taught"),
+            ("To review", f"{now['review']}: see `likecase review`" if now["review"] else 0),
             ("Answers", f"{now['answers']} kept"),
             ("Pending", now["pending"]),
             ("Failed", f"{now['failed']}: see `likecase jobs`" if now["failed"] else 0),
         ],
     )
+    say_untaught(home.status.untaught())
     if outcomes := now["hl7_messages"]:
         say("HL7 messages: " + ", ".join(f"{number} {outcome}" for outcome, number in outcomes.items()) + ".")
     print_votes(now["votes"])

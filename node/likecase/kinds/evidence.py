@@ -1,24 +1,25 @@
-"""The evidence about one patient ID, as every kind of case reads it. Nothing here opens an image."""
+"""The evidence about one patient, indexed once for every kind of case. Nothing here opens an image."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from functools import cached_property
 
-from likecase.cases import Biopsy, Box, Instance, Report
+from likecase.cases import Biopsy, Box, Drawing, Instance
 from likecase.kinds.accessions import with_accessions_matched
+from likecase.kinds.biopsies import Biopsies, from_report, from_table
 from likecase.kinds.placing import placed
-from likecase.kinds.supersession import DrawnRegion, current_regions, current_reports, is_bare
+from likecase.kinds.reports import Reports
+from likecase.kinds.review import Review
+from likecase.kinds.supersession import DrawnRegion, current_drawings, is_bare, regions_of
 from likecase.storage.instances import StoredInstance, withdrawn
-from likecase.text.content import read_content
 from likecase.text.reading import Reader
-from likecase.text.records import ReportContent
 
 OWN_REGION = 0.8
 """The overlap from which a bare drawing is taken for a proposal of ours that a viewer saved again."""
 
 
 class Evidence:
-    """All that was received or imported about one patient ID.
+    """All that was received or imported about one patient.
 
     `proposals` holds the regions that Likecase itself has proposed, by image UID.
     """
@@ -29,9 +30,10 @@ class Evidence:
         imported_biopsies: Sequence[Biopsy],
         proposals: Mapping[str, Sequence[Box]],
         reader: Reader,
+        review: Review,
     ) -> None:
         received = placed(received, received)
-        self.received, self.reader = received, reader
+        self.received, self.reader, self.review = received, reader, review
         self.withdrawn = withdrawn(received)
         """The UIDs that a rejection note names."""
         self.usable = [
@@ -40,64 +42,45 @@ class Evidence:
             if one.instance.uid not in self.withdrawn and not (one.failed and one.instance.report)
         ]
         """An image that has since failed to open is among them: that says nothing against the cases that it gave."""
+        self.by_uid = {one.instance.uid: one for one in self.usable}
         taught = [one.taught for one in sorted(self.usable, key=lambda one: one.last_taught or 0) if one.taught]
         self.taught = with_accessions_matched(taught, (one.instance for one in received))
         """The usable objects as they came to the learning title, in that order."""
-        self.content = cache(lambda text, about: read_content(reader, text, about))
-        """Reads a text with its codes, once."""
+        self.reports = Reports(self.taught, reader)
         self._imported_biopsies, self._proposals = imported_biopsies, proposals
 
-    def reports(self, about: Instance) -> list[Report]:
-        """The current reports of an object's study, found by study UID or by accession number."""
-        hers = [
-            (one.kind, one.report)
-            for one in self.taught
-            if one.report
-            and one.patient.may_be(about.patient)
-            and (
-                one.uid == about.uid
-                or (one.study_uid and one.study_uid == about.study_uid)
-                or (one.report.accession and one.report.accession == about.accession)
-            )
-        ]
-        # The words beside a drawing count only where there is no report proper.
-        proper = [report for kind, report in hers if kind == "report"]
-        return current_reports(proper or [report for _, report in hers], self._is_biopsy)
-
-    def report_text(self, about: Instance) -> str:
-        """The current reports of an object's study as one text."""
-        return "\n".join(
-            f"Addendum:\n{report.text}" if place or report.status == "addendum" else report.text
-            for place, report in enumerate(self.reports(about))
-        )
-
-    def report_content(self, about: Instance) -> ReportContent:
-        """What the current reports of an object's study say together."""
-        return self.content(self.report_text(about), next((report.about for report in self.reports(about)), ()))
+    def drawings(self) -> Iterator[tuple[Instance, Drawing]]:
+        """People's drawings that nothing has superseded, oldest first, each with the object that holds it."""
+        return current_drawings(self.taught)
 
     def drawn_on(self, image: Instance) -> list[DrawnRegion]:
         """The regions that people have drawn on an image, and that still stand."""
-        hers = [one for one in self.taught if (one.drawings or one.report) and one.patient.may_be(image.patient)]
+        hers = (pair for pair in self._by_image.get(image.uid, ()) if pair[0].patient.may_be(image.patient))
         ours = self._proposals.get(image.uid, ())
         return [
             drawn
-            for drawn in current_regions(hers).get(image.uid, [])
+            for drawn in regions_of(hers)
             if not (is_bare(drawn.drawing) and any(box.overlap(drawn.drawing.box) >= OWN_REGION for box in ours))
         ]
 
-    def biopsies(self) -> Iterator[Biopsy]:
-        """The imported results, then those in current reports."""
-        yield from self._imported_biopsies
-        for one in self.taught:
-            if one.report and one.report in self.reports(one):
-                is_addition = one.report != self.reports(one)[0]
-                content = self.report_content(one) if is_addition else self.content(one.report.text, one.report.about)
-                for side, breast in content.breasts.items():
-                    if breast.pathology:
-                        yield Biopsy(one.patient, side, breast.pathology, one.report.issued[:8] or one.study_date)
+    def saves_on(self, image_uid: str) -> list[Instance]:
+        """The objects that hold such drawings on an image."""
+        return [holder for holder, _ in self._by_image.get(image_uid, ())]
 
-    def _is_biopsy(self, report: Report) -> bool:
-        return self.content(report.text, report.about).subject.procedure == "biopsy"
+    @cached_property
+    def _by_image(self) -> Mapping[str, list[tuple[Instance, Drawing]]]:
+        by_image = defaultdict(list)
+        for holder, drawing in self.drawings():
+            by_image[drawing.image_uid].append((holder, drawing))
+        return by_image
+
+    @cached_property
+    def biopsies(self) -> Biopsies:
+        """The imported results, and those in current reports."""
+        known = list(map(from_table, self._imported_biopsies))
+        for report in self.reports.current():
+            known += from_report(report)
+        return Biopsies(known)
 
 
 def by_study(stored: Sequence[StoredInstance]) -> list[list[StoredInstance]]:

@@ -1,7 +1,7 @@
 """How a kind makes cases of the evidence about a patient, and what the pipeline offers it for that."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -11,6 +11,7 @@ from likecase.kinds.evidence import Evidence
 from likecase.library.records import C, Record
 from likecase.search.index import CaseIndex
 from likecase.search.prepared import PreparedCase
+from likecase.storage.corrections import Correction
 from likecase.storage.instances import StoredInstance
 
 T = TypeVar("T")
@@ -43,6 +44,8 @@ class Learning(Protocol[C]):
     """The kind's cases that the library has under this patient ID."""
     kept: list[PreparedCase[C]]
     """Those of them that do not hang on her received objects, such as imported ones. They stay in any case."""
+    corrections: Mapping[str, Correction]
+    """What staff have corrected, by case ID. The pipeline applies it to the cases that a labeller returns."""
 
     def identify(self, drawn: Sequence[C]) -> list[C]:
         """Her drawn cases, each under the ID that a case in its `Labeller.place` has or once had.

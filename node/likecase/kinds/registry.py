@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 SHIPPED: tuple[type[Kind], ...] = (Mammography, ChestCt)
 VOTES_VERSION = "1"
 """Raise this when votes are computed or measured differently, so that libraries measure them again."""
+RULES_VERSION = 2
+"""It rises whenever a labeller makes other cases of the same evidence. The node then learns from everybody again."""
 ENTRY_POINT_GROUP = "likecase.kinds"
 """Where another package names its subclass of `Kind`. Every process finds it there, the node's workers too."""
 
@@ -57,10 +59,12 @@ def index_config(kind: Kind, settings: "Settings", terminology: str) -> dict[str
     return shared | kind.image_config(settings)
 
 
-def training_due(store: Store, settings: "Settings") -> list[str]:
-    """The names of the kinds that should be trained now. It loads the terminologies, but no image method."""
-    from likecase.text.reading import Reader
+def rules_name(terminology: str) -> str:
+    """The name of all that decides which cases some evidence gives. `terminology` is the name of the report reader."""
+    return f"{RULES_VERSION}-{terminology}"
 
-    terminology = Reader(settings.text.terminologies).name
+
+def training_due(store: Store, settings: "Settings", terminology: str) -> list[str]:
+    """The names of the kinds that should be trained now. It loads no image method."""
     configs = {kind.name: index_config(kind, settings, terminology) for kind in all_kinds()}
     return [name for name, config in configs.items() if is_training_due(store.state(name), config)]

@@ -1,6 +1,5 @@
 """Which of the reports and drawings that people made still stand, whatever order they came in."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -60,25 +59,29 @@ def _with_texts_sent_before(reports: Sequence[Report]) -> Iterator[Report]:
             yield replace(max(reversed(drafts), key=lambda draft: draft.issued), status="final")
 
 
-def current_regions(objects: Sequence[Instance]) -> dict[str, list[DrawnRegion]]:
-    """People's regions by image UID, from objects given in the order received."""
+def current_drawings(objects: Sequence[Instance]) -> Iterator[tuple[Instance, Drawing]]:
+    """People's drawings that nothing has superseded, oldest first, each with the object that holds it."""
     superseded = {uid for one in objects if one.kind == "drawing" for uid in one.references}
     # A correction rewrites the whole report, and with it the regions drawn in it.
     corrected = {
         uid for one in objects if one.report and one.report.status == "corrected" for uid in one.report.replaces
     }
     superseded |= {one.uid for one in objects if one.kind == "report" and one.uid in corrected}
-    regions: dict[str, list[DrawnRegion]] = defaultdict(list)
     for one in sorted(objects, key=lambda one: one.created):
         if one.uid in superseded or (one.report and one.report.status == "preliminary" and one.kind == "report"):
             continue
-        for drawing in (drawing for drawing in one.drawings if drawing.by_person):
-            on_image = regions[drawing.image_uid]
-            same = next((i for i, m in enumerate(on_image) if m.drawing.box.overlap(drawing.box) >= SAME_REGION), None)
-            if same is None:
-                on_image.append(DrawnRegion(drawing.box, drawing, one.uid))
-            elif not is_bare(drawing) or is_bare(on_image[same].drawing):
-                on_image[same] = replace(on_image[same], drawing=drawing, uid=one.uid)
+        yield from ((one, drawing) for drawing in one.drawings if drawing.by_person)
+
+
+def regions_of(drawings: Iterable[tuple[Instance, Drawing]]) -> list[DrawnRegion]:
+    """The regions that the current drawings on one image amount to."""
+    regions: list[DrawnRegion] = []
+    for holder, drawing in drawings:
+        same = next((i for i, one in enumerate(regions) if one.drawing.box.overlap(drawing.box) >= SAME_REGION), None)
+        if same is None:
+            regions.append(DrawnRegion(drawing.box, drawing, holder.uid))
+        elif not is_bare(drawing) or is_bare(regions[same].drawing):
+            regions[same] = replace(regions[same], drawing=drawing, uid=holder.uid)
     return regions
 
 

@@ -1,8 +1,10 @@
 """Resolving a case reference, and correcting the case behind it. Each is audited."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from likecase.errors import LikecaseError, MissingError
+from likecase.kinds.corrections import PATHOLOGIES, has_pathology
 from likecase.kinds.registry import kind_of
 from likecase.library.records import Record
 from likecase.library.store import Store
@@ -21,17 +23,34 @@ def resolve(store: Store, audit: AuditLog, reference: str, who: str) -> Record[A
     return record
 
 
-def correct(learner: "Learner", audit: AuditLog, reference: str, label: str | None, who: str) -> None:
-    """Relabel a case or, with no label, withdraw it. Neither is undone when its evidence comes again."""
-    record = _require(learner.engine.store, reference)
+def correct(
+    learner: "Learner", audit: AuditLog, reference: str, label: str | None, who: str, pathology: str = ""
+) -> None:
+    """Give a case another label or pathology, or with None as the label, withdraw it. An empty one is left as it is.
+
+    No correction is undone when the evidence comes again.
+    """
+    database, record = learner.database, _require(learner.engine.store, reference)
     case, kind = record.case, kind_of(record.case)
-    if label is not None and label not in kind.labels:
+    if label and label not in kind.labels:
         if not kind.labels:
             raise LikecaseError(f"a {kind.noun} case has no label to correct: it learns from its report")
         raise LikecaseError(f"the label of a {kind.noun} case is one of: {', '.join(kind.labels)}")
-    corrections.put(learner.database, Correction(case.patient.id, kind.name, case.id, label))
+    if pathology and not has_pathology(replace(case, label=label) if label else case):
+        raise LikecaseError("only a lesion has a pathology, and this case is none")
+    if pathology and pathology not in PATHOLOGIES:
+        raise LikecaseError(f"the pathology is one of: {', '.join(PATHOLOGIES)}")
+    with database.transaction():
+        earlier = corrections.of_case(database, kind.name, case.id) or Correction("", "", "", "")
+        kept_label = earlier.label if label == "" else label
+        corrections.put(
+            database, Correction(case.patient.id, kind.name, case.id, kept_label, pathology or earlier.pathology)
+        )
     learner.relearn(case.patient.id)
-    audit("relabelled" if label else "withdrawn", who, cases=[record.reference], label=label)
+    if label != "":
+        audit("relabelled" if label else "withdrawn", who, cases=[record.reference], label=label)
+    if pathology:
+        audit("pathology corrected", who, cases=[record.reference], pathology=pathology)
 
 
 def _require(store: Store, reference: str) -> Record[Any]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from likecase.cases import Biopsy, Case, Pathology, Patient
+from likecase.cases import Biopsy, Case, Patient
 from likecase.errors import UnusableError
+from likecase.kinds.corrections import corrected
 from likecase.kinds.protocol import Kind
 from likecase.kinds.tables import Tables
 from likecase.library.records import Record
@@ -88,16 +89,12 @@ def _changes(
         if first != [case, planned.source]:
             raise UnusableError(f"line {line} has the same id")
         stored = _stored_as(database, index, case)
-        correction = corrections.of_case(database, index.kind, row.id)
-        withdrawn = correction and not correction.label
+        shown = corrected(case, corrections.of_case(database, index.kind, row.id))
         is_same = stored and (stored.stated or stored.case, stored.source) == (case, planned.source)
-        if line != row.line or withdrawn or is_same:
+        if line != row.line or shown is None or is_same:
             outcome.unchanged += 1
-        elif correction:
-            corrected = replace(case, label=correction.label)
-            changes.append(_Change(row, replace(planned, case=corrected, stated=case)))
         else:
-            changes.append(_Change(row, replace(planned, case=case)))
+            changes.append(_Change(row, replace(planned, case=shown, stated=None if shown == case else case)))
 
     for row in rows:
         if bad := row if isinstance(row, BadRow) else attempt(sort_out, row):
@@ -147,20 +144,22 @@ def import_biopsies(
 ) -> Imported:
     """Store biopsy results, and attach them to their patients' cases."""
     outcome = Imported(bad=[row for row in rows if isinstance(row, BadRow)])
-    results: dict[Biopsy, set[Pathology]] = {}
+    results: dict[tuple[Patient, str, str], list[Biopsy]] = {}
     for row in rows:
         if isinstance(row, Biopsy) and _is_erased(learner.database, row.patient):
             outcome.erased += 1
         elif isinstance(row, Biopsy):
             patient = identities.current(learner.database, row.patient)
-            results.setdefault(replace(row, patient=patient, pathology=""), set()).add(row.pathology)
-    for biopsy, pathologies in results.items():
+            results.setdefault((patient, row.laterality, row.date), []).append(replace(row, patient=patient))
+    for same_day in results.values():
+        biopsy = min(same_day, key=lambda one: one.certainty != "biopsy")
         # Two results for one breast and day are two lesions, and nothing says which is the drawn one.
-        pathology = pathologies.pop() if len(pathologies) == 1 else ""
-        earlier = biopsies.put(learner.database, replace(biopsy, pathology=pathology))
-        outcome.unchanged += earlier == pathology
+        if len({one.pathology for one in same_day}) > 1:
+            biopsy = replace(biopsy, pathology="")
+        earlier = biopsies.put(learner.database, biopsy)
+        outcome.unchanged += earlier == biopsy
         outcome.added += earlier is None
-        outcome.replaced += earlier not in (None, pathology)
+        outcome.replaced += earlier not in (None, biopsy)
         learner.relearn(biopsy.patient.id)
         progress(1)
     return outcome

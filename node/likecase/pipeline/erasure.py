@@ -50,6 +50,8 @@ class Eraser:
     admit_inbox: Callable[[], None] = lambda: None
     """Returns once all that lay in the inbox is in the database."""
     heartbeat: Heartbeat = no_heartbeat
+    relearn: Callable[[str], None] = lambda patient_id: None
+    """Brings the cases under a patient ID in line with the evidence that is left."""
 
     def erase_patient(self, patient: Patient, who: str, *, exact: bool = False) -> Erased:
         """Erase a patient, under every ID that was merged with hers.
@@ -160,6 +162,8 @@ class Eraser:
                     self._remove(ErasedPatientId(patient_id, has_cases))
                 if has_cases or instances.has_patient(database, patient_id):
                     jobs.schedule(database, LearnPatient(patient_id))
+            if has_cases and not job.patients:  # Her other cases may quote a report of the erased study.
+                self.relearn(patient_id)
         self._remove_files(job)
 
     def _remove_traces(self, cases: Sequence[ErasedCase]) -> None:

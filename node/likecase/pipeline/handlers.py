@@ -60,7 +60,9 @@ def run_job(home: Home, heartbeat: Heartbeat, subject: Subject) -> Retry | Failu
     if isinstance(subject, FinishErasure):
         from likecase.pipeline.erasure import Eraser
 
-        Eraser(home.database, home.engine, home.audit, heartbeat=heartbeat).finish()
+        Eraser(
+            home.database, home.engine, home.audit, heartbeat=heartbeat, relearn=home.learner(heartbeat).relearn
+        ).finish()
         return None
     assert isinstance(subject, TrainKind)
     from likecase.pipeline.learning.retraining import train

@@ -11,7 +11,7 @@ from filelock import Timeout
 
 from likecase.cases import Origin
 from likecase.errors import StorageError
-from likecase.kinds.registry import training_due
+from likecase.kinds.registry import rules_name, training_due
 from likecase.network.catch_up import catch_ups
 from likecase.network.dimse.storage_scp import StorageScp
 from likecase.pipeline import handlers, retention
@@ -25,11 +25,12 @@ from likecase.pipeline.jobs.dispatcher import Dispatcher
 from likecase.pipeline.jobs.outcomes import Outcome
 from likecase.pipeline.jobs.scheduler import Scheduler, every
 from likecase.pipeline.jobs.worker import Worker
-from likecase.storage import deliveries, jobs, releases, requests
+from likecase.storage import deliveries, jobs, relearning, releases, requests
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.inbox import Inbox
 from likecase.storage.jobs import Job, JobKind, Retry, TrainKind
+from likecase.text.reading import Reader
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +45,14 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
     """
     settings, database = home.settings, home.database
     with ExitStack() as stack:
-        try:
-            # `status` takes the lock for an instant to see whether it is free.
-            stack.enter_context(home.layout.lock("serve").acquire(timeout=1))
-        except Timeout:
-            raise StorageError(f"another `likecase serve` is already running on {home.path}") from None
+        # `status` takes the lock for an instant to see whether it is free.
+        if not _take(home, "serve", stack, 1):
+            if not home.layout.is_locked("stand-in"):
+                raise StorageError(f"another `likecase serve` is already running on {home.path}")
+            with home.layout.lock("successor"):
+                if not _await_lock(home, "serve", stack, stopped):
+                    yield
+                    return
         retention.remove_partial_files(home.layout)
         restart_quiet_periods(database, settings.node.quiet_seconds)
         home.layout.record_start(home.clock.now())
@@ -63,13 +67,9 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
             "Listening on port %d as %s and %s", settings.node.port, settings.node.ae_title, settings.node.ask_ae_title
         )
 
-        if not _take_work(home, stack):
-            log.info("Waiting for another command to hand its work over. Objects are received meanwhile")
-            while not _take_work(home, stack, 0.2):
-                if stopped():
-                    yield
-                    return
-            log.info("Took the work over")
+        if not (_take(home, "work", stack) or _await_lock(home, "work", stack, stopped)):
+            yield
+            return
         loops = _Loops(home, stack)
         loops.add_worker("answer").start()
         loops.add_jobs("fetch", partial(fetching.fetch, database, home.inbox, settings))
@@ -81,9 +81,25 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
             loops.scheduler.add_loop(partial(delivery.deliver, database, settings, peer))
         for catch_up in catch_ups(settings):
             loops.scheduler.add_loop(every(catch_up.interval, catch_up.announce))
+        loops.scheduler.add_loop(lambda: 0 if relearning.queue_some(database) else math.inf)
         interval = min(MAINTENANCE_SECONDS, settings.node.retention_days * 86_400)
         loops.scheduler.add_loop(every(interval, partial(_maintain, home)))
         yield
+
+
+@contextmanager
+def standing_in(home: Home) -> Iterator[Callable[[], None]]:
+    """Run the node for a command, unless one is running. Yields a function that lets a waiting `serve` take over."""
+    with ExitStack() as stack:
+        if not home.layout.is_served():
+            stack.enter_context(serving(home))
+            _take(home, "stand-in", stack, 1)
+
+        def hand_over() -> None:
+            if home.layout.is_locked("successor"):
+                stack.close()
+
+        yield hand_over
 
 
 def drain(home: Home, progress: Callable[[int], None] = lambda left: None, *, learn: bool = True) -> None:
@@ -105,17 +121,27 @@ def drain(home: Home, progress: Callable[[int], None] = lambda left: None, *, le
             if home.layout.is_served():
                 stack.close()  # The node takes over, as only it answers.
                 loops = None
-            elif loops is None and _take_work(home, stack):
+            elif loops is None and _take(home, "work", stack):
                 loops = _Loops(home, stack)
             time.sleep(0.1)
 
 
-def _take_work(home: Home, stack: ExitStack, seconds: float = 0) -> bool:
-    """Hold the home's work lock until `stack` closes. Returns False if another process keeps it for so many seconds."""
+def _take(home: Home, lock: str, stack: ExitStack, seconds: float = 0) -> bool:
+    """Hold one of the home's locks until `stack` closes. Returns False if another keeps it for so many seconds."""
     try:
-        stack.enter_context(home.layout.lock("work").acquire(timeout=seconds))
+        stack.enter_context(home.layout.lock(lock).acquire(timeout=seconds))
     except Timeout:
         return False
+    return True
+
+
+def _await_lock(home: Home, lock: str, stack: ExitStack, stopped: Callable[[], bool]) -> bool:
+    """Take a lock once the command that has it lets go. Returns False if the node is stopped first."""
+    log.info("Waiting for another command to hand its work over")
+    while not _take(home, lock, stack, 0.2):
+        if stopped():
+            return False
+    log.info("Took the work over")
     return True
 
 
@@ -194,5 +220,8 @@ def _record_release(database: Database, inbox: Inbox, peer: str, uids: Sequence[
 
 def _maintain(home: Home) -> None:
     retention.expire(home.database, home.store, home.settings.node.retention_days)
-    for kind in training_due(home.store, home.settings):
+    terminology = Reader(home.settings.text.terminologies).name
+    if patients := relearning.adopt(home.database, rules_name(terminology)):
+        log.info("The rules for reading reports have changed: learning again from %d patients", patients)
+    for kind in training_due(home.store, home.settings, terminology):
         jobs.schedule(home.database, TrainKind(kind))

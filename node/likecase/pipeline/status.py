@@ -6,7 +6,7 @@ from typing import Any
 from likecase.kinds.registry import all_kinds
 from likecase.library.store import Store
 from likecase.search.vote_records import read_records
-from likecase.storage import counts, hl7_outcomes, instances, work
+from likecase.storage import counts, doubts, hl7_outcomes, instances, uses, work
 from likecase.storage.database import Database
 from likecase.storage.inbox import Arrival, Inbox
 from likecase.storage.work import WorkItem
@@ -22,7 +22,9 @@ class Status:
         """How many objects, jobs and deliveries are still to do."""
         # Work moves from the inbox to a job to a delivery, so counting in that order cannot miss it.
         unread = len(self.inbox.names())
-        return unread + sum(counts.total(self.database, what, "queued") for what in ("jobs", "deliveries"))
+        return unread + sum(
+            counts.total(self.database, what, "queued") for what in ("relearning", "jobs", "deliveries")
+        )
 
     def summary(self) -> dict[str, Any]:
         """What `likecase status --json` prints."""
@@ -48,12 +50,24 @@ class Status:
             "vote_lacks": {kind.name: lack for kind, state in states.items() if (lack := kind.vote_lacks(state))},
             "votes": {kind.name: self._votes(kind.name) for kind in states},
             "hl7_messages": hl7_outcomes.totals(database),
+            "reports": self.outcomes("reports"),
+            "drawings": self.outcomes("drawings"),
+            "review": doubts.count_waiting(database),
             "serving": database.layout.is_served(),
         }
 
     def _votes(self, kind: str) -> dict[str, Any]:
         with self.store.transaction(kind) as cases:
             return {name: record.as_json() for name, record in read_records(cases).items()}
+
+    def outcomes(self, what: counts.Counted) -> dict[str, int]:
+        """How many reports or drawings have taught, and how many have not, by the key of the reason."""
+        return {uses.TAUGHT: 0} | {one.state: one.number for one in counts.by_outcome(self.database, what)}
+
+    def untaught(self) -> dict[tuple[counts.Counted, str], int]:
+        """How many reports and drawings have taught nothing, by the reason in words."""
+        found = (*counts.by_outcome(self.database, "reports"), *counts.by_outcome(self.database, "drawings"))
+        return {(one.what, one.reason): one.number for one in found if one.reason}
 
     def problems(self, most: int = 200) -> dict[str, list[dict[str, Any]]]:
         """What failed, what waits and what was sound but of no use, each with its reason."""

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from sqlite3 import Row
 
-from likecase.cases import Biopsy, Pathology, Patient
+from likecase.cases import Biopsy, Patient
 from likecase.storage.database import Database
 from likecase.storage.table import ErasedPatient, Table
 
@@ -12,7 +13,7 @@ TABLES = (
         name="biopsies",
         columns="""
             patient_id TEXT NOT NULL, issuer TEXT NOT NULL, laterality TEXT NOT NULL, pathology TEXT NOT NULL,
-            date TEXT NOT NULL,
+            date TEXT NOT NULL, certainty TEXT NOT NULL DEFAULT '',
             PRIMARY KEY (patient_id, issuer, laterality, date)
         """,
         removed_by={ErasedPatient: "patient_id = :patient_id AND issuer = :issuer"},
@@ -20,28 +21,30 @@ TABLES = (
 )
 
 
-def put(database: Database, biopsy: Biopsy) -> Pathology | None:
-    """Store a result in place of any for the same patient, side and date. Returns the earlier one's pathology."""
+def put(database: Database, biopsy: Biopsy) -> Biopsy | None:
+    """Store a result in place of any for the same patient, side and date. Returns that earlier one."""
     key = {
         "patient_id": biopsy.patient.id,
         "issuer": biopsy.patient.issuer,
         "laterality": biopsy.laterality,
         "date": biopsy.date,
     }
-    sql = "SELECT pathology FROM biopsies WHERE (patient_id, issuer, laterality, date) = (?, ?, ?, ?)"
+    sql = "SELECT * FROM biopsies WHERE (patient_id, issuer, laterality, date) = (?, ?, ?, ?)"
     with database.transaction():
-        if (earlier := database.value(sql, *key.values())) != biopsy.pathology:
-            database.insert("biopsies", "REPLACE", pathology=biopsy.pathology, **key)
+        if (earlier := next(map(_biopsy, database.run(sql, *key.values())), None)) != biopsy:
+            database.insert("biopsies", "REPLACE", pathology=biopsy.pathology, certainty=biopsy.certainty, **key)
     return earlier
 
 
 def of_patients(database: Database, patient_ids: Iterable[str]) -> list[Biopsy]:
     """The results under these patient IDs, whatever the issuer."""
-    return [
-        Biopsy(Patient(row["patient_id"], row["issuer"]), row["laterality"], row["pathology"], row["date"])
-        for patient_id in patient_ids
-        for row in database.run("SELECT * FROM biopsies WHERE patient_id = ?", patient_id)
-    ]
+    sql = "SELECT * FROM biopsies WHERE patient_id = ?"
+    return [_biopsy(row) for patient_id in patient_ids for row in database.run(sql, patient_id)]
+
+
+def _biopsy(row: Row) -> Biopsy:
+    patient = Patient(row["patient_id"], row["issuer"])
+    return Biopsy(patient, row["laterality"], row["pathology"], row["date"], row["certainty"])
 
 
 def reassign(database: Database, prior: Patient, surviving: Patient) -> None:

@@ -12,6 +12,7 @@ TABLES = (
         columns="""
             patient_id TEXT NOT NULL, kind TEXT NOT NULL, case_id TEXT NOT NULL,
             label TEXT,                  -- NULL withdraws the case
+            pathology TEXT NOT NULL DEFAULT '',
             PRIMARY KEY (kind, case_id)
         """,
         indexes={"corrections_by_patient": "(patient_id)"},
@@ -31,7 +32,9 @@ class Correction:
     kind: str
     case_id: str
     label: str | None
-    """None withdraws the case."""
+    """None withdraws the case, and an empty one leaves its label to the evidence."""
+    pathology: str = ""
+    """What staff have stated of its pathology, if anything."""
 
 
 def put(database: Database, correction: Correction) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 from likecase.storage.database import Database
 from likecase.storage.table import Table
 
-Counted = Literal["objects", "jobs", "answers", "deliveries", "marks"]
+Counted = Literal["objects", "jobs", "answers", "deliveries", "marks", "reports", "drawings", "relearning"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,10 @@ _COUNTERS = (
     _by_state("jobs", "jobs", "state", state="@state"),
     _by_state("answers", "answers", "peer", peer="@peer", state="'kept'"),
     _by_state("deliveries", "deliveries", "state", peer="@peer", state="@state"),
+    _Counter(
+        "uses", "counts", "outcome", "0", {"what": "@what", "peer": "''", "state": "@outcome", "reason": "@reason"}
+    ),
+    _by_state("relearning", "relearning", "patient_id", state="'queued'"),
     _by_state("marks", "marks", "helpful"),
     _Counter(
         *("instances", "arrivals", "patient_id, study_uid, accession, peer, kind, received", "@received"),
@@ -123,6 +127,11 @@ def total(database: Database, what: Counted, *states: str) -> int:
     """How many there are in these states, or in any."""
     rows = database.select(Count, "SELECT * FROM counts WHERE what = ?", what)
     return sum(row.number for row in rows if row.state in states or not states)
+
+
+def by_outcome(database: Database, what: Counted) -> list[Count]:
+    """What learning made of the reports, or of the drawings, commonest first."""
+    return database.select(Count, "SELECT * FROM counts WHERE what = ? ORDER BY number DESC, state", what)
 
 
 def unused_objects(database: Database, most: int) -> list[Count]:

@@ -52,8 +52,16 @@ def upgrade(database: Database) -> None:
     )
     database.run("ALTER TABLE answers ADD COLUMN issuer TEXT NOT NULL DEFAULT ''")
     _retire_withdrawn(database)
+    _add_evidence(database)
     database.run("DROP INDEX instances_2_by_key")
     database.run("DROP TABLE instances_1")
+
+
+def _add_evidence(database: Database) -> None:
+    """Format 1 did not tell a benign biopsy from a benign follow-up, and staff could not correct a pathology."""
+    database.run("ALTER TABLE corrections ADD COLUMN pathology TEXT NOT NULL DEFAULT ''")
+    database.run("ALTER TABLE biopsies ADD COLUMN certainty TEXT NOT NULL DEFAULT ''")
+    database.run("UPDATE biopsies SET certainty = 'biopsy' WHERE pathology != 'benign'")
 
 
 def _copy_instances(database: Database) -> None:

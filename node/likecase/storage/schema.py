@@ -14,6 +14,7 @@ from likecase.storage import (
     corrections,
     counts,
     deliveries,
+    doubts,
     exclusions,
     feedback,
     hl7_outcomes,
@@ -22,9 +23,11 @@ from likecase.storage import (
     jobs,
     migrations,
     receipts,
+    relearning,
     releases,
     requests,
     retired_cases,
+    uses,
 )
 from likecase.storage.database import Database
 from likecase.storage.disk import remove
@@ -42,6 +45,9 @@ TABLES: tuple[Table, ...] = (
     *biopsies.TABLES,
     *corrections.TABLES,
     *retired_cases.TABLES,
+    *doubts.TABLES,
+    *uses.TABLES,
+    *relearning.TABLES,
     *identities.TABLES,
     *exclusions.TABLES,
     *backfill.TABLES,
@@ -86,8 +92,13 @@ def _is_named(database: Database, name: str) -> bool:
 
 
 def is_empty(database: Database) -> bool:
-    """Whether no table has a row."""
-    return not any(database.value(f"SELECT 1 FROM {table.name} LIMIT 1") for table in TABLES)
+    """Whether nothing is held of any patient or user."""
+    tables = (
+        table
+        for module in (instances, biopsies, corrections, identities, exclusions, accounts)
+        for table in module.TABLES
+    )
+    return not any(database.value(f"SELECT 1 FROM {table.name} LIMIT 1") for table in tables)
 
 
 def stored_files(database: Database) -> list[Path]:

@@ -9,12 +9,17 @@ from typing import TypeVar
 
 from dateutil.parser import parse as parse_date
 
-from likecase.cases import Biopsy, Box, Pathology, Patient, Side
+from likecase.cases import Biopsy, Box, Certainty, Pathology, Patient, Side
 from likecase.errors import UnusableError
 from likecase.tables.cells import Cells, read_cells
 
 SIDES: dict[str, Side] = {"l": "L", "left": "L", "r": "R", "right": "R"}
-PATHOLOGIES: dict[str, Pathology] = {"benign": "benign", "benign without callback": "benign", "malignant": "malignant"}
+PATHOLOGIES: dict[str, tuple[Pathology, Certainty]] = {
+    "benign": ("benign", "biopsy"),
+    "benign without biopsy": ("benign", "without biopsy"),
+    "benign without callback": ("benign", "without biopsy"),
+    "malignant": ("malignant", "biopsy"),
+}
 _SPACING = ("mm_per_px_x", "mm_per_px_y")
 BOX = ("x", "y", "width", "height")
 
@@ -63,8 +68,8 @@ def read_reports(path: Path) -> list[ReportRow | BadRow]:
 def read_biopsies(path: Path) -> list[Biopsy | BadRow]:
     def parse(cells: Cells) -> Biopsy:
         side = choice(cells, "laterality", SIDES, required=True)
-        pathology = choice(cells, "pathology", PATHOLOGIES, required=True)
-        return Biopsy(_patient(cells), side or "", pathology or "", _date(cells.optional("date")))
+        pathology, certainty = choice(cells, "pathology", PATHOLOGIES, required=True) or ("", "")
+        return Biopsy(_patient(cells), side or "", pathology, _date(cells.optional("date")), certainty)
 
     return read_rows(path, ("patient", "laterality", "pathology"), parse)
 

@@ -1,5 +1,6 @@
 """The chest CT exams that the evidence about one patient ID calls for."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -31,37 +32,44 @@ class PlannedExam:
 
 def plan_exams(evidence: Evidence) -> Iterator[PlannedExam]:
     """An exam for each CT study."""
+    withdrawn = defaultdict(list)
+    for one in evidence.received:
+        if one.instance.kind == "ct" and one.instance.uid in evidence.withdrawn:
+            withdrawn[one.instance.study_uid].append(one.instance.uid)
     for slices in by_study([one for one in evidence.usable if one.instance.kind == "ct"]):
         first = slices[0].instance
-        report = evidence.report_text(first)
+        report = evidence.reports.of(first)
         exam = Exam(
             id=first.study_uid,
             patient=first.patient,
             study_uid=first.study_uid,
             accession=first.accession,
-            report=report,
+            report=report.text,
+            grounds=report.grounds,
             burned_in_text=all(one.instance.burned_in_text for one in slices),
         )
-        gone = (one.instance for one in evidence.received if one.instance.uid in evidence.withdrawn)
-        withdrawals = digest(*(one.uid for one in gone if one.kind == "ct" and one.study_uid == exam.study_uid))
-        yield PlannedExam(exam, tuple(slices), withdrawals)
+        yield PlannedExam(exam, tuple(slices), digest(*withdrawn[exam.study_uid]))
 
 
 class ExamLabeller(Labeller[Exam]):
     def prepare_cases(self, learning: Learning[Exam]) -> list[PreparedCase[Exam]]:
         prepared: list[PreparedCase[Exam]] = []
+        taken, stored = {one.case.id for one in learning.kept}, defaultdict(list)
+        for record in learning.stored:
+            stored[record.case.study_uid].append(record.case)
         for plan in plan_exams(learning.evidence):
-            case_id = _exam_id(learning, plan.case, {one.case.id for one in [*learning.kept, *prepared]})
+            case_id = _exam_id(learning, plan.case, stored[plan.case.study_uid], taken)
             if exam := _described(learning, replace(plan, case=replace(plan.case, id=case_id))):
                 prepared.append(exam)
+                taken.add(case_id)
         return prepared
 
 
-def _exam_id(learning: Learning[Exam], exam: Exam, taken: set[str]) -> str:
+def _exam_id(learning: Learning[Exam], exam: Exam, stored: Sequence[Exam], taken: set[str]) -> str:
     """The study's UID, unless another patient's exam has that, as after a mistaken ID was corrected."""
-    for record in learning.stored:
-        if record.case.study_uid == exam.study_uid and record.case.patient.may_be(exam.patient):
-            return record.case.id
+    for other in stored:
+        if other.patient.may_be(exam.patient):
+            return other.id
     return exam.id if exam.id not in taken and learning.claim_id(exam) else f"{exam.id}/{digest(exam.patient)[:8]}"
 
 

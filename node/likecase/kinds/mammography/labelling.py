@@ -1,19 +1,20 @@
-"""The regions that the evidence about one patient ID calls for, and their labels. Nothing here opens an image."""
+"""The regions that the evidence about one patient calls for, and their labels. Nothing here opens an image."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from datetime import date
+from enum import StrEnum
 
-from likecase.cases import Biopsy, Box, Instance, Region, Side
+from likecase.cases import Box, Ground, Instance, Label, Region, Side
 from likecase.kinds.evidence import Evidence, by_study
 from likecase.kinds.mammography.loading import one_of_each_view, takes_drawings
-from likecase.kinds.supersession import is_bare
+from likecase.kinds.mammography.schema import RegionSchema
+from likecase.kinds.review import Untaught
+from likecase.kinds.supersession import DrawnRegion, is_bare
 from likecase.storage.digests import digest
+from likecase.storage.doubts import Doubt
 from likecase.storage.instances import StoredInstance
-from likecase.text.records import Breast
-
-BIOPSY_WITHIN_DAYS = 365
+from likecase.text.locations import sizes_agree
+from likecase.text.records import Breast, Reason
 
 
 @dataclass(frozen=True)
@@ -31,85 +32,158 @@ class PlannedRegion:
 
 def plan_regions(evidence: Evidence) -> tuple[list[PlannedRegion], list[PlannedRegion]]:
     """The drawn regions, and for each image of a negative breast, the pattern for its normal regions."""
-    drawn, negative = [], []
+    drawn: list[PlannedRegion] = []
+    negative: list[PlannedRegion] = []
     for images in by_study([one for one in evidence.usable if takes_drawings(one)]):
-        report = evidence.report_text(images[0].instance)
-        breasts = evidence.report_content(images[0].instance).breasts
-        on_image = {image.instance.uid: evidence.drawn_on(image.instance) for image in images}
-        in_breast = Counter(image.instance.laterality for image in images for _ in on_image[image.instance.uid])
-        with_mass = set()
-        for image in images:
-            side = image.instance.laterality
-            breast = breasts.get(side, Breast())
-            single_mass = breast.teaches == "mass"
-            alone = in_breast[side] == 1 and not in_breast[""]
-            for one in on_image[image.instance.uid]:
-                label = one.drawing.label or ("mass" if is_bare(one.drawing) and single_mass and alone else None)
-                if label is None:
-                    continue
-                name = ",".join(f"{length:.0f}" for length in astuple(one.first_box))
-                region = replace(_region(image.instance, name, report), label=label, box=one.drawing.box)
-                if label == "mass":
-                    with_mass.add(side)
-                    if mass := breast.mass:
-                        assessment = "" if breast.assessment is None else str(breast.assessment)
-                        region = replace(region, shape=mass.shape, margins=mass.margins, assessment=assessment)
-                drawn.append(PlannedRegion(region, image, one.uid))
-        for image in one_of_each_view([one for one in images if one.instance.kind == "mammogram"]):
-            side = image.instance.laterality
-            contradicted = with_mass & {side, ""} if side else with_mass
-            if _is_negative(breasts, side) and not contradicted:
-                negative.append(PlannedRegion(_region(image.instance, "proposed", report), image))
+        study = _Study(evidence, images)
+        regions = list(filter(None, map(study.region, study.marks)))
+        drawn += regions
+        negative += study.negative_images({plan.case.laterality for plan in regions if plan.case.label == "mass"})
     return drawn, negative
 
 
-def _is_negative(breasts: Mapping[Side, Breast], side: Side) -> bool:
-    """Whether a breast gives normals. An image that does not say its side needs both to."""
-    return all(breast.teaches == "normal" for its_side, breast in breasts.items() if side in (its_side, ""))
-
-
-def _region(image: Instance, name: str, report: str) -> Region:
-    return Region(
-        id=f"{image.uid}/{name}",
-        patient=image.patient,
-        study_uid=image.study_uid,
-        accession=image.accession,
-        report=report,
-        burned_in_text=image.burned_in_text,
-        label="normal",
-        box=Box(0, 0, 0, 0),
-        image_uid=image.uid,
-        study_date=image.study_date,
-        laterality=image.laterality,
-        view=image.view,
+def doubt_about(region: Region, claim: str, question: str, reason: str = "", sentence: str = "") -> Doubt:
+    """A claim about a region that a person could settle."""
+    return Doubt(
+        kind=RegionSchema.name,
+        patient=region.patient,
+        study_uid=region.study_uid,
+        image_uid=region.image_uid,
+        box=region.box if region.image_uid else None,
+        case_id=region.id,
+        claim=claim,
+        question=question,
+        reason=reason,
+        sentence=sentence,
     )
 
 
-def with_biopsies(regions: Sequence[Region], biopsies: Sequence[Biopsy]) -> list[Region]:
-    """Give each mass the result for its patient and side, unless it could be another mass's or the results differ."""
+@dataclass(frozen=True, eq=False)
+class _Mark:
+    """A drawn region on its image."""
 
-    def view_of(region: Region) -> tuple[object, ...]:
-        return region.patient, region.study_uid, region.laterality, region.image_uid or region.view
+    image: StoredInstance
+    drawn: DrawnRegion
 
-    masses = [region for region in regions if region.label == "mass"]
-    in_view = Counter(map(view_of, masses))
-    crowded = {view_of(mass)[:3] for mass in masses if in_view[view_of(mass)] > 1}
-    attached = []
-    for region in regions:
-        results = {
-            biopsy.pathology
-            for biopsy in biopsies
-            if biopsy.patient.may_be(region.patient)
-            and biopsy.laterality == region.laterality
-            and _follows(biopsy.date, region.study_date)
-        }
-        applies = region.label == "mass" and view_of(region)[:3] not in crowded and len(results) == 1
-        attached.append(replace(region, pathology=results.pop()) if applies else region)
-    return attached
+    @property
+    def side(self) -> Side:
+        return self.image.instance.laterality
+
+    @property
+    def size_mm(self) -> float | None:
+        return self.drawn.drawing.size_mm(self.image.instance.spacing)
 
 
-def _follows(biopsy_date: str, study_date: str) -> bool:
-    try:
-        return 0 <= (date.fromisoformat(biopsy_date) - date.fromisoformat(study_date)).days <= BIOPSY_WITHIN_DAYS
-    except ValueError:  # A date that is not known rules nothing out.
-        return True
+class _Study:
+    """Checks the drawings of one study against its report."""
+
+    def __init__(self, evidence: Evidence, images: Sequence[StoredInstance]) -> None:
+        self._review, self._images = evidence.review, images
+        self._report = evidence.reports.of(images[0].instance)
+        self._breasts = self._report.content.breasts
+        self.marks = []
+        for mark in (_Mark(image, drawn) for image in images for drawn in evidence.drawn_on(image.instance)):
+            if is_bare(mark.drawn.drawing) and self._review.decision(self._doubt(mark)) is False:
+                self._note(Untaught.REJECTED, mark)
+            else:
+                self.marks.append(mark)
+
+    def region(self, mark: _Mark) -> PlannedRegion | None:
+        """The region that a drawing gives, if it gives one."""
+        drawing, breast = mark.drawn.drawing, self._breasts.get(mark.side, Breast())
+        grounds = [Ground(fact="label", source="drawing", uid=mark.drawn.uid, words=drawing.text)]
+        label: Label | None = drawing.label
+        if not is_bare(drawing) and not label:
+            self._review.note([mark.drawn.uid], Untaught.OTHER_NAME)
+            return None
+        if not label and (objection := self._objection(mark)):
+            reason, told = objection
+            if not (told and self._review.accepts(self._doubt(mark, reason, self._report.quote(told.sentence)))):
+                self._note(reason, mark)
+                return None
+            grounds.append(Ground(fact="label", source="staff", words="Accepted in review"))
+        region = replace(self._drawn_region(mark), label=label or "mass")
+        if region.label == "mass" and (mass := breast.mass) and sizes_agree(mass.size_mm, mark.size_mm):
+            grounds.append(self._report.ground("label", mass.sentence))
+            assessment = "" if breast.assessment is None else str(breast.assessment)
+            region = replace(region, shape=mass.shape, margins=mass.margins, assessment=assessment)
+        return PlannedRegion(replace(region, grounds=tuple(grounds)), mark.image, mark.drawn.uid)
+
+    def _objection(self, mark: _Mark) -> tuple[StrEnum, Breast | None] | None:
+        """Why an unnamed drawing is not surely the reported mass, and the breast if a person could settle that."""
+        if not self._report.parts:
+            return Untaught.NO_REPORT, None
+        possible = [one for side, one in self._breasts.items() if mark.side in (side, "") and _may_have_mass(one)]
+        if not possible:
+            return Untaught.NO_MASS_REPORTED, None
+        breast = possible[0]
+        if reason := breast.reason or (not mark.side and Reason.SIDE_UNCLEAR):
+            return reason, breast
+        stated = breast.mass.size_mm if breast.mass else None
+        if not sizes_agree(stated, mark.size_mm):
+            return Untaught.SIZE_DIFFERS, breast
+        fitting = [one for one in self.marks if one.side in (mark.side, "") and sizes_agree(stated, one.size_mm)]
+        if len(fitting) > 1 and not (stated and _are_views_of_one(fitting)):
+            return Untaught.SEVERAL_DRAWINGS, breast
+        return None
+
+    def negative_images(self, with_mass: set[Side]) -> Iterator[PlannedRegion]:
+        """The images of each breast that the report calls negative, and in which nobody has drawn a mass."""
+        for image in one_of_each_view([one for one in self._images if one.instance.kind == "mammogram"]):
+            side = image.instance.laterality
+            # An image that does not say its side needs both to be negative.
+            breasts = [breast for its_side, breast in self._breasts.items() if side in (its_side, "")]
+            if any(breast.teaches != "normal" for breast in breasts):
+                continue
+            if with_mass & {side, ""} if side else with_mass:
+                self._note(Reason.CONTRADICTION)
+            else:
+                ground = self._report.ground("label", breasts[0].sentence)
+                yield PlannedRegion(replace(self._region(image.instance, "proposed"), grounds=(ground,)), image)
+        sides = {image.instance.laterality for image in self._images}
+        imaged = [breast for side, breast in self._breasts.items() if sides & {side, ""}]
+        if any(breast.teaches == "mass" for breast in imaged):
+            self._note(Untaught.NO_DRAWING)
+        elif all(breast.reason for breast in imaged):
+            # The reasons are listed from the general to the particular.
+            self._note(max((breast.reason for breast in imaged if breast.reason), key=list(Reason).index))
+
+    def _note(self, reason: StrEnum, mark: _Mark | None = None) -> None:
+        """Give the report, and a drawing, the reason why they may teach nothing."""
+        if reason != Untaught.NO_MASS_REPORTED:
+            self._review.note((part.id for part in self._report.parts), reason)
+        self._review.note([mark.drawn.uid] if mark else [], reason)
+
+    def _doubt(self, mark: _Mark, reason: str = "", sentence: str = "") -> Doubt:
+        size = f" of {mark.size_mm:.0f} mm" if mark.size_mm else ""
+        return doubt_about(self._drawn_region(mark), "mass", f"Does this drawing{size} mark a mass?", reason, sentence)
+
+    def _drawn_region(self, mark: _Mark) -> Region:
+        name = ",".join(f"{length:.0f}" for length in astuple(mark.drawn.first_box))
+        return replace(self._region(mark.image.instance, name), box=mark.drawn.drawing.box)
+
+    def _region(self, image: Instance, name: str) -> Region:
+        return Region(
+            id=f"{image.uid}/{name}",
+            patient=image.patient,
+            study_uid=image.study_uid,
+            accession=image.accession,
+            report=self._report.text,
+            burned_in_text=image.burned_in_text,
+            label="normal",
+            box=Box(0, 0, 0, 0),
+            image_uid=image.uid,
+            study_date=image.study_date,
+            laterality=image.laterality,
+            view=image.view,
+        )
+
+
+def _may_have_mass(breast: Breast) -> bool:
+    return breast.teaches == "mass" or bool(breast.reason and breast.reason.needs_review)
+
+
+def _are_views_of_one(marks: Sequence[_Mark]) -> bool:
+    """Whether drawings of the reported size are one mass, measured once on each of several images."""
+    measured = all(one.size_mm and (is_bare(one.drawn.drawing) or one.drawn.drawing.label == "mass") for one in marks)
+    return measured and len({one.image.key for one in marks}) == len(marks) and len({one.side for one in marks}) == 1

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from likecase.cases import Box, Label, Pathology, Region, Side
+from likecase.cases import Box, Certainty, Label, Pathology, Region, Side
 from likecase.errors import UnusableError
 from likecase.tables import rows
 from likecase.tables.cells import Cells
@@ -19,6 +19,7 @@ class RegionRow(ImageRow):
     laterality: Side
     view: str
     pathology: Pathology
+    certainty: Certainty
     shape: str
     margins: str
     assessment: str
@@ -40,6 +41,7 @@ def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadR
 
     def parse(cells: Cells) -> RegionRow:
         box = rows.box(cells)
+        pathology, certainty = (rows.choice(cells, "pathology", rows.PATHOLOGIES) if labelled else None) or ("", "")
         row = RegionRow(
             *rows.head(cells),
             *rows.image(cells, path),
@@ -47,7 +49,8 @@ def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadR
             label=rows.choice(cells, "label", _LABELS, required=True) if labelled else None,
             laterality=rows.choice(cells, "laterality", rows.SIDES) or "",
             view=cells.optional("view").upper(),
-            pathology=(rows.choice(cells, "pathology", rows.PATHOLOGIES) if labelled else None) or "",
+            pathology=pathology,
+            certainty=certainty,
             shape=cells.optional("shape"),
             margins=cells.optional("margins"),
             assessment=cells.optional("assessment"),
@@ -56,6 +59,6 @@ def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadR
             lesion=cells.optional("lesion"),
         )
         # Tables often repeat a patient's findings on each of her rows, but they describe her mass.
-        return replace(row, pathology="", shape="", margins="") if row.label == "normal" else row
+        return replace(row, pathology="", certainty="", shape="", margins="") if row.label == "normal" else row
 
     return rows.read_rows(path, ("id", "patient", "image", *rows.BOX, *(["label"] if labelled else [])), parse)

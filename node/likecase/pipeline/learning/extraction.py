@@ -58,7 +58,7 @@ class Extraction:
             for one in evidence.received
             if one.path
             and any(drawing.by_person for drawing in one.instance.drawings)
-            and one.taught in evidence.taught
+            and one.instance.uid in evidence.by_uid
         ]
         known = {one.instance.uid for one in evidence.received}
         scanned = {one.instance.study_uid for one in evidence.received if one.instance.kind == "ct"}

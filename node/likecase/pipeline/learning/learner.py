@@ -7,23 +7,28 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from likecase.cases import Biopsy
+from likecase.cases import Biopsy, Case
 from likecase.kinds.engine import Engine
 from likecase.kinds.evidence import Evidence
-from likecase.kinds.registry import all_kinds
+from likecase.kinds.registry import all_kinds, rules_name
+from likecase.kinds.review import Review
 from likecase.pipeline.jobs.heartbeat import Heartbeat, no_heartbeat
 from likecase.pipeline.jobs.outcomes import Crash, outcome_of
 from likecase.pipeline.jobs.pool import Pool
 from likecase.pipeline.learning import retraining
+from likecase.pipeline.learning.doubts import queue_change
 from likecase.pipeline.learning.extraction import Extraction
 from likecase.pipeline.learning.updating import CaseUpdate
+from likecase.pipeline.learning.uses import uses_of
 from likecase.pipeline.upgrading import read_again
 from likecase.settings import Settings
-from likecase.storage import answers, biopsies, corrections, identities, instances, jobs
+from likecase.storage import answers, biopsies, corrections, doubts, identities, instances, jobs, relearning, uses
 from likecase.storage.corrections import Correction
 from likecase.storage.database import Database
+from likecase.storage.doubts import StoredDoubt
 from likecase.storage.instances import StoredInstance
 from likecase.storage.jobs import LearnPatient, Retry
+from likecase.text.content import read_content
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +44,17 @@ class _Snapshot:
     received: list[StoredInstance]
     biopsies: list[Biopsy]
     corrections: list[Correction]
+    doubts: list[StoredDoubt]
+
+    @property
+    def decided(self) -> list[StoredDoubt]:
+        return [one for one in self.doubts if one.accepted is not None]
 
     @property
     def version(self) -> object:
         """What must not change while she is learnt from. It leaves out the reasons, which learning itself writes."""
         received = [(one.version, one.last_taught, one.instance.patient, one.failed) for one in self.received]
-        return received, self.biopsies, self.corrections
+        return received, self.biopsies, self.corrections, self.decided
 
 
 @dataclass(frozen=True)
@@ -91,18 +101,39 @@ class Learner:
         known |= {
             identities.current(database, record.case.patient) for record in self.engine.store.cases_of(patient_id)
         }
+        learnt: list[tuple[Evidence, list[Case]]] = []
         for hers in identities.distinct_patients(known):
             received = [one for one in snapshot.received if one.instance.patient in hers]
             results = [biopsy for biopsy in snapshot.biopsies if biopsy.patient in hers]
-            evidence = Evidence(received, results, proposals, self.engine.reader)
+            evidence = Evidence(received, results, proposals, self.engine.reader, Review(snapshot.decided))
+            cases: list[Case] = []
             for kind in all_kinds():
                 index, labeller = self.engine.indexes[kind.name], kind.labeller()
-                update = CaseUpdate(database, index, labeller, patient_id, hers, evidence, extraction)
-                labels = {one.case_id: one.label for one in snapshot.corrections if one.kind == kind.name}
-                update.run(labels, lambda: self._snapshot(patient_id).version == snapshot.version)
+                corrected = {one.case_id: one for one in snapshot.corrections if one.kind == kind.name}
+                update = CaseUpdate(database, index, labeller, patient_id, hers, evidence, extraction, corrected)
+                cases += update.run(lambda: self._snapshot(patient_id).version == snapshot.version)
                 postponed = postponed or update.postponed
             extraction.fetch_missing_images(evidence)
+            learnt.append((evidence, cases))
+        self._record(patient_id, snapshot, learnt, extraction)
         return postponed
+
+    def _record(
+        self, patient_id: str, snapshot: _Snapshot, learnt: Sequence[tuple[Evidence, list[Case]]], files: Extraction
+    ) -> None:
+        """Store the doubts that were raised, and what became of each report and drawing."""
+        database, most = self.database, self.settings.node.review_queue
+        queued = [one for one in snapshot.doubts if one.accepted is None]
+        room = most - doubts.count_waiting(database) + len(queued)
+        change = queue_change(self.engine, files, [evidence for evidence, _ in learnt], queued, room)
+        used = [use for evidence, cases in learnt for use in uses_of(evidence, cases)]
+        with database.transaction():
+            # She may have been erased meanwhile, or another process may have queued these doubts.
+            if (now := self._snapshot(patient_id)).version == snapshot.version:
+                uses.put(database, patient_id, used)
+                relearning.note_first_rules(database, rules_name(self.engine.reader.name))
+                if now.doubts == snapshot.doubts:
+                    change.store(database, most)
 
     def _set_aside_unreadable_reports(self, received: Sequence[StoredInstance]) -> bool:
         """Find the reports that the reader fails on, so that each costs only itself. Returns whether there were any."""
@@ -111,7 +142,7 @@ class Learner:
             if one.instance.report and not one.failed:
                 try:
                     with self.heartbeat([one.version]):
-                        self.engine.reader.read(one.instance.report.text)
+                        read_content(self.engine.reader, one.instance.report.text, one.instance.report.about)
                 except Exception as error:
                     if isinstance(crash := outcome_of(error), Crash):
                         log.warning("Set aside report %s from %s: %s", one.key[:12], one.peer or "import", crash.reason)
@@ -126,4 +157,5 @@ class Learner:
                 instances.evidence_of(database, patient_id),
                 biopsies.of_patients(database, [patient_id]),
             )
-            return _Snapshot(ids, received, results, corrections.of_patients(database, ids))
+            corrected = corrections.of_patients(database, ids)
+            return _Snapshot(ids, received, results, corrected, doubts.of_patients(database, ids))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Generic
 
 from likecase.cases import Box, Patient
+from likecase.kinds.corrections import corrected
 from likecase.kinds.evidence import Evidence
 from likecase.kinds.labelling import Files, Labeller
 from likecase.kinds.supersession import SAME_REGION
@@ -14,6 +15,7 @@ from likecase.library.transaction import CaseTransaction
 from likecase.search.index import CaseIndex
 from likecase.search.prepared import PreparedCase
 from likecase.storage import identities, instances, jobs, retired_cases
+from likecase.storage.corrections import Correction
 from likecase.storage.database import Database
 from likecase.storage.jobs import LearnPatient
 from likecase.storage.retired_cases import CaseIdentity
@@ -31,11 +33,12 @@ class CaseUpdate(Generic[C]):
         hers: Collection[Patient],
         evidence: Evidence,
         files: Files,
+        corrections: Mapping[str, Correction],
     ) -> None:
         """`hers` are the current identities of one person, and `patient_id` the ID under which her cases are sought."""
         self._database, self._labeller, self._patient_id, self._hers = database, labeller, patient_id, hers
         self.index, self.evidence, self.files = index, evidence, files
-        self.postponed = ""
+        self.corrections, self.postponed = corrections, ""
         self._claimed: list[C] = []
         self._imported: list[PreparedCase[C]] = []
         self._without_evidence: list[PreparedCase[C]] = []
@@ -56,17 +59,19 @@ class CaseUpdate(Generic[C]):
         self._known = {one.case_id: one for one in retired if one.kind == index.kind}
         self._known |= {record.case.id: self._identity(record) for record in self.stored}
 
-    def run(self, labels: Mapping[str, str | None], is_current: Callable[[], bool]) -> None:
-        """Derive the cases and store them, unless `is_current` says that the evidence has changed meanwhile.
-
-        `labels` holds staff's corrections by case ID, where None withdraws the case.
-        """
-        prepared = list(_corrected([*self._imported, *self._labeller.prepare_cases(self)], labels))
+    def run(self, is_current: Callable[[], bool]) -> list[C]:
+        """Derive the cases and return them. They are stored unless `is_current` says that the evidence has changed."""
+        prepared = list(self._corrected([*self._imported, *self._labeller.prepare_cases(self)]))
         cases = self._labeller.with_outcomes([one.case for one in prepared], self.evidence)
         derived = [replace(one, case=case) for one, case in zip(prepared, cases, strict=True)]
-        self._store(
-            [self._finished(one) for one in [*_corrected(self._without_evidence, labels), *derived]], is_current
-        )
+        self._store([self._finished(one) for one in [*self._corrected(self._without_evidence), *derived]], is_current)
+        return list(cases)
+
+    def _corrected(self, prepared: Sequence[PreparedCase[C]]) -> Iterator[PreparedCase[C]]:
+        """The cases as staff have corrected them, and without those that they have withdrawn."""
+        for one in prepared:
+            if case := corrected(one.case, self.corrections.get(one.case.id)):
+                yield replace(one, case=case)
 
     def identify(self, drawn: Sequence[C]) -> list[C]:
         taken, free = {case.id for case in drawn}, defaultdict[str, dict[str, Box]](dict)
@@ -147,12 +152,3 @@ class CaseUpdate(Generic[C]):
         for survivor in {one.case.patient.id for one in changed} - {self._patient_id}:
             if self.index.store.cases_of(survivor):
                 jobs.schedule(database, LearnPatient(survivor))
-
-
-def _corrected(prepared: Sequence[PreparedCase[Any]], labels: Mapping[str, str | None]) -> Iterator[PreparedCase[Any]]:
-    """The cases as staff have relabelled them, and without those that they have withdrawn."""
-    for one in prepared:
-        if one.case.id not in labels:
-            yield one
-        elif label := labels[one.case.id]:
-            yield replace(one, case=replace(one.case, label=label))

@@ -1,0 +1,45 @@
+"""A case as staff have corrected it."""
+
+from dataclasses import replace
+from typing import Any
+
+from likecase.cases import Case, Certainty, Ground, Pathology
+from likecase.library.records import C
+from likecase.storage.corrections import Correction
+
+PATHOLOGIES: dict[str, tuple[Pathology, Certainty]] = {
+    "malignant": ("malignant", "biopsy"),
+    "benign": ("benign", "biopsy"),
+    "benign-without-biopsy": ("benign", "without biopsy"),
+    "unknown": ("", ""),
+}
+"""What staff may state of a lesion's pathology."""
+
+
+def has_pathology(case: Case) -> bool:
+    """Whether a case is a lesion, which can have a pathology."""
+    return hasattr(case, "pathology") and getattr(case, "label", "") != "normal"
+
+
+def corrected(case: C, correction: Correction | None) -> C | None:
+    """The case with the label and pathology that staff have given it, or None if they have withdrawn it."""
+    if correction is None:
+        return case
+    if correction.label is None:
+        return None
+    changes: dict[str, Any] = {}
+    grounds = []
+    if correction.label:
+        changes["label"] = correction.label
+        grounds.append(Ground(fact="label", source="staff"))
+    if correction.pathology:
+        pathology, certainty = PATHOLOGIES[correction.pathology]
+        stated = {"pathology": pathology, "certainty": certainty, "histology": ""}
+        changes |= {name: value for name, value in stated.items() if hasattr(case, name)}
+        grounds.append(Ground(fact="pathology", source="staff", certainty=certainty))
+    overruled = {ground.fact for ground in grounds}
+    return replace(case, **changes, grounds=(*(one for one in case.grounds if one.fact not in overruled), *grounds))
+
+
+def is_corrected(case: Case, fact: str) -> bool:
+    return any((ground.fact, ground.source) == (fact, "staff") for ground in case.grounds)
