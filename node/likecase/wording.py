@@ -108,7 +108,7 @@ def record_line(tally: Tally, cases: str, was: str, were: str) -> str:
         return ""
     where = "of a public collection" if past.shipped else "here"
     level = "this low" if tally.vote < 0.35 else "this high" if tally.vote > 0.65 else "like this"
-    shipped = " (the calibration that comes with Likecase)" if past.shipped else ""
+    shipped = " (shipped calibration)" if past.shipped else ""
     if not past.cases:
         return f"None of the {cases} {where} has had a vote {level}{shipped}"
     outcome = f"{past.positives or 'none'} {were if past.positives > 1 else was}"

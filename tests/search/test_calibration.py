@@ -68,4 +68,4 @@ def test_the_record_counts_the_cases_with_about_the_same_vote():
         return record_line(records.calibrated(Tally("mass", 0.03, 1, 0.5)), "masses", "was a cancer", "were cancers")
 
     assert line(VoteRecords(measure({"mass": past}), {})) == "Of 61 masses here with a vote this low, 5 were cancers"
-    assert "comes with Likecase" in line(VoteRecords({}, SHIPPED))
+    assert "shipped calibration" in line(VoteRecords({}, SHIPPED))

@@ -20,7 +20,9 @@ def evaluate_exams(
     seed: Annotated[int, typer.Option(min=0, help="Deals the patients into other folds.")] = 0,
     paper_table: Annotated[bool, typer.Option("--paper-table", help="Every cell of the paper's Table 1.")] = False,
     join_reports: Annotated[bool, typer.Option("--join-reports", help="Join a patient's reports into one.")] = False,
-    nested: Annotated[bool, typer.Option("--nested", help="Also choose the settings by inner folds. Slow.")] = False,
+    nested: Annotated[
+        bool, typer.Option("--nested", help="Also choose the settings, and calibrate the votes, by inner folds. Slow.")
+    ] = False,
     terminology: Annotated[list[Path] | None, typer.Option(help="A further terminology. May be repeated.")] = None,
     out: Annotated[Path, typer.Option(help="The folder for exams.html and exams.json.")] = Path("evaluation"),
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON, and nothing else.")] = False,
@@ -31,6 +33,8 @@ def evaluate_exams(
     from likecase.evaluation.exams.experiments import ExamEvaluation, Plan, evaluate
     from likecase.evaluation.exams.report import comparisons, score_table, truth_note, write_exams_page
     from likecase.evaluation.exams.subjects import read_subjects
+    from likecase.evaluation.exams.votes import score_votes
+    from likecase.kinds.chest.voting import unseen_terms
     from likecase.text.reading import Reader
 
     if folds and leave_one_out:
@@ -42,10 +46,14 @@ def evaluate_exams(
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        subjects, left_out = read_subjects(table, truth, classes, Reader(terminology or ()), advance)
+        reader = Reader(terminology or ())
+        subjects, left_out = read_subjects(table, truth, classes, reader, advance)
         for line in left_out:
             warn(f"left out {line}")
-        result = ExamEvaluation(plan, "table" if truth else "reports", *evaluate(subjects, plan, advance), left_out)
+        votes = score_votes(subjects, unseen_terms(reader.terminology), advance) if nested else None
+        result = ExamEvaluation(
+            plan, "table" if truth else "reports", *evaluate(subjects, plan, advance), left_out, votes
+        )
     page = write_exams_page(out, result)
     if as_json:
         typer.echo(msgspec.json.encode(result))

@@ -90,7 +90,7 @@ def test_the_list_gives_the_verdict_first(tmp_path):
         "Location: Left CC, as drawn",
         "Malignancy: Malignancy vote 7%: 3 of the 80 most similar masses with a known outcome were cancers, "
         "against 48% of the library's",
-        "Malignancy: Of 61 masses here with a vote this low, 5 were cancers. A low vote does not rule out cancer",
+        "Malignancy: Of 61 masses here with a vote this low, 5 were cancers. A low vote does not exclude cancer",
         f"Caution: {phrasing.disclaimer('regions')}",
         "Cases most like this region:",
         "Rank 1: Mass, benign; 91% similar; oval, ill defined margins; proof not recorded; case 7KQ2",

@@ -67,7 +67,7 @@ def test_training_measures_both_votes_and_each_answer_states_their_records(regio
     assert "regions here with a vote this high" in mass_record
     assert "against 50% of the library's" in malignancy
     assert "masses here with a vote this low" in malignancy_record
-    assert malignancy_record.endswith("does not rule out cancer")
+    assert malignancy_record.endswith("does not exclude cancer")
 
 
 def test_with_the_labels_shuffled_among_patients_no_vote_is_given_and_cases_are_still_listed(tmp_path):
@@ -104,7 +104,7 @@ def test_an_untrained_library_votes_by_the_shipped_calibration_says_so_and_can_l
     regions = Engine(tmp_path).regions
     regions.update([region(f"R{seed}", seed % 3, "normal" if seed % 7 else "mass") for seed in range(140)])
     result = regions.search(query(0, 0), k=None).result
-    assert "comes with Likecase" in phrasing.details("regions", result)[0]
+    assert "shipped calibration" in phrasing.details("regions", result)[0]
     assert len(result.matches) == result.vote.voters == 40
 
 

@@ -23,13 +23,13 @@ TILE, CELL, GAP, MARGIN, BAND = 216, 264, 12, 24, 32
 INNER = (COLUMNS + 1) * (CELL + GAP) - GAP
 WIDTH = INNER + 2 * MARGIN
 GAUGE = 300
-CLEARANCE = 56
+CLEARANCE = 48
 """Blank rows above and below, where viewers write their own text."""
 BAND_GREYS = (40, 170, 250)
 """By a case's emphasis."""
 
-TITLE, LEAD = Style(38, 255, bold=True), Style(24, 235)
-LABEL, SMALL = Style(21, 235, bold=True), Style(20, 215)
+TITLE, LEAD = Style(38, 255, bold=True), Style(23, 235)
+LABEL, SMALL, FOOTNOTE = Style(21, 235, bold=True), Style(20, 215), Style(18, 200)
 
 
 def write_montage(envelope: Envelope, number: int, views: Sequence[Result]) -> Dataset:
@@ -138,11 +138,14 @@ class _Sheet:
         return canvas.pixels
 
     def footer(self, notes: Sequence[str]) -> Picture:
-        scale = [f"Pictures with a size are at one scale, {self.field_mm:.0f} mm high."] if self.field_mm else []
-        lines = wrap(" ".join([*scale, *notes[:-1]]), SMALL, INNER, 12) + wrap(notes[-1], SMALL, INNER, 2)
-        canvas = Canvas(WIDTH, len(lines) * SMALL.line_height + 8, self.zoom)
+        """The notes. The last one, which every answer bears, is in smaller letters."""
+        scale = f"Pictures with a size are at one scale, {self.field_mm:.0f} mm to a tile." if self.field_mm else ""
+        lines, last = wrap(" ".join(notes[:-1]), SMALL, INNER, 12), wrap(f"{scale} {notes[-1]}", FOOTNOTE, INNER, 3)
+        below = 8 + len(lines) * SMALL.line_height
+        canvas = Canvas(WIDTH, below + len(last) * FOOTNOTE.line_height, self.zoom)
         canvas.fill(MARGIN, 0, INNER, 2, 70)
         canvas.lines(MARGIN, 8, lines, SMALL)
+        canvas.lines(MARGIN, below, last, FOOTNOTE)
         return canvas.pixels
 
     def _caption(self, match: Match, *, compared: bool) -> list[str]:

@@ -17,6 +17,7 @@ from likecase.evaluation.exams.systems import (
     image_systems,
     report_systems,
 )
+from likecase.evaluation.exams.votes import VoteScores
 from likecase.evaluation.findings import Matches, Truth
 
 RECALLS = np.linspace(0, 1, 11)
@@ -61,6 +62,7 @@ class ExamEvaluation:
     by_image: Comparison | None
     by_report: Comparison | None
     left_out: list[str]
+    votes: VoteScores | None = None
 
 
 def evaluate(

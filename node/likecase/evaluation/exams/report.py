@@ -42,10 +42,22 @@ def write_exams_page(folder: Path, result: ExamEvaluation) -> Path:
     for title, comparison in comparisons(result).items():
         size = f"{comparison.exams} exams of {comparison.patients} patients, in {comparison.folds} folds by patient."
         sections.append(Section(title, size, [score_table(comparison)]))
-    sections += [*_table_one(result), *_curves(result)]
+    sections += [*_votes(result), *_table_one(result), *_curves(result)]
     if result.left_out:
         sections.append(Section("Left out", tables=[Table(["Row and cause"], [[line] for line in result.left_out])]))
     return write_page(folder, "exams", "Likecase: search of chest CT exams", sections, result)
+
+
+def _votes(result: ExamEvaluation) -> list[Section]:
+    if not (scores := result.votes):
+        return []
+    pairs = zip(scores.calibrated, scores.raw, strict=True)
+    rows = [[f"{one.level:.0%} or more", one.votes, one.right, raw.votes, raw.right] for one, raw in pairs]
+    text = (
+        "Each fold's library measures and calibrates its votes as a node would. A vote is right if the exam's report "
+        f"affirms the term, at equal class weights. Voted on in some fold: {', '.join(scores.given) or 'nothing'}."
+    )
+    return [Section("The votes", text, [Table(["Vote", "Given", "Right", "Uncalibrated", "Right"], rows)])]
 
 
 def _table_one(result: ExamEvaluation) -> list[Section]:

@@ -90,28 +90,27 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
         return Space.fit(descriptions, supervision, chosen.method, chosen.summary)
 
     def trials(self, cases: CaseTransaction[Exam], progress: Progress) -> Mapping[str, Sequence[Trial]]:
+        record_of: dict[ReportedExam, Record[Exam]] = {}
+
         def reported(record: Record[Exam]) -> ReportedExam:
+            described = without_pictures(cases.material(record.number))
+            record_of[exam := ReportedExam(record.case.patient.id, described, self._ballot(record) or ())] = record
             progress(0)
-            return ReportedExam(record, without_pictures(cases.material(record.number)), self._ballot(record) or ())
+            return exam
 
         def fit(exams: Sequence[ReportedExam]) -> Space:
             descriptions = [exam.description for exam in exams]
-            return self._fit_space([exam.record for exam in exams], descriptions, self.models(cases).text)
+            return self._fit_space([record_of[exam] for exam in exams], descriptions, self.models(cases).text)
 
         records = (record for record in cases.records() if record.source and self._ballot(record) is not None)
         patients = by_patient(records, cases.state.count("with_both"), measuring.MOST_EXAMS)
-        if len(patients) <= 2 * voting.EXAM_VOTERS:
+        if len(patients) < measuring.MIN_PATIENTS:
             return {}
-        return measuring.exam_trials([list(map(reported, hers)) for hers in patients], fit, self._is_seen, progress)
-
-    def _is_seen(self, term: str) -> bool:
-        """Whether the descriptor can see a finding at all."""
-        return term not in self._unseen
+        return measuring.exam_trials([list(map(reported, hers)) for hers in patients], fit, self._unseen, progress)
 
     @cached_property
     def _unseen(self) -> set[str]:
-        terminology = self.reader.terminology
-        return terminology.implying(*voting.UNSEEN) | (terminology.lists["incidental"] - voting.SEEN_INCIDENTAL)
+        return voting.unseen_terms(self.reader.terminology)
 
     def _readings(self, exams: Sequence[Exam]) -> list[Reading]:
         readings = [self.reader.read(exam.report) for exam in exams]
@@ -157,7 +156,7 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
             vote = voting.vote_on_exam([self._ballot(voter) or () for voter in voters], reported, in_library)
             if vote.voters and (doubt := _doubt(query, [cases.material(voter.number) for voter in voters], models)):
                 vote = Vote(abstention=doubt)
-            vote = voting.earned(vote, self.vote_records(cases), self._is_seen)
+            vote = voting.earned(vote, self.vote_records(cases), self._unseen)
 
             listed = neighbours[:k]
             shown: list[Picture | None] = [None] * (len(listed) + 1)

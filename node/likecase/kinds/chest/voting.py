@@ -3,10 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from likecase.cases import Tally, Vote
 from likecase.search.vote_records import VoteRecords
 from likecase.search.voting import corrected
+
+if TYPE_CHECKING:
+    from likecase.text.terminology import Terminology
 
 EXAM_VOTERS = 10
 MIN_REPORTED_EXAMS = 20
@@ -37,6 +41,11 @@ SEEN_INCIDENTAL = frozenset(["increased lung markings", "edema", "thickening"])
 NOT_SEEN = "the search compares the lungs as a whole, and cannot see it"
 
 
+def unseen_terms(terminology: "Terminology") -> set[str]:
+    """Every term that the descriptor cannot see, and that therefore gets no vote."""
+    return terminology.implying(*UNSEEN) | (terminology.lists["incidental"] - SEEN_INCIDENTAL)
+
+
 def stands_out(tally: Tally) -> bool:
     """Whether enough voters have a finding, and more than the library would lead one to expect."""
     return tally.count >= FEWEST_TO_NAME and tally.vote > 0.5
@@ -61,9 +70,9 @@ def raw_tally(term: str, count: int, voters: int, library_share: float) -> Tally
     return Tally(term, corrected(count / voters, library_share, voters), count, library_share)
 
 
-def earned(vote: Vote, records: VoteRecords, is_seen: Callable[[str], bool]) -> Vote:
+def earned(vote: Vote, records: VoteRecords, unseen: Collection[str]) -> Vote:
     """A raw vote with only the terms that have earned one, calibrated. Those that several voters have say why not."""
-    reasons = {one.term: records.withheld(one.term) if is_seen(one.term) else NOT_SEEN for one in vote.tallies}
+    reasons = {one.term: NOT_SEEN if one.term in unseen else records.withheld(one.term) for one in vote.tallies}
     given = [records.calibrated(tally) for tally in vote.tallies if not reasons[tally.term]]
     named = (tally.term for tally in vote.tallies if tally.count >= FEWEST_TO_NAME)
     return replace(

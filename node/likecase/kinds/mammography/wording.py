@@ -6,7 +6,7 @@ from likecase.cases import Code, Match, Result, Tally
 from likecase.kinds.mammography.voting import MALIGNANCY
 from likecase.wording import DECISION_SUPPORT, Gauge, NamedVote, Wording, no_vote, percent, record_line
 
-CAUTION = "A low vote does not rule out cancer"
+CAUTION = "A low vote does not exclude cancer"
 
 
 class RegionWording(Wording):
