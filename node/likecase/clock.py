@@ -1,6 +1,7 @@
 """The time of day, as an object that tests can replace."""
 
 import time
+from datetime import datetime
 
 
 class Clock:
@@ -11,3 +12,8 @@ class Clock:
     def now(self) -> float:
         """The time since the epoch, in seconds."""
         return self.nanoseconds() / 1e9
+
+
+def local_time(seconds: float) -> str:
+    """A time since the epoch, to the minute and in this computer's time zone."""
+    return f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"

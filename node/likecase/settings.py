@@ -52,6 +52,7 @@ class NodeSettings(Section):
     quiet_seconds: Duration = 60
     wait_seconds: Duration = 600
     retention_days: Duration = 30
+    silence_hours: Duration = 96
     workers: Count = 1
     review_queue: Annotated[int, Field(ge=0, le=100_000)] = 200
 

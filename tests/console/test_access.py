@@ -65,7 +65,13 @@ def test_another_site_or_host_name_is_refused(site, api):
 
 
 @pytest.mark.parametrize(
-    ("back", "location"), [("/cases/M-22", "/cases/M-22"), ("//elsewhere.example", "/"), ("/\\elsewhere", "/")]
+    ("back", "location"),
+    [
+        ("/cases/M-22", "/cases/M-22"),
+        ("/cases?label=mass", "/cases?label=mass"),
+        ("//elsewhere.example", "/"),
+        ("/\\elsewhere", "/"),
+    ],
 )
 def test_login_leads_only_to_our_own_pages(site, back, location):
     response = site.visitor().log_in("rae", back=back)
@@ -137,6 +143,27 @@ def test_health_metrics_and_logs_name_no_patient(site, api):
     case = api.get(f"/api/cases/{site.references('P0')[0]}").json()
     metrics = api.get("/metrics").text
     assert 'likecase_cases{kind="exams"} 2.0' in metrics
-    assert site.visitor().get("/health").json() == {"healthy": True, "faults": []}
+    health = site.visitor().get("/health").json()
+    assert (health["healthy"], health["faults"]) == (True, [])
     for text in (metrics, site.audit(), log_of(site.home).read_text()):
         assert not any(secret in text for secret in ("ACC-P0", '"P0"', case["facts"]["study_uid"], PASSWORD))
+
+
+def test_an_old_tab_can_still_log_out(site):
+    client = site.logged_in("rae")
+    old = client.csrf()
+    client.log_in("rae")
+    assert client.post("/logout", {"csrf": old}).url.endswith("/login")
+    assert client.get("/api/studies").status_code == 401
+
+
+def test_setting_a_password_ends_the_token_and_unlocks_the_name(site):
+    site.accounts.add("locked", "radiologist", PASSWORD)
+    token = site.with_token("locked")
+    statuses = [
+        site.visitor().log_in("locked", "wrong").status_code for _ in range(login_throttle.FAILURES_OF_A_NAME + 1)
+    ]
+    assert statuses[-1] == 429
+    site.accounts.set_password(site.accounts.require("locked"), PASSWORD)
+    assert token.get("/api/studies").status_code == 401
+    assert site.logged_in("locked").get("/api/studies").ok

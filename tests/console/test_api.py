@@ -1,19 +1,22 @@
 import csv
 import io
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
+import numpy as np
 import PIL.Image
 import pytest
 
 from likecase.cases import Patient
+from likecase.console.image_cache import MOST_OPEN
 from likecase.demo import objects, phantoms
 from likecase.errors import UnusableError
 from likecase.pipeline.handlers import home_worker
 from tests.support.console import FORMULA, MARKUP_ID
 from tests.support.faults import crash, hang
 from tests.support.library import region
-from tests.support.node import await_idle, encoded, eraser, make_home, mammogram, receive, study
+from tests.support.node import await_idle, encoded, eraser, make_home, mammogram, receive, saved, study
+from tests.support.peers import HOST, storescu, wait_until
 
 
 def shown(gallery):
@@ -54,9 +57,16 @@ def test_an_upload_leaves_nothing_behind_and_is_its_users_alone(site, api):
 
 
 def test_a_bad_upload_or_box_is_refused_with_its_cause(site, api):
-    ct = encoded(objects.ct_series(study("x"), phantoms.chest(0)[0])[0])
+    other = mammogram(study("x"))[1]
+    other.Modality = "US"
+    ultrasound = encoded(other)
     cut_short = encoded(mammogram(study("x"))[1])[:5000]
-    for body, cause in [(b"", "not a DICOM, PNG"), (b"text", "not a DICOM"), (ct, "mammograms only"), (cut_short, "")]:
+    for body, cause in [
+        (b"", "not a DICOM, PNG"),
+        (b"text", "not a DICOM"),
+        (ultrasound, "only mammograms and axial CT"),
+        (cut_short, ""),
+    ]:
         response = api.post("/api/images", body)
         assert (response.status_code, cause in response.json()["detail"]) == (422, True)
     assert not list(site.home.layout.scratch.iterdir())
@@ -85,7 +95,7 @@ def test_filters_pick_from_the_index(site, api):
     effusions = listed(kind="exams", finding="pleural effusion")
     assert (effusions["total"], effusions["facets"]["finding"]["pleural effusion"]) == (1, 1)
     assert len(api.get(f"/api/cases/{shown(effusions)[0]}/similar").json()["cards"]) == 1
-    assert "Slice 8" in api.get(f"/cases/{shown(effusions)[0]}").text
+    assert len(api.get(f"/api/cases/{shown(effusions)[0]}/pictures").json()) == 8
 
 
 def test_pages_of_cases_and_studies_miss_and_repeat_nothing(site, api):
@@ -172,3 +182,81 @@ def test_openapi_describes_the_api_and_its_token(api):
     description = api.get("/api/openapi.json").json()
     assert description["paths"]["/api/images/{key}/search"]["post"]["security"] == [{"HTTPBearer": []}]
     assert "/cases" not in description["paths"]
+
+
+def test_a_colleagues_images_do_not_push_out_her_upload(site, api):
+    def upload(client, seed):
+        picture = io.BytesIO()
+        PIL.Image.new("L", (32, 32), seed).save(picture, "PNG")
+        return f"/api/images/{client.post('/api/images', picture.getvalue()).json()['key']}"
+
+    colleague, hers = site.with_token("rae"), upload(api, 200)
+    theirs = [upload(colleague, seed) for seed in range(MOST_OPEN + 1)]
+    assert all(colleague.get(f"/api/images/{site.image_key(f'P{n}')}/display").ok for n in range(MOST_OPEN + 1))
+    assert [client.get(path).ok for client, path in [(api, hers), (colleague, theirs[0]), (colleague, theirs[1])]] == [
+        True,
+        False,
+        True,
+    ]
+
+
+def test_an_uploaded_ct_series_is_ordered_and_keeps_its_hounsfield_units(api):
+    volume = phantoms.chest(5, "nodule")[0]
+    files = [("files", encoded(one)) for one in reversed(objects.ct_series(study("uploaded CT"), volume))]
+    address = f"/api/images/{api.post('/api/images', files=files).json()['key']}"
+    display = api.get(f"{address}/display").json()
+    assert (display["slices"], display["measured"]) == (len(volume.voxels), True)
+    pixels = np.frombuffer(api.get(f"{address}/pixels?slice=3").content, "<u2").astype(int) + display["offset"]
+    assert (pixels == volume.voxels[3].clip(-1024).ravel()).all()
+    assert api.get(f"{address}/pixels?slice={len(volume.voxels)}").status_code == 404
+
+
+def test_an_upload_without_a_patient_says_that_her_own_case_can_match(api):
+    phantom, picture = phantoms.mammogram(2, mass=True), io.BytesIO()
+    PIL.Image.fromarray(phantom.image.pixels).save(picture, "PNG")
+    key = api.post("/api/images", picture.getvalue()).json()["key"]
+    assert "names no patient" in search(api, key, phantom.mass).json()["notes"][0]
+
+
+def test_feedback_on_the_same_file_and_place_is_one_true_row(site, api):
+    malignant = region("relabelled", 1, patient=Patient("relabelled"))
+    site.home.engine.regions.update(
+        [replace(malignant, case=replace(malignant.case, label="mass", pathology="malignant"))]
+    )
+    (reference,), content = site.references("relabelled"), encoded(mammogram(study("twice"))[1])
+    for box, helpful in [("100 100 40 40", True), ("101 99 41 40", False)]:
+        given = {"query": api.post("/api/images", content).json()["key"], "box": box, "helpful": helpful}
+        assert api.put("/api/marks", json=given | {"reference": reference, "rank": 1, "score": 0.5}).ok
+    assert api.put(f"/api/cases/{reference}/label", json={"label": "normal"}).ok
+    (row,) = [row for row in exported(api) if row["reference"] == reference]
+    assert (row["helpful"], row["label"], row["pathology"]) == ("no", "normal", "")
+    assert f"/images/{row['query']}#101,99,41,40" in api.get("/marks").text
+
+
+def test_each_filters_counts_follow_the_others_and_pages_lead_back(api):
+    def listed(**filters):
+        return api.get("/api/cases", params=filters).json()
+
+    oval = listed(shape="oval")
+    assert oval["facets"]["label"] == {"mass": oval["total"]}
+    assert listed(label="normal")["facets"]["shape"] == {}
+    assert set(listed(label="normal")["facets"]["label"]) == {"mass", "normal"}
+    first = listed()
+    assert first["preceding"] is None
+    assert shown(listed(before=listed(before=first["following"])["preceding"])) == shown(first)
+
+
+def test_withdrawing_twice_on_the_page_is_done_once(site, api):
+    reference = site.references("P27")[0]
+    assert all("out of the library" in api.post(f"/cases/{reference}/withdrawal").text for _ in range(2))
+    assert sum('"withdrawn"' in line and reference in line for line in site.audit().splitlines()) == 1
+
+
+def test_a_refused_sender_is_on_peers_on_status_and_beside_a_study_that_is_not_found(site, api, program, tmp_path):
+    files = saved(tmp_path, [mammogram(study("refused"))[1]])
+    assert storescu(program, site.home.settings.node.port, *files, called="LIKECASE_AKS").returncode
+    wait_until(lambda: api.get("/api/peers/refusals").json())
+    for page in (api.get("/peers"), api.get("/status"), api.post("/find", {"sought": "ACC-refused"})):
+        assert all(words in page.text for words in ("LIKECASE_AKS", "PACS", HOST))
+    assert "a sender was refused" in site.visitor().get("/health").json()["warnings"]
+    assert "No refusal" in api.post("/peers/refusals/dismiss").text

@@ -1,5 +1,9 @@
+import io
+import os
 import re
 
+import numpy as np
+import PIL.Image
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -46,20 +50,50 @@ def find(page, sought):
         page.keyboard.press("Enter")
 
 
-def corners(page, box):
+def shown(page, viewer="#own"):
+    """The left, top, width and height of a viewer's whole image on the screen, once it has been painted."""
+    stage = page.locator(f"{viewer} .stage")
+    expect(stage).to_have_attribute("data-shown", re.compile("."))
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    x, y, width, height = map(float, stage.get_attribute("data-shown").split(","))
+    return stage.bounding_box()["x"] + x, stage.bounding_box()["y"] + y, width, height
+
+
+def corners(page, box, columns=600):
     """Where a phantom's box lies on the screen."""
-    expect(page.locator("#stage")).to_have_attribute("style", re.compile("width"))
-    stage = page.locator("#stage").bounding_box()
-    scale = stage["width"] / 600
-    return [(stage["x"] + x * scale, stage["y"] + y * scale) for x, y in box.outline[:3:2]]
+    left, top, width, _ = shown(page)
+    return [(left + x * width / columns, top + y * width / columns) for x, y in box.outline[:3:2]]
 
 
-def drag(page, box):
-    start, end = corners(page, box)
+def greys(page):
+    """The grey levels that the viewer has painted, and how often."""
+    shown(page)
+    count = """canvas => {
+        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height), counts = {};
+        for (let at = 0; at < data.length; at += 4) counts[data[at]] = (counts[data[at]] ?? 0) + 1;
+        return counts;
+    }"""
+    return {int(grey): number for grey, number in page.locator("#own canvas").evaluate(count).items()}
+
+
+def touch(page, *steps):
+    """Put fingers on the first points, move them through the others, and lift them."""
+    screen = page.context.new_cdp_session(page)
+    for kind, points in zip(["Start", *["Move"] * (len(steps) - 1), "End"], [*steps, []], strict=True):
+        fingers = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(points)]
+        screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
+        shown(page)
+
+
+def slide(page, start, end, button):
     page.mouse.move(*start)
-    page.mouse.down()
+    page.mouse.down(button=button)
     page.mouse.move(*end, steps=3)
-    page.mouse.up()
+    page.mouse.up(button=button)
+
+
+def drag(page, box, columns=600):
+    slide(page, *corners(page, box, columns), "left")
 
 
 def masses_among_voters(page):
@@ -91,7 +125,7 @@ def test_dragging_a_box_shows_the_gallery_and_the_vote(page):
     assert page.locator(".card img").count() >= 10
 
     helpful = page.get_by_role("button", name="Helpful", exact=True).first
-    helpful.click()
+    helpful.dblclick()
     expect(helpful).to_have_attribute("aria-pressed", "true")
     page.reload()
     expect(helpful).to_have_attribute("aria-pressed", "true")
@@ -107,16 +141,14 @@ def test_an_upload_is_drawn_on_by_touch_and_by_keyboard(page):
     page.locator("#upload").set_input_files({"name": "a.txt", "mimeType": "text/plain", "buffer": b"no image"})
     expect(page.get_by_role("alert")).to_contain_text("not a DICOM, PNG")
     page.locator("#upload").set_input_files({"name": "a.dcm", "mimeType": "", "buffer": encoded(image)})
-    screen = page.context.new_cdp_session(page)
-    (x0, y0), (x1, y1) = corners(page, phantom.mass)
-    for kind, points in [("Start", [{"x": x0, "y": y0}]), ("Move", [{"x": x1, "y": y1}]), ("End", [])]:
-        screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
+    touch(page, *([corner] for corner in corners(page, phantom.mass)))
     assert masses_among_voters(page) > 0
 
     x, y, width, height = map(int, page.locator(".answer").get_attribute("data-box").split())
     for key in ("ArrowRight", "Shift+ArrowDown", "Enter"):
-        page.locator("#stage").press(key)
-    expect(page.locator(".answer")).to_have_attribute("data-box", f"{x + 6} {y} {width} {height + 6}")
+        page.locator("#own .stage").press(key)
+    step = round(6 * 600 / shown(page)[2])
+    expect(page.locator(".answer")).to_have_attribute("data-box", f"{x + step} {y} {width} {height + step}")
 
 
 def test_a_reference_resolves_and_markup_in_its_case_stays_text(page, site):
@@ -149,6 +181,7 @@ def test_a_corrected_label_changes_the_next_vote(page, site):
     log_in(page, "rae", similar)
     before = masses_among_voters(page)
     page.locator(".card.mass > a").filter(has_not_text="spiculated").first.click()
+    page.locator("#comparison .reference").click()
     for label, count in [("normal", before - 1), ("mass", before)]:
         page.get_by_text(f"Change the label to {label}").click()
         page.get_by_role("button", name=f"Relabel as {label}").click()
@@ -162,10 +195,10 @@ def test_a_failed_object_is_retried(page, site):
     receive(site.home, [mammogram(study("unlucky"))[1]])
     await_idle(site.home)
     (held,) = instances.of_patient(site.home.database, "unlucky")
-    instances.set_aside(site.home.database, [held.path.name], "the process that worked on it crashed", failed=True)
+    instances.set_aside(site.home.database, [held.version], "the process that worked on it crashed", failed=True)
     log_in(page, "ada")
-    expect(page.get_by_text("Running, with failures")).to_be_visible()
-    page.get_by_role("link", name="Failed").click()
+    expect(page.get_by_text("Running, with warnings")).to_be_visible()
+    page.get_by_role("link", name=re.compile("Failed")).click()
     expect(page.get_by_role("row").last).to_contain_text("The process that worked on it crashed")
     page.get_by_role("button", name=f"Retry object {held.key[:12]}").click()
     expect(page.get_by_role("status")).to_contain_text("Queued 1 again")
@@ -173,3 +206,133 @@ def test_a_failed_object_is_retried(page, site):
     page.reload()
     expect(page.get_by_text("Nothing has failed")).to_be_visible()
     assert instances.by_key(site.home.database, held.key).readable
+
+
+def test_the_view_zooms_about_the_pointer_and_pans_by_mouse_and_by_fingers(page, site):
+    log_in(page, "rae", f"/images/{site.image_key('P12')}")
+    left, top, width, height = shown(page)
+    pointer = left + 0.3 * width, top + 0.4 * height
+    page.mouse.move(*pointer)
+    page.mouse.wheel(0, -300)
+    page.wait_for_function(
+        "width => document.querySelector('.stage').dataset.shown.split(',')[2] > width + 1", arg=width
+    )
+    left, top, zoomed, height = shown(page)
+    assert (left + 0.3 * zoomed, top + 0.4 * height) == pytest.approx(pointer, abs=4)
+
+    bar = page.locator("#own .scale")
+    millimetres = 600 * phantoms.mammogram(12, mass=True).image.spacing[0]
+    assert bar.bounding_box()["width"] / float(bar.inner_text().split()[0]) == pytest.approx(zoomed / millimetres, 0.02)
+
+    slide(page, pointer, (pointer[0] + 50, pointer[1] + 30), "middle")
+    assert shown(page)[:2] == pytest.approx((left + 50, top + 30), abs=2)
+    touch(page, [(300, 400), (400, 400)], [(280, 400), (420, 400)], [(250, 400), (450, 400)])
+    assert shown(page)[2] == pytest.approx(2 * zoomed, 0.05)
+    page.keyboard.press("f")
+    assert shown(page)[2] == pytest.approx(width)
+    expect(page.locator(".answer")).to_have_count(0)
+
+
+def test_a_window_brings_out_what_eight_bits_would_lose(page):
+    faint = io.BytesIO()
+    ramp = 40_000 + np.tile(np.arange(200, dtype=np.uint16), (200, 1))
+    PIL.Image.fromarray(ramp).save(faint, "PNG")
+    log_in(page, "rae", "/images")
+    page.locator("#upload").set_input_files({"name": "a.png", "mimeType": "", "buffer": faint.getvalue()})
+    assert len(greys(page)) < 5
+    expect(page.locator("#own .scale")).to_have_text("Scale unknown")
+    page.get_by_label("Window preset").first.select_option("Full range")
+    assert len(before := greys(page)) > 150
+    slide(page, (300, 400), (300, 500), "right")
+    assert greys(page)[0] > before[0] and max(greys(page)) < 200
+    expect(page.get_by_label("Window preset").first).to_have_value("Custom")
+
+
+def test_a_ct_is_scrolled_and_drawn_on_and_its_match_opens_beside_it(page):
+    log_in(page, "rae")
+    find(page, "acc-c0")
+    page.get_by_role("link", name="Open CT series").click()
+    readout, (left, top, width, height) = page.locator("#own .readout"), shown(page)
+    first = int(re.search(r"W 1500 L -600 · Slice (\d+)", readout.inner_text())[1])
+    page.mouse.move(left + width / 2, top + height / 2)
+    page.mouse.wheel(0, 100)
+    expect(readout).to_contain_text(f"Slice {first + 1} ")
+    for key in ("PageDown", "2"):
+        page.locator("#own .stage").press(key)
+    expect(readout).to_contain_text(f"W 400 L 40 · Slice {first + 2} ")
+    slide(page, (left + 0.25 * width, top + 0.4 * height), (left + 0.35 * width, top + 0.5 * height), "left")
+    page.locator(".card > a").first.click()
+    assert shown(page, "#comparison")[2] > 400
+    page.reload()
+    expect(readout).to_contain_text(f"Slice {first + 2} ")
+    expect(page.locator("#comparison .readout")).to_contain_text("of 8")
+
+
+def test_arrows_step_through_matches_at_her_scale_and_her_place_outlasts_a_login(page, site):
+    phantom = phantoms.mammogram(14, mass=True)
+    log_in(page, "rae", f"/images/{site.image_key('P14')}")
+    before = shown(page)
+    drag(page, phantom.mass)
+    cards = page.locator(".card")
+    cards.first.locator("a").click()
+    shown(page, "#comparison")
+    hers = shown(page)
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#comparison .reference")).to_have_text(second := cards.nth(1).get_attribute("data-reference"))
+    expect(page.locator("#comparison .stage")).not_to_have_attribute("aria-busy", "true")
+    picture_mm = float(cards.nth(1).get_attribute("data-mm"))
+    assert shown(page, "#comparison")[2] / picture_mm == pytest.approx(hers[2] / 600 / phantom.image.spacing[0], 0.01)
+    assert shown(page) == pytest.approx(hers)
+
+    address = page.url
+    page.keyboard.press("Escape")
+    expect(cards.nth(1).locator("a")).to_be_focused()
+    assert shown(page) == pytest.approx(before, abs=1)
+    page.context.clear_cookies()
+    page.goto("about:blank")
+    log_in(page, "rae", address)
+    expect(page.locator("#comparison .reference")).to_have_text(second)
+
+
+def test_back_and_reload_return_to_a_search_whose_words_are_in_no_address(page):
+    log_in(page, "rae", "/reports")
+    page.get_by_label("Words or a whole report").fill("pleural effusion, no pneumothorax")
+    page.keyboard.press("Enter")
+    expect(page.locator(".understood")).to_contain_text(
+        re.compile(r"Sought\s*pleural effusion\s*Excluded\s*pneumothorax")
+    )
+    assert "effusion" not in page.url
+    page.get_by_text("The whole report").first.click()
+    with page.expect_navigation():
+        page.locator(".hits .reference").first.click()
+    page.go_back()
+    expect(page.locator("details[open] mark").first).to_contain_text("effusion")
+
+    # As after a restart of the console, which has forgotten the token.
+    page.evaluate("history.replaceState(history.state, '', '?search=gone')")
+    page.reload()
+    expect(page.locator(".sentences mark").first).to_contain_text("effusion")
+
+
+@pytest.mark.parametrize("width", [1366, 390])
+def test_no_page_has_a_serious_fault_of_accessibility_or_a_control_off_the_screen(page, site, width):
+    if not (axe := os.environ.get("LIKECASE_TEST_AXE")):
+        pytest.skip("axe-core is absent: set LIKECASE_TEST_AXE to its axe.min.js")
+    mass, key = site.references("P16", "mass")[0], site.image_key("P16")
+    page.set_viewport_size({"width": width, "height": 800})
+    page.context.add_init_script(path=axe)
+    log_in(page, "ada")
+    lists = ["/status", "/work", "/peers", "/cases", "/images", "/reports", "/studies", "/marks", "/find", "/login"]
+    for path in [*lists, f"/studies/{key}", f"/cases/{mass}", f"/cases/{mass}/similar", f"/images/{key}"]:
+        page.goto(path)
+        if path.endswith("similar"):
+            page.locator(".card > a").first.click()
+            shown(page, "#comparison")
+        found = page.evaluate("axe.run({ resultTypes: ['violations'] }).then(result => result.violations)")
+        assert [
+            (path, one["id"], one["nodes"][0]["html"]) for one in found if one["impact"] in ("serious", "critical")
+        ] == []
+        rightmost = (
+            "Math.max(...[...document.querySelectorAll('a, button')].map(one => one.getBoundingClientRect().right))"
+        )
+        assert page.evaluate(rightmost) <= width, path

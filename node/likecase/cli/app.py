@@ -16,6 +16,7 @@ from likecase.cli.evaluate_regions import evaluate_regions
 from likecase.cli.output import warn
 from likecase.cli.read import read
 from likecase.cli.review import review
+from likecase.cli.trace import trace
 from likecase.cli.train_encoder import train_encoder
 from likecase.errors import LikecaseError
 
@@ -26,7 +27,7 @@ evaluate = typer.Typer(help="Measure retrieval and the vote on a table of your o
 
 for command in (
     demo.demo,
-    *(node.init, node.check, node.serve, node.status, node.jobs, node.retry),
+    *(node.init, node.check, node.serve, node.status, node.jobs, node.retry, node.dismiss, trace),
     *(library.train, library.case, review, erasure.forget, erasure.allow, library.verify),
     read,
     *(archive.backfill, archive.backup, archive.restore),

@@ -5,17 +5,19 @@ import logging
 import signal
 import socket
 import threading
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from likecase import logs
-from likecase.cli.context import AsJson, home_path, open_home
+from likecase.cli.context import AsJson, home_path, open_home, user
 from likecase.cli.learning import say_untaught
 from likecase.cli.output import print_table, say
 from likecase.cli.votes import print_votes
+from likecase.clock import local_time
 from likecase.errors import LikecaseError
 from likecase.kinds.registry import all_kinds
+from likecase.pipeline.health import BLOCKING, Problem
 
 
 def init(
@@ -82,7 +84,7 @@ def stop_signal() -> threading.Event:
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:
-    """Show what the node holds, and what it has left to do."""
+    """Show what the node holds, what it has left to do, and what is wrong with it."""
     home = open_home(context)
     now = home.status.summary()
     if as_json:
@@ -105,6 +107,7 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
             ("To review", f"{now['review']}: see `likecase review`" if now["review"] else 0),
             ("Answers", f"{now['answers']} kept"),
             ("Pending", now["pending"]),
+            ("Parked", now["parked"]),
             ("Failed", f"{now['failed']}: see `likecase jobs`" if now["failed"] else 0),
         ],
     )
@@ -114,6 +117,13 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
     print_votes(now["votes"])
     for kind, lack in now["vote_lacks"].items():
         say(f"No vote on {kind} yet: {lack}.")
+    for problem in (Problem(**fields) for fields in now["problems"]):
+        say(f"{problem.severity.capitalize()}: {problem}.", "red" if problem.severity == "fault" else "yellow")
+    if steps := now["checklist"]:
+        say("\nSteps to the first answer:")
+        print_table(
+            ("", "", ""), [("done", s["title"], "") if s["done"] else ("to do", s["title"], s["how"]) for s in steps]
+        )
 
 
 def jobs(context: typer.Context, as_json: AsJson = False) -> None:
@@ -121,20 +131,49 @@ def jobs(context: typer.Context, as_json: AsJson = False) -> None:
     found = open_home(context).status.problems()
     if as_json:
         print(json.dumps(found))
-    elif rows := [(state.replace("_", " "), *row.values()) for state, rows in found.items() for row in rows]:
-        print_table(("State", "What", "ID", "Peer", "Reason"), rows)
-    else:
+    elif not any(found.values()):
         say("Nothing has failed, is waiting or was set aside.")
+    else:
+        rows = [_job_row(state, item) for state, items in found.items() for item in items]
+        print_table(("State", "What", "ID", "Study", "When", "Peer", "Reason"), rows)
+        for what, advice in dict.fromkeys((item["what"], item["advice"]) for item in found["failed"]):
+            say(f"For a failed {what}: {advice}.")
+        say("`likecase trace STUDY` tells the history of a study.")
 
 
-def retry(
-    context: typer.Context,
-    only: Annotated[str, typer.Argument(metavar="[ID]", help="One ID from `likecase jobs`.", show_default=False)] = "",
-) -> None:
+def _job_row(state: str, item: dict[str, Any]) -> tuple[object, ...]:
+    when, reason = (
+        local_time(item["time"]) if item["time"] else "",
+        "; ".join(filter(None, [item["progress"], item["reason"]])),
+    )
+    return state.replace("_", " "), item["what"], item["id"], item["study"][:12], when, item["peer"], reason
+
+
+Only = Annotated[str, typer.Argument(metavar="[ID]", help="One ID from `likecase jobs`.", show_default=False)]
+
+
+def retry(context: typer.Context, only: Only = "") -> None:
     """Try failed objects, jobs and deliveries again."""
-    from likecase.operations.retrying import retry as queue_again
+    from likecase.operations import retrying
 
-    count = queue_again(open_home(context).database, only)
+    home = open_home(context)
+    say(f"Queued {_some(retrying.retry(home.database, only, user()), only)} again.")
+    for problem in home.status.health():
+        if problem.name in BLOCKING:
+            say(f"But {problem}.", "yellow")
+
+
+def dismiss(context: typer.Context, only: Only = "") -> None:
+    """Stop counting failed objects, jobs and deliveries. Their studies' histories keep them."""
+    from likecase.operations import retrying
+
+    home = open_home(context)
+    count = _some(retrying.dismiss(home.database, only, user()), only)
+    home.audit("dismissed", user(), count=count)
+    say(f"Dismissed {count}.")
+
+
+def _some(count: int, only: str) -> int:
     if only and not count:
         raise LikecaseError(f"nothing that failed has the ID {only!r}")
-    say(f"Queued {count} again.")
+    return count

@@ -54,11 +54,11 @@ def list_users(context: typer.Context) -> None:
 
 @app.command()
 def password(context: typer.Context, name: Name, password_stdin: FromStdin = False) -> None:
-    """Set a user's password, and end her sessions."""
+    """Set a user's password, and end her sessions and her token."""
     home, accounts = _open(context)
     accounts.set_password(accounts.require(name), _password(password_stdin))
     home.audit("password changed", user(), user=name)
-    say(f"Changed the password of {name}.")
+    say(f"Changed the password of {name}. Her sessions and any token have ended.")
 
 
 @app.command()

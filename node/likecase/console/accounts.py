@@ -53,11 +53,16 @@ class Accounts:
         accounts.remove_user(self.database, user.name)
 
     def set_password(self, user: User, password: str) -> None:
-        """Change a user's password, and end her sessions."""
+        """Change a user's password, and end her sessions and her token, which whoever knew the old one may hold."""
         hashed = _hash(password)
         with self.database.transaction():
             accounts.set_password_hash(self.database, user.name, hashed)
             self.revoke(user, "session")
+            self.revoke(user, "token")
+
+    def password_version(self, name: str) -> str:
+        """A value that changes whenever a name's password is set."""
+        return _digest(accounts.password_hash(self.database, name) or "")
 
     def log_in(self, name: str, password: str) -> str | None:
         """Return a new session's secret, or None. An unknown name takes as long as a wrong password."""

@@ -1,33 +1,20 @@
 """The JSON API. Each route calls what the matching page calls, and its docstring describes it in OpenAPI."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Body, Depends, Query, Response
 from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 
-from likecase.cases import Box
 from likecase.console import feedback, overview, studies
 from likecase.console.state import Context, Filtering, admins_only
 from likecase.console.views import CaseDetails, Gallery, Listing
-from likecase.errors import StorageError
+from likecase.storage import contacts
 
 # The guard checks the token. This only tells OpenAPI of it.
 router = APIRouter(prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))])
 _ADMIN = [Depends(admins_only)]
-_BINARY = {"schema": {"type": "string", "format": "binary"}}
 Text = Annotated[str, Body(embed=True, min_length=1)]
-
-
-@dataclass(frozen=True)
-class Uploaded:
-    key: str
-    width: float
-    height: float
 
 
 @router.get("/cases")
@@ -45,7 +32,13 @@ def resolve_case(context: Context, reference: str) -> CaseDetails:
 @router.get("/cases/{reference}/similar")
 def similar_cases(context: Context, reference: str) -> Gallery:
     """Other patients' cases like this one, and their vote."""
-    return context.cases.like_case(reference)
+    return context.search.like_case(reference)
+
+
+@router.get("/cases/{reference}/pictures")
+def case_pictures(context: Context, reference: str) -> list[str]:
+    """The slices that are kept of a case, as data URLs. It is empty for a case with one picture."""
+    return context.cases.pictures(reference)
 
 
 @router.put("/cases/{reference}/label", status_code=204)
@@ -62,35 +55,8 @@ def withdraw_case(context: Context, reference: str) -> None:
 
 @router.post("/reports/search")
 def search_reports(context: Context, words: Text) -> Gallery:
-    """The cases whose reports are most like these words."""
-    return context.cases.like_words(words)
-
-
-@router.post("/images", openapi_extra={"requestBody": {"content": {"application/octet-stream": _BINARY}}})
-async def upload_image(request: Request, context: Context) -> Uploaded:
-    """Open a mammogram, sent as the body: DICOM, PNG, JPEG, TIFF or PGM. It is not stored."""
-    if not context.home.inbox.has_room(int(request.headers.get("Content-Length", 0))):
-        raise StorageError("the disk is too full to take an upload")
-    # The decoders need a path. Should this process die, the node removes the file like any other partial one.
-    with NamedTemporaryFile(dir=context.home.layout.scratch, suffix=".part") as file:
-        async for chunk in request.stream():
-            file.write(chunk)
-        file.flush()
-        key = await run_in_threadpool(context.shared.images.upload, Path(file.name), context.user.name)
-    extent = context.open(key).mammogram.extent
-    return Uploaded(key, extent.width, extent.height)
-
-
-@router.get("/images/{key}", response_class=Response, responses={200: {"content": {"image/jpeg": _BINARY}}})
-def show_image(context: Context, key: str) -> Response:
-    """A received or uploaded image as a JPEG, which may be scaled down."""
-    return Response(context.show(key).jpeg, media_type="image/jpeg")
-
-
-@router.post("/images/{key}/search")
-def search_image(context: Context, key: str, box: Box) -> Gallery:
-    """The regions most like a box, given in the image's own pixels, and their vote."""
-    return context.search(key, box)
+    """The cases whose reports are most like these words, and have nothing that they deny."""
+    return context.search.like_words(words)
 
 
 @router.get("/studies")
@@ -100,9 +66,9 @@ def recent_studies(context: Context, cursor: Annotated[str, Query(pattern=studie
 
 
 @router.post("/studies/search")
-def find_studies(context: Context, identifier: Text) -> studies.Arrivals:
-    """What came under an accession number or a patient ID."""
-    return context.studies.find(identifier.strip())
+def find_studies(context: Context, identifier: Text) -> studies.SearchResults:
+    """The studies and cases that go by an accession number, a patient ID, a UID, or a case's reference or ID."""
+    return context.studies.find(identifier)
 
 
 @router.get("/studies/{key}")
@@ -123,14 +89,14 @@ def export_marks(context: Context) -> Response:
     context.home.audit("exported marks", context.user.name)
     headers = {"Content-Disposition": 'attachment; filename="likecase-marks.csv"'}
     return StreamingResponse(
-        feedback.export(context.home.database, context.home.store), media_type="text/csv", headers=headers
+        feedback.export(context.home.database, context.home.engine), media_type="text/csv", headers=headers
     )
 
 
 @router.get("/status", dependencies=_ADMIN)
 def node_status(context: Context) -> dict[str, Any]:
-    """What `likecase status --json` prints, with faults, free space and the library's growth. For admins."""
-    return overview.summary(context.home.status, context.home.settings)
+    """What `likecase status --json` prints, with the free space and the library's growth. For admins."""
+    return overview.summary(context.home.status)
 
 
 @router.get("/work", dependencies=_ADMIN)
@@ -145,13 +111,25 @@ def retry_work(context: Context, only: str = "") -> dict[str, int]:
     return {"queued": overview.retry(context.home.database, context.home.audit, context.user.name, only)}
 
 
+@router.post("/work/dismiss", dependencies=_ADMIN)
+def dismiss_work(context: Context, only: str = "") -> dict[str, int]:
+    """Stop counting all that failed, or the one thing with this ID. For admins."""
+    return {"dismissed": overview.dismiss(context.home.database, context.home.audit, context.user.name, only)}
+
+
 @router.get("/peers", dependencies=_ADMIN)
 def list_peers(context: Context) -> list[overview.PeerTraffic]:
     """The listed peers and their traffic. For admins."""
     return overview.peers(context.home.database, context.home.settings)
 
 
+@router.get("/peers/refusals", dependencies=_ADMIN)
+def list_refusals(context: Context) -> list[contacts.Refusal]:
+    """The senders that were refused lately, and why. For admins."""
+    return contacts.refusals(context.home.database)
+
+
 @router.post("/peers/{place}/echo", dependencies=_ADMIN)
 def echo_peer(context: Context, place: int) -> overview.Echo:
     """Call a peer. For admins."""
-    return overview.echo(context.home.settings, place)
+    return overview.echo(context.home.database, context.home.settings, place)

@@ -15,29 +15,40 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from likecase import __version__
-from likecase.console import admin_pages, api, login, metrics, overview, reading_pages
+from likecase.console import admin_pages, api, image_routes, login, metrics, reading_pages
 from likecase.console.guard import check_csrf, guard
 from likecase.console.rendering import failure
 from likecase.console.state import AppState, Context, RequestContext
 from likecase.errors import LikecaseError
+from likecase.pipeline.health import verdict
 
 monitoring = APIRouter()
 
 
 @monitoring.get("/health")
 def health(request: Request) -> Response:
-    """200 if the node runs and has room, and otherwise 503. It needs no login."""
-    faults = overview.faults(request.app.state.shared.home.status)
-    return JSONResponse({"healthy": not faults, "faults": faults}, 503 if faults else 200)
+    """200 unless the node has a fault, and then 503. It needs no login, and so names no peer."""
+    found = verdict(request.app.state.shared.home.status.health())
+    if not found["warnings"]:
+        del found["warnings"]
+    return JSONResponse(found, 200 if found["healthy"] else 503)
 
 
 @monitoring.get("/metrics", response_class=Response)
 def prometheus_metrics(context: Context) -> Response:
     """Figures for Prometheus."""
-    return Response(metrics.exposition(context.home.status, context.home.settings), media_type=CONTENT_TYPE_LATEST)
+    return Response(metrics.exposition(context.home.status), media_type=CONTENT_TYPE_LATEST)
 
 
-ROUTERS = (login.router, reading_pages.router, admin_pages.router, api.router, monitoring)
+ROUTERS = (
+    login.router,
+    reading_pages.router,
+    image_routes.pages,
+    admin_pages.router,
+    api.router,
+    image_routes.api,
+    monitoring,
+)
 
 
 def create_app(shared: AppState) -> FastAPI:
@@ -78,12 +89,13 @@ def run(shared: AppState, listener: socket, tls: SSLContext | None) -> None:
 
 
 def _maintain(shared: AppState) -> None:
-    """Load what the first search needs once there is a user, and then let go of idle images each minute."""
+    """Load what the first search needs once there is a user, and then let go of idle images and words each minute."""
     while not (users := shared.accounts.users()):
         time.sleep(2)
     with suppress(LikecaseError):
-        RequestContext(shared, users[0]).cases.engine.warm_up()
+        RequestContext(shared, users[0]).search.engine.warm_up()
         shared.images.warm_up()
     while True:
         time.sleep(60)
         shared.images.expire()
+        shared.searches.expire()

@@ -40,8 +40,7 @@ async def guard(request: Request, call_next: RequestResponseEndpoint) -> Respons
             _check_size(request, UPLOAD_MB if path == UPLOAD_PATH else BODY_MB)
             response = await call_next(request)
         elif is_page(request):
-            back = f"?next={quote(path)}" if request.method == "GET" and path != "/" else ""
-            response = RedirectResponse(f"/login{back}", 303)
+            response = RedirectResponse(_login_address(request), 303)
         else:
             raise HTTPException(401, "log in again, or send a valid token", {"WWW-Authenticate": "Bearer"})
     except Exception as error:
@@ -53,9 +52,18 @@ async def guard(request: Request, call_next: RequestResponseEndpoint) -> Respons
 async def check_csrf(request: Request) -> None:
     """Refuse a session's change that lacks our pages' secret. A browser sends the cookie for any site."""
     if request.method not in _READING and request.state.csrf:
-        sent = request.headers.get("X-CSRF-Token") or (await request.form()).get("csrf")
+        sent: object = request.headers.get("X-CSRF-Token")
+        if not sent and (sent := (await request.form()).get("csrf")) and request.scope["path"] == "/logout":
+            return  # An old tab has an earlier session's secret, and its user must not be left logged in.
         if not hmac.compare_digest(str(sent).encode(errors="replace"), request.state.csrf.encode()):
             raise HTTPException(403, "the page is out of date: load it again")
+
+
+def _login_address(request: Request) -> str:
+    """The login page, which leads on to the page that was wanted, or back to the one whose form was sent."""
+    wanted = urlsplit(str(request.url) if request.method in _READING else request.headers.get("Referer", "/"))
+    back = wanted.path + (wanted.query and f"?{wanted.query}")
+    return "/login" if back == "/" or request.scope["path"] == "/logout" else f"/login?next={quote(back)}"
 
 
 def _identify(request: Request, shared: AppState) -> User | None:

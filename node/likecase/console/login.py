@@ -13,6 +13,7 @@ from likecase.console.rendering import page
 from likecase.console.state import AppState, Context
 
 router = APIRouter(include_in_schema=False)
+_OWN_PAGE = re.compile(r"(/[A-Za-z0-9-]+)+(\?[A-Za-z0-9%&=+._~-]*)?")
 _hashing = threading.Semaphore(2)
 """Each hash takes 64 MB."""
 
@@ -31,7 +32,7 @@ def log_in(
 ) -> Response:
     shared: AppState = request.app.state.shared
     name, address = name.strip(), request.client.host if request.client else ""
-    if not shared.throttle.admit(name, address):
+    if not shared.throttle.admit(name, address, shared.accounts.password_version(name)):
         return _form(
             request, back, name, f"Too many failed attempts. Try again in {WINDOW_SECONDS // 60} minutes.", 429
         )
@@ -44,7 +45,7 @@ def log_in(
         return _form(request, back, name, "The name or the password is wrong.", 401)
     shared.throttle.clear(name, address)
     shared.accounts.log_out(request.cookies.get(shared.cookie, ""))
-    response = RedirectResponse(back if re.fullmatch(r"(/[A-Za-z0-9-]+)+", back) else "/", 303)
+    response = RedirectResponse(back if _OWN_PAGE.fullmatch(back) else "/", 303)
     # Behind a proxy that ends TLS, only the browser knows that it is there.
     secure = request.url.scheme == "https" or request.headers.get("Origin", "").startswith("https:")
     response.set_cookie(shared.cookie, session, httponly=True, samesite="lax", secure=secure)

@@ -9,13 +9,14 @@ from prometheus_client.registry import Collector
 
 from likecase.console import overview
 from likecase.kinds.registry import all_kinds
+from likecase.pipeline.health import PROBLEM_NAMES
 from likecase.pipeline.status import Status
-from likecase.settings import Settings
 
 _FIGURES = {
     "instances": "Objects held.",
     "set_aside": "Held objects that are damaged or of no use.",
     "pending": "Objects, jobs and deliveries still to do.",
+    "parked": "Jobs that wait for something outside the node.",
     "failed": "Objects, jobs and deliveries that failed.",
     "answers": "Answers kept.",
     "free_disk_bytes": "Free space in the home's file system.",
@@ -25,11 +26,15 @@ _FIGURES = {
 @dataclass(frozen=True)
 class _Figures(Collector):
     status: Status
-    settings: Settings
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        now, peers = overview.summary(self.status, self.settings), overview.peers(self.status.database, self.settings)
-        yield GaugeMetricFamily("likecase_healthy", "1 if the node runs and has room.", value=not now["faults"])
+        now, peers = overview.summary(self.status), overview.peers(self.status.database, self.status.settings)
+        yield GaugeMetricFamily("likecase_healthy", "1 if the node has no fault.", value=now["healthy"])
+        present = {problem["name"] for problem in now["problems"]}
+        yield _by("name", "problem", "1 for each fault or warning.", {name: name in present for name in PROBLEM_NAMES})
+        up = {peer.ae_title: not peer.down_since for peer in peers if peer.down_since or peer.last_reached}
+        yield _by("peer", "peer_up", "1 if a peer answered when it was last called.", up)
+        yield _by("outcome", "hl7_messages", "HL7 messages by their outcome.", now["hl7_messages"])
         for name, meaning in _FIGURES.items():
             yield GaugeMetricFamily(f"likecase_{name}", meaning, value=now[name])
         yield _by("kind", "cases", "Cases in the library.", {kind: now[kind]["cases"] for kind in now["generations"]})
@@ -54,8 +59,8 @@ def _by(label: str, name: str, meaning: str, values: Mapping[str, float]) -> Gau
     return family
 
 
-def exposition(status: Status, settings: Settings) -> bytes:
+def exposition(status: Status) -> bytes:
     """The figures in Prometheus's text format."""
     registry = CollectorRegistry()
-    registry.register(_Figures(status, settings))
+    registry.register(_Figures(status))
     return generate_latest(registry)

@@ -1,4 +1,4 @@
-"""The node as its administrator sees it: health, peers and the library's make-up. None of it names a patient."""
+"""The node as its administrator sees it: health, peers and the library's make-up."""
 
 import shutil
 from collections import Counter
@@ -6,26 +6,32 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
 
-from likecase.errors import LikecaseError, MissingError
+from likecase.errors import MissingError
 from likecase.operations import retrying
 from likecase.pipeline.status import Status
 from likecase.settings import Settings
-from likecase.storage import counts
+from likecase.storage import contacts, counts
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.work import WorkItem, page
 
 WORK_PAGE = 40
+_NEVER = contacts.Contact(0, "")
 WorkState = Literal["failed", "waiting", "unused"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class PeerTraffic:
     place: int
-    """Its place in the settings, from 1."""
+    """Its first place in the settings, from 1."""
     ae_title: str
     address: str
+    """Every host that is listed under the title."""
     reachable: bool
+    last_reached: float
+    down_since: float
+    """When it stopped answering, or 0."""
+    down_reason: str
     received: int
     last_received: float
     answers: int
@@ -46,66 +52,57 @@ class Work:
     """The cursor of the next page, if there is one."""
 
 
-def faults(status: Status) -> list[str]:
-    """What keeps the node from working."""
-    found = [] if status.database.layout.is_served() else ["the DICOM node is not running"]
-    if not status.inbox.has_room():
-        found.append("the disk is nearly full, so objects are refused")
-    return found
-
-
-def summary(status: Status, settings: Settings) -> dict[str, Any]:
-    """The node's status, with its faults, free space and growth."""
+def summary(status: Status) -> dict[str, Any]:
+    """The node's status, with its free space and the library's growth."""
     growth = {}
     for kind in status.store.schemas:
         with status.store.transaction(kind) as transaction:
             growth[kind] = transaction.growth()
-    return status.summary() | {
-        "faults": faults(status),
-        "parked": counts.total(status.database, "jobs", "parked"),
-        "free_disk_bytes": shutil.disk_usage(status.inbox.folder).free,
-        "trial": settings.node.trial,
-        "growth": growth,
-    }
+    return status.summary() | {"free_disk_bytes": shutil.disk_usage(status.inbox.folder).free, "growth": growth}
 
 
 def peers(database: Database, settings: Settings) -> list[PeerTraffic]:
-    """Each listed peer's traffic."""
+    """The state and the traffic of each listed AE title."""
     rows, found = counts.every_count(database), []
+    reached, down = contacts.latest(database, "reached"), contacts.latest(database, "unreachable")
+    heard = contacts.latest(database, "taught"), contacts.latest(database, "asked")
     for place, peer in enumerate(settings.peers, 1):
+        if peer is not settings.peer(title := peer.ae_title):
+            continue
         totals: dict[str, Counter[str]] = {what: Counter() for what in ("objects", "answers", "deliveries")}
-        its = [row for row in rows if row.peer == peer.ae_title]
+        its = [row for row in rows if row.peer == title]
         for row in its:
             totals[row.what][row.state] += row.number
+        hosts = [one for one in settings.peers if one.ae_title == title]
         found.append(
             PeerTraffic(
-                place,
-                peer.ae_title,
-                f"{peer.host}:{peer.port}" if peer.port else peer.host,
-                peer.reachable,
-                totals["objects"].total(),
-                max((row.changed for row in its), default=0),
-                totals["answers"].total(),
-                {state: totals["deliveries"][state] for state in ("queued", "sent", "failed")},
+                place=place,
+                ae_title=title,
+                address=", ".join(f"{one.host}:{one.port}" if one.port else one.host for one in hosts),
+                reachable=peer.reachable,
+                last_reached=reached.get(title, _NEVER).time,
+                down_since=down.get(title, _NEVER).time,
+                down_reason=down.get(title, _NEVER).reason,
+                received=totals["objects"].total(),
+                last_received=max(*(one.get(title, _NEVER).time for one in heard), *(row.changed for row in its)),
+                answers=totals["answers"].total(),
+                deliveries={state: totals["deliveries"][state] for state in ("queued", "sent", "failed")},
             )
         )
     return found
 
 
-def echo(settings: Settings, place: int) -> Echo:
+def echo(database: Database, settings: Settings, place: int) -> Echo:
     """Call the peer in a place of the settings, counted from 1."""
-    from likecase.network import sender
+    from likecase.pipeline import watching  # pynetdicom is slow to import.
 
     if not 1 <= place <= len(settings.peers):
         raise MissingError("no peer is listed in that place")
     peer = settings.peers[place - 1]
     if not peer.reachable:
         return Echo(False, f"{peer.ae_title} has no port to be called on")
-    try:
-        sender.echo(settings, peer)
-    except LikecaseError as error:
-        return Echo(False, str(error))
-    return Echo(True, f"{peer.ae_title} answers")
+    reason = watching.echo(database, settings, peer)
+    return Echo(not reason, reason or f"{peer.ae_title} answers")
 
 
 def work(status: Status, state: WorkState, cursor: str) -> Work:
@@ -117,8 +114,16 @@ def work(status: Status, state: WorkState, cursor: str) -> Work:
 
 
 def retry(database: Database, audit: AuditLog, who: str, only: str) -> int:
-    count = retrying.retry(database, only)
+    """Queue again all that failed, or one thing. Returns how many there were."""
+    count = retrying.retry(database, only, who)
     audit("retried", who, count=count)
+    return count
+
+
+def dismiss(database: Database, audit: AuditLog, who: str, only: str) -> int:
+    """Stop counting all that failed, or one thing. Returns how many there were."""
+    count = retrying.dismiss(database, only, who)
+    audit("dismissed", who, count=count)
     return count
 
 

@@ -1,6 +1,6 @@
 """Pages from templates, and errors as a page or as JSON."""
 
-from datetime import datetime
+import re
 from http import HTTPStatus
 from typing import Any
 
@@ -8,16 +8,24 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from likecase import __version__, wording
+from likecase.clock import local_time
 from likecase.errors import LikecaseError, MissingError, StorageError
 from likecase.kinds.registry import all_kinds, kind_named
+from likecase.operations.tracing import count_of
 from likecase.pipeline.jobs.outcomes import outcome_of
 from likecase.settings import describe_invalid
 
 _TITLES = {403: "Not allowed", 404: "Not found", 422: "That cannot be done"}
+
+
+def _with_code(text: str) -> Markup:
+    """Text in which what stands between backticks is set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 _templates = Environment(
@@ -29,12 +37,13 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals |= {"version": __version__, "decision_support": wording.DECISION_SUPPORT}
-_templates.globals |= {"all_kinds": all_kinds, "kind_named": kind_named}
+_templates.globals |= {"all_kinds": all_kinds, "kind_named": kind_named, "count_of": count_of}
 _templates.filters |= {
     "percent": wording.percent,
     "sentence": wording.sentence,
+    "with_code": _with_code,
     "number": "{:,}".format,
-    "moment": lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}",
+    "moment": local_time,
 }
 
 

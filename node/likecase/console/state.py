@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 from fastapi import Depends, HTTPException, Query, Request
 from pydantic import AfterValidator, BaseModel, Field
 
-from likecase.cases import Box
 from likecase.console.accounts import Accounts
 from likecase.console.image_cache import ImageCache
 from likecase.console.login_throttle import LoginThrottle
 from likecase.console.open_images import OpenImage
+from likecase.console.recent_searches import RecentSearches
 from likecase.console.studies import StudyBrowser
-from likecase.console.views import Gallery
 from likecase.kinds.registry import all_kinds
 from likecase.operations.cases import correct
 from likecase.pipeline.handlers import home_worker
@@ -23,6 +22,7 @@ from likecase.storage.digests import study_tag
 
 if TYPE_CHECKING:
     from likecase.console.case_browser import CaseBrowser
+    from likecase.console.case_search import CaseSearch
 
 
 class AppState:
@@ -32,6 +32,7 @@ class AppState:
         self.home = home
         self.accounts = Accounts(home.database)
         self.throttle = LoginThrottle()
+        self.searches = RecentSearches()
         self.worker = home_worker(home, "console")
         self.images = ImageCache(home.database, self.worker)
         self.cookie = f"likecase-{home.settings.console.port}"
@@ -59,20 +60,23 @@ class RequestContext:
     @property
     def studies(self) -> StudyBrowser:
         home = self.home
-        return StudyBrowser(home.database, home.store, home.settings.console, home.audit, self.user.name)
+        return StudyBrowser(home.database, home.store, home.settings, home.audit, self.user.name)
+
+    @property
+    def search(self) -> "CaseSearch":
+        from likecase.console.case_search import CaseSearch  # It is as large.
+
+        return CaseSearch(self.home.database, self.home.engine, self.home.audit, self.user.name)
 
     def open(self, key: str) -> OpenImage:
         return self.shared.images.open(key, self.user.name)
 
-    def show(self, key: str) -> OpenImage:
+    def show(self, key: str, *, afresh: bool = False) -> OpenImage:
         """Open an image for the user to see, which is audited."""
-        image = self.open(key)
+        image = self.shared.images.open(key, self.user.name, afresh=afresh)
         study = study_tag(image.stored.instance.study_uid) if image.stored else "upload"
         self.home.audit("opened", self.user.name, study=study)
         return image
-
-    def search(self, key: str, box: Box) -> Gallery:
-        return self.cases.like_box(key, self.open(key), box)
 
     def correct(self, reference: str, label: str | None) -> None:
         """Correct a case in the worker, since learning from the patient's evidence anew may open her images."""

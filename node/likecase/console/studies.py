@@ -1,23 +1,25 @@
 """What came from whom, and what became of one study. A study's key is that of any of its objects."""
 
 import re
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass
 from urllib.parse import quote
 
-from likecase.cases import Patient
-from likecase.errors import MissingError
-from likecase.kinds.registry import kind_of
+from likecase.errors import UnusableError
 from likecase.library.store import Store
-from likecase.settings import ConsoleSettings
-from likecase.storage import answers, deliveries, identities, instances, studies
-from likecase.storage.answers import StoredAnswer
+from likecase.operations.finding import find
+from likecase.operations.tracing import Trace, count_of, trace
+from likecase.pipeline.learning.changes import label_of
+from likecase.settings import ConsoleSettings, Settings
+from likecase.storage import instances, studies
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.digests import study_tag
+from likecase.storage.instances import StoredInstance
 from likecase.storage.studies import StudyArrival
 
 PAGE = 30
+SIDES = {"L": "Left", "R": "Right", "": ""}
 CURSOR = r"^(\d{1,12}\.\d{1,20}-\d{1,18})?$"
 
 
@@ -41,19 +43,22 @@ class Arrivals:
     """The cursor of the next page, if there is one."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Study:
-    patient: Patient
-    accession: str
-    study_uid: str
-    viewer_url: str
-    objects: list[dict[str, Any]]
-    images: list[dict[str, str]]
-    """The mammograms that can be opened."""
-    work: list[dict[str, Any]]
-    """The jobs for its patient."""
-    answers: list[dict[str, Any]]
+@dataclass(frozen=True)
+class SearchResults:
+    arrivals: list[Arrival]
+    studies: list[str]
+    """The key of each study among the arrivals."""
     cases: list[dict[str, str]]
+    """The cases that none of these studies gave."""
+    following: str = ""
+    """It is always empty: only the latest hundred are listed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(Trace):
+    viewer_url: str
+    images: list[dict[str, str]]
+    """The mammograms and CT series that can be opened."""
 
 
 @dataclass(frozen=True)
@@ -62,57 +67,57 @@ class StudyBrowser:
 
     database: Database
     store: Store
-    settings: ConsoleSettings
+    settings: Settings
     audit: AuditLog
     who: str
 
-    def recent(self, cursor: str = "", kind: str = "") -> Arrivals:
-        """A page of what came, latest first, of one kind of object or of any."""
+    def recent(self, cursor: str = "", kinds: tuple[str, ...] = ()) -> Arrivals:
+        """A page of what came, latest first, of some kinds of object or of any."""
+        if not re.fullmatch(CURSOR, cursor):
+            raise UnusableError("the cursor is not one that a page has given")
         changed, _, position = cursor.partition("-")
-        rows = studies.recent(self.database, (float(changed or "inf"), int(position or 0)), kind, PAGE + 1)
+        rows = studies.recent(self.database, (float(changed or "inf"), int(position or 0)), kinds, PAGE + 1)
         following = f"{rows[PAGE - 1].received!r}-{rows[PAGE - 1].position}" if len(rows) > PAGE else ""
         return Arrivals(self._listed(rows[:PAGE]), following)
 
-    def find(self, identifier: str) -> Arrivals:
-        """What came under an accession number or a patient ID."""
-        return Arrivals(self._listed(studies.find(self.database, identifier)))
+    def find(self, identifier: str) -> SearchResults:
+        """The studies and cases that go by a number of any sort."""
+        found = find(self.database, self.store, identifier)
+        if found.cases:
+            self.audit("resolved", self.who, cases=[record.reference for record in found.cases])
+        cases = [{"reference": r.reference, "label": label_of(r), "patient": r.case.patient.id} for r in found.cases]
+        return SearchResults(self._listed(found.arrivals), found.study_keys, cases)
+
+    def history(self, key: str) -> Study:
+        """What became of the study that an object belongs to. Raises MissingError if the object is gone."""
+        traced = trace(self.database, self.store, self.settings.node, key)
+        self.audit("traced", self.who, study=study_tag(traced.study_uid))
+        address = viewer_url(self.settings.console, traced.study_uid, traced.accession)
+        return Study(**vars(traced), viewer_url=address, images=self._images(key))
 
     def _listed(self, rows: list[StudyArrival]) -> list[Arrival]:
         self.audit("listed", self.who, studies=sorted({study_tag(row.study_uid) for row in rows}))
         return [Arrival(r.key, r.patient_id, r.accession, r.peer, r.kind, r.objects, r.received) for r in rows]
 
-    def history(self, key: str) -> Study:
-        """What became of the study that an object belongs to. Raises MissingError if the object is gone."""
-        database = self.database
-        if not (stored := instances.by_key(database, key)):
-            raise MissingError("nothing of that study is held any more")
-        patient, study = stored.instance.patient, studies.study_of(database, stored)
-        images = filter(
-            None, (instances.by_key(database, one) for one in studies.readable_keys(database, study, "mammogram"))
-        )
-        # An answer stays under the ID that the patient had when it was made.
-        given = answers.of_study(database, study.study_uid, {one.id for one in identities.all_of(database, patient)})
-        self.audit("traced", self.who, study=study_tag(study.study_uid))
-        return Study(
-            patient=patient,
-            accession=study.accession,
-            study_uid=study.study_uid,
-            viewer_url=viewer_url(self.settings, study.study_uid, study.accession),
-            objects=list(map(asdict, studies.object_groups(database, study))),
-            images=[
-                {"key": one.key, "laterality": one.instance.laterality, "view": one.instance.view} for one in images
-            ],
-            work=list(map(asdict, studies.jobs_of(database, patient.id))),
-            answers=[_answer(database, answer) for answer in given[: studies.MOST_LISTED]],
-            cases=self._cases(patient, study.study_uid, study.accession),
-        )
+    def _images(self, key: str) -> list[dict[str, str]]:
+        if not (stored := instances.by_key(self.database, key)):
+            return []
+        keys = set(studies.image_keys(self.database, studies.study_of(self.database, stored)))
+        groups = defaultdict(list)
+        for one in instances.of_patient(self.database, stored.instance.patient.id):
+            if one.key in keys:
+                groups[one.instance.series_uid if one.instance.kind == "ct" else one.key].append(one)
+        return [_image(group) for group in groups.values()][: studies.MOST_LISTED]
 
-    def _cases(self, patient: Patient, study_uid: str, accession: str) -> list[dict[str, str]]:
-        return [
-            {"reference": record.reference, "label": getattr(record.case, "label", kind_of(record.case).noun)}
-            for record in self.store.cases_of(patient.id)
-            if (study_uid and record.case.study_uid == study_uid) or (accession and record.case.accession == accession)
-        ]
+
+def _image(group: list[StoredInstance]) -> dict[str, str]:
+    """A mammogram, or a CT series by its middle slice."""
+    by_height = sorted(group, key=lambda one: one.instance.planes[0].position[2:] if one.instance.planes else ())
+    middle = by_height[len(group) // 2]
+    one = middle.instance
+    view = f"{SIDES[one.laterality].lower()} {one.view}".strip() or "image"
+    name = f"CT series ({count_of(len(group), 'file')})" if one.kind == "ct" else view
+    return {"key": middle.key, "laterality": one.laterality, "view": one.view, "name": name}
 
 
 def viewer_url(settings: ConsoleSettings, study_uid: str, accession: str) -> str:
@@ -121,11 +126,3 @@ def viewer_url(settings: ConsoleSettings, study_uid: str, accession: str) -> str
     if any(name in template and not value for name, value in values.items()):
         return ""
     return re.sub(r"\{\w+\}", lambda name: quote(values[name[0]], safe=""), template)
-
-
-def _answer(database: Database, answer: StoredAnswer) -> dict[str, Any]:
-    sent = dict.fromkeys((one.peer, one.state, one.reason) for one in deliveries.of_answer(database, answer.id))
-    return {
-        **{name: getattr(answer, name) for name in ("id", "peer", "created", "summary", "cited")},
-        "deliveries": [{"peer": peer, "state": state, "reason": reason} for peer, state, reason in sent],
-    }

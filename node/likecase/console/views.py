@@ -1,9 +1,31 @@
 """What the pages show of cases, which is also what the API returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from likecase.cases import Box, Patient, Vote
 from likecase.wording import Gauge
+
+
+@dataclass(frozen=True)
+class Understanding:
+    """A query as it was read. Findings have the terminology's names, and other words are stems."""
+
+    sought: tuple[str, ...]
+    possible: tuple[str, ...]
+    """Findings that it doubts. They count for less."""
+    excluded: tuple[str, ...]
+    """What it denies. No hit affirms or suspects any of it."""
+    words: tuple[str, ...]
+    """Its other words, which break ties. Beside a finding, the parts of the body are not listed."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A stretch of a report. In order, the passages make up its whole text."""
+
+    text: str
+    terms: tuple[str, ...] = ()
+    """What a matching sentence shares with the query. It is empty for the text between such sentences."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,12 +39,25 @@ class Card:
     pathology: str
     picture: str
     """A JPEG as a data URL, or empty."""
+    picture_mm: float | None
+    """How wide the picture is, if that is known."""
+    withheld: bool
+    """Whether it has pixels that are not shown, since they may bear a patient's name."""
     rank: int
     score: float
     helpful: bool | None = None
     """The user's own feedback."""
     report: str = ""
-    """Only in a search by words."""
+    """Only in a search by words, like the passages."""
+    passages: list[Passage] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class CardRow:
+    """Some cases to set against others, such as the nearest malignant ones."""
+
+    title: str
+    cards: list[Card]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +72,16 @@ class Gallery:
     vote: Vote
     gauge: Gauge | None
     picture: str
+    """What was searched for."""
+    picture_mm: float | None
+    picture_context: float
+    """How many times wider than its box a picture is, or 0 if it shows no box."""
+    pictures: list[str] = field(default_factory=list)
+    """All the slices that are kept of a case that was searched for."""
+    understood: Understanding | None = None
+    """Only in a search by words."""
     cards: list[Card]
+    comparisons: list[CardRow]
     notes: list[str]
     generation: int
     disclaimer: str
@@ -47,10 +91,11 @@ class Gallery:
 class Listing:
     total: int
     cards: list[Card]
+    preceding: int | None
     following: int | None
-    """The value of `before` that gives the next page."""
+    """The values of `before` that give the previous page and the next."""
     facets: dict[str, dict[str, int]]
-    """For each filter, the cases of this kind with each value."""
+    """For each filter, the cases with each value that pass the other filters."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,20 +6,20 @@ Every command imports the kinds, so a `Kind` itself is light. It imports its met
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from likecase.cases import Instance
+    from likecase.cases import Box, Instance, Patient, Volume
     from likecase.kinds.answering import SearchRequest
     from likecase.kinds.labelling import Labeller
     from likecase.kinds.tables import Tables
     from likecase.library.records import State
     from likecase.library.schema import CaseSchema
+    from likecase.mammo.patches import Mammogram
     from likecase.search.index import AnyIndex
+    from likecase.search.ranking import Found
     from likecase.settings import Settings
     from likecase.wording import Wording
 
@@ -124,6 +124,15 @@ class Kind(ABC):
 
         An UnusableError becomes a note that the request cannot be answered.
         """
+
+    def search_box(
+        self, indexes: Mapping[str, Any], image: Mammogram | Volume, box: Box, asker: Sequence[Patient]
+    ) -> Found | None:
+        """Search for a box that was drawn in the console, on a mammogram or on the one slice of a volume.
+
+        Returns None if that is not for this kind. Kinds later in the registry are asked first.
+        """
+        return None
 
     def tables(self) -> Tables[Any, Any]:
         """What imports and answers the rows of tables. A kind with `import_help` or `ask_commands` provides it."""

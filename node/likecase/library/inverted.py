@@ -94,6 +94,14 @@ class PostingLists:
         """How many cases have each term."""
         return sum((spans[:, 1] - spans[:, 0] for _, spans in self._parts), np.zeros(self._terms, np.int64))
 
+    def lengths_among(self, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """How many of some cases have each term. `chosen` has a flag for every case number."""
+        lengths = np.zeros(self._terms, np.int64)
+        for segment, spans in self._parts:
+            for term in np.flatnonzero(spans[:, 1] > spans[:, 0]):
+                lengths[term] += np.count_nonzero(chosen[segment.numbers[spans[term, 0] : spans[term, 1]]])
+        return lengths
+
     def scores(self, weights: Floats, next_number: int) -> Floats:
         """Each case number's sparse dot product with the query's weights."""
         scores = np.zeros(next_number, np.float32)

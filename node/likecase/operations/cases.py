@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from likecase.errors import LikecaseError, MissingError
 from likecase.kinds.corrections import PATHOLOGIES, has_pathology
+from likecase.kinds.protocol import Kind
 from likecase.kinds.registry import kind_of
 from likecase.library.records import Record
 from likecase.library.store import Store
+from likecase.pipeline.learning.changes import add_to_history
 from likecase.storage import corrections
 from likecase.storage.audit import AuditLog
 from likecase.storage.corrections import Correction
@@ -21,6 +23,16 @@ def resolve(store: Store, audit: AuditLog, reference: str, who: str) -> Record[A
     record = _require(store, reference)
     audit("resolved", who, cases=[record.reference])
     return record
+
+
+def resolve_with_material(store: Store, audit: AuditLog, reference: str, who: str) -> tuple[Record[Any], Kind, bytes]:
+    """The case behind a reference, with its kind and what is kept of its pixels."""
+    record = resolve(store, audit, reference, who)
+    kind = kind_of(record.case)
+    with store.transaction(kind.name) as cases:
+        if not cases.holds(record.number):
+            raise MissingError("the case has just changed: load the page again")
+        return record, kind, cases.material(record.number)
 
 
 def correct(
@@ -47,6 +59,8 @@ def correct(
             database, Correction(case.patient.id, kind.name, case.id, kept_label, pathology or earlier.pathology)
         )
     learner.relearn(case.patient.id)
+    done = "withdrawn" if label is None else f"corrected to {', '.join(filter(None, [label, pathology]))}"
+    add_to_history(database, record, "corrected", done, who)
     if label != "":
         audit("relabelled" if label else "withdrawn", who, cases=[record.reference], label=label)
     if pathology:

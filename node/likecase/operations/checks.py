@@ -5,18 +5,24 @@ import socket
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from pydicom.pixels import get_decoder
 
 from likecase.dicom.syntaxes import DECODABLE
 from likecase.errors import LikecaseError
+from likecase.kinds.engine import Engine
 from likecase.network.archive import open_archive
 from likecase.network.listener import address_family
-from likecase.network.sender import echo
 from likecase.network.tls import tls_context
+from likecase.pipeline import watching
 from likecase.pipeline.home import Home
-from likecase.settings import Peer, TlsSettings
+from likecase.pipeline.status import Status
+from likecase.settings import Peer, Settings, TlsSettings
+from likecase.storage.database import Database
+from likecase.storage.inbox import Inbox
+from likecase.storage.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -31,26 +37,30 @@ class _Advice(LikecaseError):
 
 
 def run_checks(home: Home) -> Iterator[Check]:
-    settings = home.settings
+    """Run every check, calling each peer on the way."""
+    settings, layout, health = home.settings, home.layout, partial(_health, home.status)
+    free = f"{shutil.disk_usage(home.path).free / 2**30:.1f} GB free"
     checks: dict[str, Callable[[], str]] = {
-        "Settings": partial(_settings, home),
-        "Folder": partial(_folder, home),
-        "Disk": partial(_disk, home),
+        "Settings": partial(health, f"{layout.settings} is valid", "no_peer", "no_port", "trial"),
+        "Folder": partial(_folder, home.path),
+        "Disk": partial(health, free, "disk"),
         "Decoders": _decoders,
-        "Models": partial(_models, home),
-        "Port": partial(_port, home, settings.node.host, settings.node.port, "node.port"),
+        "Models": lambda: _models(home.engine),
+        "Port": partial(_port, layout, settings.node.host, settings.node.port, "node.port"),
     }
     if settings.hl7:
-        checks["HL7 port"] = partial(_port, home, settings.node.host, settings.hl7.port, "hl7.port")
+        checks["HL7 port"] = partial(_port, layout, settings.node.host, settings.hl7.port, "hl7.port")
     if settings.console.enabled:
-        checks["Console port"] = partial(_console, home)
+        checks["Console port"] = partial(_console, layout, settings)
     if settings.tls:
         checks["TLS"] = partial(_tls, settings.tls)
     for place, peer in enumerate(settings.peers, 1):
-        checks[f"Peer {place}, {peer.ae_title}"] = partial(_peer, home, peer)
+        checks[f"Peer {place}, {peer.ae_title}"] = partial(_peer, home.database, settings, peer)
         if peer.reachable and peer.fetch != "none" and peer is settings.peer(peer.ae_title):
-            checks[f"Fetching from {peer.ae_title}"] = partial(_fetching, home, peer)
-    checks["Work"] = partial(_work, home)
+            checks[f"Fetching from {peer.ae_title}"] = partial(_fetching, home.inbox, settings, peer)
+    checks["Senders"] = partial(health, "none was refused lately, and none has gone silent", "refused", "silent")
+    done = f"{home.status.pending()} pending, none failed or late"
+    checks["Work"] = partial(health, done, "undelivered", "unanswered", "unread", "failed")
     for name, check in checks.items():
         try:
             yield Check(name, "ok", check())
@@ -58,27 +68,17 @@ def run_checks(home: Home) -> Iterator[Check]:
             yield Check(name, "warning" if isinstance(error, _Advice) else "failed", str(error))
 
 
-def _settings(home: Home) -> str:
-    if not home.settings.peers:
-        raise LikecaseError(f"no peer may connect: add a [[peers]] block to {home.layout.settings}")
-    if not any(peer.reachable for peer in home.settings.peers):
-        raise LikecaseError("no peer has a port, so answers have nowhere to go: give the PACS's port")
-    if home.settings.node.trial:
-        raise _Advice("trial mode is on, so answers are kept but not sent")
-    return f"{home.layout.settings} is valid"
+def _health(status: Status, otherwise: str, *names: str) -> str:
+    """Raise those problems of the node's health that have these names, or else return `otherwise`."""
+    if found := [problem for problem in status.health() if problem.name in names]:
+        raise (LikecaseError if found[0].severity == "fault" else _Advice)("; ".join(map(str, found)))
+    return otherwise
 
 
-def _folder(home: Home) -> str:
-    if home.path.stat().st_mode & 0o077:
-        raise _Advice(f"other users can look into it: run chmod 700 {home.path}")
-    return f"{home.path} is private"
-
-
-def _disk(home: Home) -> str:
-    free = f"{shutil.disk_usage(home.path).free / 2**30:.1f} GB free"
-    if not home.inbox.has_room():
-        raise LikecaseError(f"{free}, so objects are refused: free some space or lower node.retention_days")
-    return free
+def _folder(path: Path) -> str:
+    if path.stat().st_mode & 0o077:
+        raise _Advice(f"other users can look into it: run chmod 700 {path}")
+    return f"{path} is private"
 
 
 def _decoders() -> str:
@@ -87,16 +87,16 @@ def _decoders() -> str:
     return f"{len(DECODABLE)} transfer syntaxes"
 
 
-def _models(home: Home) -> str:
-    home.engine.warm_up()
-    for index in home.engine.indexes.values():
+def _models(engine: Engine) -> str:
+    engine.warm_up()
+    for index in engine.indexes.values():
         with index.transaction() as transaction:
             index.models(transaction)
     return "the encoder and the terminologies load"
 
 
-def _port(home: Home, host: str, port: int, key: str) -> str:
-    if home.layout.is_served():
+def _port(layout: Layout, host: str, port: int, key: str) -> str:
+    if layout.is_served():
         return f"the node is running; {key} is {port}"
     try:
         socket.create_server((host, port), family=address_family(host)).close()
@@ -105,9 +105,9 @@ def _port(home: Home, host: str, port: int, key: str) -> str:
     return f"{port} is free; start the node with `likecase serve`"
 
 
-def _console(home: Home) -> str:
+def _console(layout: Layout, settings: Settings) -> str:
     try:
-        return _port(home, home.settings.console.host, home.settings.console.port, "console.port")
+        return _port(layout, settings.console.host, settings.console.port, "console.port")
     except LikecaseError as error:
         raise _Advice(f"{error}, or the node runs without its console") from None
 
@@ -117,9 +117,10 @@ def _tls(files: TlsSettings) -> str:
     return "the certificate, its key and the trusted certificates load"
 
 
-def _peer(home: Home, peer: Peer) -> str:
+def _peer(database: Database, settings: Settings, peer: Peer) -> str:
     if peer.reachable:
-        echo(home.settings, peer)
+        if reason := watching.echo(database, settings, peer):
+            raise LikecaseError(reason)
         return "it answers"
     try:
         socket.getaddrinfo(peer.host, None)
@@ -128,17 +129,10 @@ def _peer(home: Home, peer: Peer) -> str:
     return "it may send, and has no port to be called on"
 
 
-def _fetching(home: Home, peer: Peer) -> str:
+def _fetching(inbox: Inbox, settings: Settings, peer: Peer) -> str:
     try:
-        open_archive(home.settings, peer, home.inbox).probe()
+        open_archive(settings, peer, inbox).probe()
     except LikecaseError as error:
         advice = 'Until the node may query it, a drawing must come with its image. Set fetch = "none" to accept that.'
         raise _Advice(f"{error}. {advice}") from None
     return "it answers queries"
-
-
-def _work(home: Home) -> str:
-    summary = home.status.summary()
-    if summary["failed"]:
-        raise _Advice(f"{summary['failed']} failed: see `likecase jobs`")
-    return f"{summary['pending']} pending, none failed"

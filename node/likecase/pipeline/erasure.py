@@ -17,6 +17,7 @@ from likecase.storage import (
     answers,
     deliveries,
     exclusions,
+    history,
     identities,
     instances,
     jobs,
@@ -171,8 +172,9 @@ class Eraser:
         database = self.database
         with database.transaction():
             for answer_id in answers.citing(database, [case.reference for case in cases]):
-                if any(one.state != "sent" for one in deliveries.of_answer(database, answer_id)):
+                if any(one.state in ("queued", "failed") for one in deliveries.of_answer(database, answer_id)):
                     requests.reopen(database, answer_id)
+                history.add_for_answer(database, answer_id, "erased", "it showed a case that was erased")
                 remove(answers.delete(database, answer_id))
             self._remove(*cases)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from likecase.pipeline.home import Home
 from likecase.pipeline.jobs.heartbeat import Heartbeat
 from likecase.pipeline.jobs.worker import Worker
+from likecase.pipeline.learning.changes import recording_changes
 from likecase.settings import Settings
 from likecase.storage.jobs import AnswerStudy, Failure, FinishErasure, LearnPatient, Retry, Subject, TrainKind
 
@@ -56,7 +57,8 @@ def run_job(home: Home, heartbeat: Heartbeat, subject: Subject) -> Retry | Failu
         answerer = Answerer(home.database, home.inbox, home.engine, home.settings, home.audit, heartbeat)
         return answerer.answer(subject)
     if isinstance(subject, LearnPatient):
-        return home.learner(heartbeat).learn(subject.patient_id)
+        with recording_changes(home.database, home.store, subject.patient_id):
+            return home.learner(heartbeat).learn(subject.patient_id)
     if isinstance(subject, FinishErasure):
         from likecase.pipeline.erasure import Eraser
 

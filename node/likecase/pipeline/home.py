@@ -61,7 +61,7 @@ class Home:
 
     @cached_property
     def status(self) -> Status:
-        return Status(self.database, self.inbox, self.store)
+        return Status(self.database, self.inbox, self.store, self.settings)
 
     @cached_property
     def engine(self) -> "Engine":

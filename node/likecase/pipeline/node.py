@@ -14,7 +14,7 @@ from likecase.errors import StorageError
 from likecase.kinds.registry import rules_name, training_due
 from likecase.network.catch_up import catch_ups
 from likecase.network.dimse.storage_scp import StorageScp
-from likecase.pipeline import handlers, retention
+from likecase.pipeline import handlers, retention, watching
 from likecase.pipeline.answering import delivery
 from likecase.pipeline.home import Home
 from likecase.pipeline.ingest import fetching
@@ -25,7 +25,7 @@ from likecase.pipeline.jobs.dispatcher import Dispatcher
 from likecase.pipeline.jobs.outcomes import Outcome
 from likecase.pipeline.jobs.scheduler import Scheduler, every
 from likecase.pipeline.jobs.worker import Worker
-from likecase.storage import deliveries, jobs, relearning, releases, requests
+from likecase.storage import contacts, deliveries, jobs, relearning, releases, requests
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.inbox import Inbox
@@ -57,7 +57,7 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
         restart_quiet_periods(database, settings.node.quiet_seconds)
         home.layout.record_start(home.clock.now())
 
-        refused = partial(_audit_refusal, home.audit)
+        refused = partial(_record_refusal, database, home.audit)
         receiver = StorageScp(settings, home.inbox, refused, partial(_record_release, database, home.inbox))
         receiver.start()
         stack.callback(receiver.stop)
@@ -79,6 +79,7 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
         loops.scheduler.add_loop(ClockWatcher(database).step)
         for peer in delivery.reachable_peers(settings):
             loops.scheduler.add_loop(partial(delivery.deliver, database, settings, peer))
+            loops.scheduler.add_loop(every(watching.DOWN_SECONDS, partial(watching.watch, database, settings, peer)))
         for catch_up in catch_ups(settings):
             loops.scheduler.add_loop(every(catch_up.interval, catch_up.announce))
         loops.scheduler.add_loop(lambda: 0 if relearning.queue_some(database) else math.inf)
@@ -203,9 +204,12 @@ class _Loops:
         return worker
 
 
-def _audit_refusal(audit: AuditLog, reason: str) -> None:
+def _record_refusal(database: Database, audit: AuditLog, reason: str) -> None:
     with suppress(OSError):  # On a full disk the sender must still get its status. The log has the refusal too.
         audit("refused", "", reason=reason)
+    with suppress(StorageError):
+        contacts.record_refusal(database, reason)
+        database.close()  # Each caller has a thread of its own.
 
 
 def _record_release(database: Database, inbox: Inbox, peer: str, uids: Sequence[str]) -> None:

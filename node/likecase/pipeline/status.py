@@ -1,11 +1,13 @@
-"""What the node holds and what it has left to do. Light enough to answer at once."""
+"""What the node holds, what it has left to do and what is wrong with it. Light enough to answer at once."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from likecase.kinds.registry import all_kinds
 from likecase.library.store import Store
+from likecase.pipeline.health import Problem, checklist, find_problems, verdict
 from likecase.search.vote_records import read_records
+from likecase.settings import Settings
 from likecase.storage import counts, doubts, hl7_outcomes, instances, uses, work
 from likecase.storage.database import Database
 from likecase.storage.inbox import Arrival, Inbox
@@ -17,6 +19,7 @@ class Status:
     database: Database
     inbox: Inbox
     store: Store
+    settings: Settings
 
     def pending(self) -> int:
         """How many objects, jobs and deliveries are still to do."""
@@ -26,6 +29,10 @@ class Status:
             counts.total(self.database, what, "queued") for what in ("relearning", "jobs", "deliveries")
         )
 
+    def health(self) -> list[Problem]:
+        """All that is wrong now, faults first."""
+        return find_problems(self.database, self.inbox, self.settings)
+
     def summary(self) -> dict[str, Any]:
         """What `likecase status --json` prints."""
         database, pending = self.database, self.pending()
@@ -34,12 +41,13 @@ class Status:
             objects = counts.total(database, "objects", "held", "failed", "unused")
             objects += sum(not instances.has_file(database, key) for key in unread)
         states = {kind: self.store.state(kind.name) for kind in all_kinds()}
-        failed = counts.total(database, "objects", "failed") + counts.total(database, "jobs", "failed")
+        cases, problems = sum(state.count() for state in states.values()), self.health()
         return {
             "instances": objects,
-            "cases": sum(state.count() for state in states.values()),
+            "cases": cases,
             "pending": pending,
-            "failed": failed + work.count_failed_deliveries(database),
+            "parked": counts.total(database, "jobs", "parked"),
+            "failed": work.count_failed(database),
             "set_aside": counts.total(database, "objects", "failed", "unused"),
             "answers": counts.total(database, "answers"),
             **{
@@ -54,6 +62,10 @@ class Status:
             "drawings": self.outcomes("drawings"),
             "review": doubts.count_waiting(database),
             "serving": database.layout.is_served(),
+            "trial": self.settings.node.trial,
+            **verdict(problems),
+            "problems": list(map(asdict, problems)),
+            "checklist": list(map(asdict, checklist(database, self.settings, cases))),
         }
 
     def _votes(self, kind: str) -> dict[str, Any]:

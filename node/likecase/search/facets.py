@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.library.generations import Generation
-from likecase.library.segments import Numbers, Postings
+from likecase.library.segments import Floats, Numbers, Postings
 from likecase.library.transaction import CaseTransaction
 from likecase.text.weighting import term_numbers
 
@@ -25,17 +25,31 @@ def postings(values: Mapping[str, Iterable[str]]) -> Postings:
     return Postings(terms, np.ones(len(terms), np.float32))
 
 
-def counts(cases: CaseTransaction[Any], values: Mapping[str, Sequence[str]]) -> dict[str, dict[str, int]]:
-    """For each facet, how many cases have each of its values that occurs."""
+def counts(
+    cases: CaseTransaction[Any], values: Mapping[str, Sequence[str]], wanted: Mapping[str, str]
+) -> dict[str, dict[str, int]]:
+    """For each facet and each of its values that occurs, how many cases have it and pass the other facets' filters."""
     file, found = Generation(cases).inverted("facets"), {}
     for facet, names in values.items():
-        lengths = file.look_up(_numbers((facet, name) for name in names)).lengths().tolist()
-        found[facet] = {name: length for name, length in zip(names, lengths, strict=True) if length}
+        lists = file.look_up(_numbers((facet, name) for name in names))
+        others = {other: value for other, value in wanted.items() if other != facet}
+        lengths = lists.lengths_among(_held(cases, others.items()) == len(others)) if others else lists.lengths()
+        found[facet] = {name: length for name, length in zip(names, lengths.tolist(), strict=True) if length}
     return found
 
 
 def select(cases: CaseTransaction[Any], wanted: Mapping[str, str]) -> NDArray[np.intp]:
     """The numbers of the cases that have every wanted value, rising."""
-    terms = _numbers(wanted.items() or [_ANY])
+    return np.flatnonzero(_held(cases, wanted.items() or [_ANY]) == max(len(wanted), 1))
+
+
+def having_any(cases: CaseTransaction[Any], facet: str, values: Iterable[str]) -> NDArray[np.bool_]:
+    """For every case number, whether the case has any of these values of a facet."""
+    return _held(cases, ((facet, value) for value in values)) > 0
+
+
+def _held(cases: CaseTransaction[Any], pairs: Iterable[tuple[str, str]]) -> Floats:
+    """For every case number, how many of these facets and values the case has."""
+    terms = _numbers(pairs)
     lists = Generation(cases).inverted("facets").look_up(terms)
-    return np.flatnonzero(lists.scores(np.ones(len(terms), np.float32), cases.state.next_number) == len(terms))
+    return lists.scores(np.ones(len(terms), np.float32), cases.state.next_number)

@@ -1,7 +1,7 @@
 """The search by report text, which spans every kind of case."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
@@ -10,13 +10,19 @@ from typing import Any
 from likecase.cases import Match, Patient, Result, Vote
 from likecase.library.generations import Generation
 from likecase.library.records import Neighbour
+from likecase.search import facets
 from likecase.search.index import AnyIndex
 from likecase.search.ranking import Found, matching, one_for_each_patient
 from likecase.text.reading import Reading
 
 
-def search_reports(indexes: Iterable[AnyIndex], reading: Reading, asker: Sequence[Patient], k: int) -> Found:
-    """The k cases whose reports are most like a text, by the cosine of their term weights."""
+def search_reports(
+    indexes: Iterable[AnyIndex], reading: Reading, asker: Sequence[Patient], k: int, without: Collection[str] = ()
+) -> Found:
+    """The k cases whose reports are most like a text, by the cosine of their term weights.
+
+    Cases that affirm any finding or diagnosis in `without` are passed over.
+    """
     index_of: dict[type, AnyIndex] = {}
     with ExitStack() as stack:
         rankings, generation = [], 0
@@ -25,6 +31,8 @@ def search_reports(indexes: Iterable[AnyIndex], reading: Reading, asker: Sequenc
             if cases.state.count("with_report"):
                 terms, weights = index.models(cases).text.vector(reading)
                 scores = Generation(cases).inverted("terms").look_up(terms).scores(weights, cases.state.next_number)
+                if without:
+                    scores[facets.having_any(cases, "finding", without)] = 0
                 rankings.append(matching(cases, scores))
                 generation = max(generation, cases.state.generation)
                 index_of[cases.schema.case_type] = index

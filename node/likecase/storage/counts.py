@@ -100,7 +100,8 @@ TABLES = (
             "arrivals_by_time": "(changed)",
             "arrivals_by_kind": "(kind, changed)",
             "arrivals_by_study": "(study_uid)",
-            "arrivals_by_accession": "(accession)",
+            "arrivals_by_accession": "(accession COLLATE NOCASE)",
+            "arrivals_by_patient": "(patient_id COLLATE NOCASE)",
         },
         triggers=_triggers("arrivals"),
         removed_by={},  # A row goes with the last row that it counts.

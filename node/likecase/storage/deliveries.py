@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Literal
 
+from likecase.storage import history
 from likecase.storage.database import Database
 from likecase.storage.table import Table
 
@@ -12,7 +13,7 @@ TABLES = (
         name="deliveries",
         columns="""
             answer TEXT NOT NULL REFERENCES answers ON DELETE CASCADE, file TEXT NOT NULL, peer TEXT NOT NULL,
-            state TEXT NOT NULL,         -- queued, sent or failed
+            state TEXT NOT NULL,         -- queued, sent, failed or dismissed
             since REAL NOT NULL, due REAL NOT NULL, attempts INTEGER NOT NULL, reason TEXT NOT NULL,
             PRIMARY KEY (answer, file, peer)
         """,
@@ -20,6 +21,8 @@ TABLES = (
         removed_by={},  # A row goes with its answer.
     ),
 )
+
+State = Literal["queued", "sent", "failed", "dismissed"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +32,51 @@ class Delivery:
     answer: str
     file: str
     peer: str
-    state: Literal["queued", "sent", "failed"] = "queued"
+    state: State = "queued"
     since: float
     """When it was queued."""
     due: float
     attempts: int = 0
     reason: str = ""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far one answer has got to one peer."""
+
+    peer: str
+    state: State
+    """That of the objects which are furthest from being sent."""
+    sent: int
+    objects: int
+    reason: str
+
+    def __str__(self) -> str:
+        rest = {
+            "sent": "",
+            "queued": ", the rest waits",
+            "failed": ", the rest failed",
+            "dismissed": ", the rest was dismissed",
+        }
+        arrived = f"{self.sent} of {self.objects} delivered to {self.peer}"
+        return arrived + rest[self.state] + (self.reason and f": {self.reason}")
+
+
+def progress(database: Database, answer_id: str) -> list[Progress]:
+    """How far an answer has got to each of its peers."""
+    # In the order of the alphabet, the states run from the furthest from being sent.
+    sql = """SELECT peer, min(state) AS state, sum(state = 'sent') AS sent, count(*) AS objects, max(reason) AS reason
+             FROM deliveries WHERE answer = ? GROUP BY peer"""
+    return database.select(Progress, sql, answer_id)
+
+
+def record_progress(database: Database, answer_id: str, peer: str) -> None:
+    """Add to the history of an answer's study how far it has got to a peer."""
+    for one in progress(database, answer_id):
+        if one.peer == peer:
+            history.add_for_answer(
+                database, answer_id, "delivered" if one.state == "sent" else "undelivered", str(one), peer
+            )
 
 
 def queue(database: Database, answer_id: str, peers: Iterable[str]) -> None:
@@ -76,17 +118,32 @@ def hurry(database: Database) -> None:
 
 
 def fail_queued(database: Database, peer: str, reason: str) -> None:
-    database.run("UPDATE deliveries SET state = 'failed', reason = ? WHERE state = 'queued' AND peer = ?", reason, peer)
+    """Give up all that is queued for a peer."""
+    queued = "state = 'queued' AND peer = ?"
+    with database.transaction():
+        answer_ids = database.column(f"SELECT DISTINCT answer FROM deliveries WHERE {queued}", peer)
+        database.run(f"UPDATE deliveries SET state = 'failed', reason = ? WHERE {queued}", reason, peer)
+        for answer_id in answer_ids:
+            record_progress(database, answer_id, peer)
 
 
-def retry_failed(database: Database, short_id: str = "") -> int:
+def retry_failed(database: Database, short_id: str = "") -> list[tuple[str, str]]:
     """Queue anew what has failed or is backing off: all of it, or one answer's, by the 12 first characters of its ID.
 
-    Returns how many pairs of answer and peer there were.
+    Returns the pairs of answer and peer.
     """
-    condition = "(state = 'failed' OR state = 'queued' AND attempts) AND :id IN ('', substr(answer, 1, 12))"
+    change = "state = 'queued', since = :now, due = 0, attempts = 0"
+    return _change(database, change, "(state = 'failed' OR state = 'queued' AND attempts)", short_id)
+
+
+def dismiss_failed(database: Database, short_id: str = "") -> list[tuple[str, str]]:
+    """Stop counting what has failed, chosen and returned as by `retry_failed`."""
+    return _change(database, "state = 'dismissed'", "state = 'failed'", short_id)
+
+
+def _change(database: Database, change: str, chosen: str, short_id: str) -> list[tuple[str, str]]:
+    condition = f"{chosen} AND :id IN ('', substr(answer, 1, 12))"
     with database.transaction():
         pairs = database.run(f"SELECT DISTINCT answer, peer FROM deliveries WHERE {condition}", id=short_id)
-        sql = f"UPDATE deliveries SET state = 'queued', since = :now, due = 0, attempts = 0 WHERE {condition}"
-        database.run(sql, id=short_id, now=database.clock.now())
-    return len(pairs)
+        database.run(f"UPDATE deliveries SET {change} WHERE {condition}", id=short_id, now=database.clock.now())
+    return [(row["answer"], row["peer"]) for row in pairs]

@@ -1,5 +1,6 @@
 """Users' feedback on matches: helpful or not."""
 
+import sqlite3
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
@@ -46,19 +47,26 @@ def remove(database: Database, query: str, box: str, reference: str, user: str) 
     database.run("DELETE FROM marks WHERE (query, box, reference, user) = (?, ?, ?, ?)", query, box, reference, user)
 
 
-def given(database: Database, user: str, query: str, box: str) -> dict[str, bool]:
-    """Whether a user found each match of a search helpful, by reference."""
-    rows = database.select(Feedback, "SELECT * FROM marks WHERE query = ? AND box = ? AND user = ?", query, box, user)
-    return {row.reference: bool(row.helpful) for row in rows}
+def of_query(database: Database, user: str, query: str) -> list[Feedback]:
+    """A user's feedback on the searches of one image, case or text, oldest first."""
+    return database.select(Feedback, "SELECT * FROM marks WHERE query = ? AND user = ? ORDER BY rowid", query, user)
 
 
-def latest(database: Database, most: int) -> list[Feedback]:
-    return database.select(Feedback, "SELECT * FROM marks ORDER BY rowid DESC LIMIT ?", most)
+def page(database: Database, cursor: str, most: int) -> tuple[list[Feedback], str]:
+    """A page of feedback, latest first, and the cursor of the next page if there is one."""
+    sql = "SELECT rowid, * FROM marks WHERE rowid < CAST(? AS INTEGER) ORDER BY rowid DESC LIMIT ?"
+    rows = database.run(sql, cursor or 2**62, most + 1)
+    return list(map(_feedback, rows[:most])), str(rows[most - 1]["rowid"]) if len(rows) > most else ""
 
 
 def in_batches(database: Database) -> Iterator[list[Feedback]]:
     """All feedback, oldest first. No transaction stays open between batches."""
     after = 0
     while rows := database.run("SELECT rowid, * FROM marks WHERE rowid > ? ORDER BY rowid LIMIT ?", after, _BATCH):
-        yield [Feedback(**{name: row[name] for name in row.keys()[1:]}) for row in rows]
+        yield list(map(_feedback, rows))
         after = rows[-1]["rowid"]
+
+
+def _feedback(row: sqlite3.Row) -> Feedback:
+    """A row that begins with its rowid."""
+    return Feedback(**{name: row[name] for name in row.keys()[1:]})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from likecase.cases import Instance, Patient
-from likecase.storage import facts
+from likecase.storage import facts, history
 from likecase.storage.database import Database
 from likecase.storage.digests import digest
 from likecase.storage.jobs import NO_QUEUED_JOB
@@ -25,7 +25,7 @@ TABLES = (
             received REAL NOT NULL,      -- when it last came, from which retention counts
             last_sent INTEGER NOT NULL,  -- its last receipt
             last_taught INTEGER,         -- its last receipt at the learning title, if it was sound then
-            superseded INTEGER NOT NULL, -- a later version stands for it in counts and lists
+            superseded INTEGER NOT NULL, -- not counted: a later version stands for it, or staff dismissed it
             reason TEXT NOT NULL,        -- why it was set aside, if it was
             failed INTEGER NOT NULL,     -- damaged, rather than sound but of no use
             facts BLOB NOT NULL, facts_version INTEGER NOT NULL
@@ -212,7 +212,15 @@ def set_aside(database: Database, chosen: Iterable[str], reason: str, *, failed:
     sql = """UPDATE instances SET reason = ?1, failed = ?2
              WHERE version = ?3 AND NOT failed AND (reason, failed) != (?1, ?2)"""
     with database.transaction():
-        return sum(database.change(sql, reason, failed, version) for version in chosen)
+        changed = [version for version in chosen if database.change(sql, reason, failed, version)]
+        for version in changed if failed else ():
+            history.add_for_version(database, version, "failed", f"an object was set aside: {reason}")
+    return len(changed)
+
+
+def dismiss(database: Database, version: str) -> None:
+    """Stop counting a failed version, until it is sent again."""
+    database.run("UPDATE instances SET superseded = 1 WHERE version = ? AND failed", version)
 
 
 def failed_versions(database: Database, short_key: str = "") -> list[StoredInstance]:

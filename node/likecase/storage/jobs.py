@@ -141,6 +141,15 @@ def find(database: Database, subject: Subject) -> Job | None:
     return next(iter(_select(database, "kind = ? AND subject = ?", subject.kind, _encode(subject))), None)
 
 
+def by_id(database: Database, job_id: int) -> Job | None:
+    return next(iter(_select(database, "id = ?", job_id)), None)
+
+
+def failed(database: Database, job_id: str = "") -> list[Job]:
+    """All failed jobs, or the one with this ID."""
+    return _select(database, "state = 'failed' AND ? IN ('', CAST(id AS TEXT))", job_id)
+
+
 def earliest(database: Database, kind: JobKind, running: Collection[int] = ()) -> Job | None:
     """The job of a kind that is due first, among those that are not running."""
     found = _select(database, "kind = ? AND state != 'failed' ORDER BY due LIMIT ?", kind, len(running) + 1)

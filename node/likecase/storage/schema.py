@@ -11,12 +11,14 @@ from likecase.storage import (
     answers,
     backfill,
     biopsies,
+    contacts,
     corrections,
     counts,
     deliveries,
     doubts,
     exclusions,
     feedback,
+    history,
     hl7_outcomes,
     identities,
     instances,
@@ -54,6 +56,8 @@ TABLES: tuple[Table, ...] = (
     *accounts.TABLES,
     *feedback.TABLES,
     *hl7_outcomes.TABLES,
+    *history.TABLES,
+    *contacts.TABLES,
     *counts.TABLES,
 )
 

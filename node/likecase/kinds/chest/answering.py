@@ -1,7 +1,14 @@
 """Answers a chest CT series."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from likecase.cases import Patient, Volume
+from likecase.chest.description import describe
 from likecase.kinds.answering import SearchRequest
 from likecase.kinds.chest.features import describe_exam
+from likecase.kinds.chest.index import ExamIndex
+from likecase.search.ranking import Found
 from likecase.storage.instances import files
 
 
@@ -12,3 +19,9 @@ def search_series(request: SearchRequest) -> None:
     with request.opening(whole):
         described = describe_exam(files(whole))
     request.add(request.indexes["exams"].search(described, request.asker, pictures=True))
+
+
+def search_slice(index: ExamIndex, drawn_on: Volume, asker: Sequence[Patient]) -> Found:
+    """Search for exams that look like the one slice which was drawn on in the console."""
+    found = index.search(describe(drawn_on), asker, pictures=True)
+    return replace(found, notes=("These exams are like the whole slice, not only like the box.", *found.notes))

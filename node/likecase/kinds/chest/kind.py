@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from likecase.cases import Box, Patient, Volume
 from likecase.chest.version import DESCRIPTOR_VERSION
 from likecase.kinds.chest.gaps import has_no_gaps
 from likecase.kinds.chest.schema import ExamSchema
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
     from likecase.kinds.chest.labelling import ExamLabeller
     from likecase.kinds.chest.tables import ExamTables
     from likecase.library.records import State
+    from likecase.mammo.patches import Mammogram
+    from likecase.search.ranking import Found
     from likecase.settings import Settings
 
 
@@ -73,6 +77,13 @@ class ChestCt(Kind):
         from likecase.kinds.chest.answering import search_series
 
         search_series(request)
+
+    def search_box(
+        self, indexes: Mapping[str, Any], image: Mammogram | Volume, box: Box, asker: Sequence[Patient]
+    ) -> Found | None:
+        from likecase.kinds.chest.answering import search_slice
+
+        return search_slice(indexes[self.name], image, asker) if isinstance(image, Volume) else None
 
     def tables(self) -> ExamTables:
         from likecase.kinds.chest.tables import ExamTables

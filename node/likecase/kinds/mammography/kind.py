@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from likecase.cases import Box, Patient, Volume
 from likecase.kinds.mammography.schema import RegionSchema
 from likecase.kinds.mammography.voting import CLASSES, MALIGNANCY, room_for_normals
 from likecase.kinds.mammography.wording import RegionWording
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from likecase.kinds.mammography.index import RegionIndex
     from likecase.kinds.mammography.tables import RegionTables
     from likecase.library.records import State
+    from likecase.mammo.patches import Mammogram
+    from likecase.search.ranking import Found
     from likecase.settings import Settings
 
 _METHODS = "fused, encoder or tree."
@@ -104,6 +107,15 @@ class Mammography(Kind):
         from likecase.kinds.mammography import answering
 
         (answering.search_drawn if request.is_drawing else answering.search_proposed)(request)
+
+    def search_box(
+        self, indexes: Mapping[str, Any], image: Mammogram | Volume, box: Box, asker: Sequence[Patient]
+    ) -> Found | None:
+        return (
+            None
+            if isinstance(image, Volume)
+            else indexes[self.name].search(image.patch(box), asker, k=None, pictures=True)
+        )
 
     def tables(self) -> RegionTables:
         from likecase.kinds.mammography.tables import RegionTables

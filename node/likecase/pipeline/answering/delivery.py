@@ -8,7 +8,7 @@ from pathlib import Path
 from likecase.network.sender import send
 from likecase.pipeline.jobs.outcomes import outcome_of
 from likecase.settings import Peer, Settings
-from likecase.storage import deliveries
+from likecase.storage import contacts, deliveries
 from likecase.storage.database import Database
 
 log = logging.getLogger(__name__)
@@ -58,12 +58,19 @@ def deliver(database: Database, settings: Settings, peer: Peer) -> float:
         log.warning("%d objects were not delivered to %s: %s", len(unsent), peer.ae_title, reason)
     now = database.clock.now()
     with database.transaction():
+        if sent:
+            contacts.record(database, peer.ae_title, "delivered")
         for one in sent:
             deliveries.update(database, replace(one, state="sent", reason=""))
+        news = {one.answer for one in sent}
         for path, one in unsent.items():
             given_up = now - one.since > settings.limits.delivery_hours * 3600
             due = now + min(2 ** min(one.attempts, 20), LONGEST_BACK_OFF_SECONDS)
             due -= 0.001 * (path not in own_reasons)  # The untried go first, past one that hangs the peer.
             tried = replace(one, due=due, attempts=one.attempts + 1, reason=own_reasons.get(path, reason))
             deliveries.update(database, replace(tried, state="failed") if given_up else tried)
+            if given_up or not one.attempts or tried.reason != one.reason:
+                news.add(one.answer)
+        for answer_id in news:
+            deliveries.record_progress(database, answer_id, peer.ae_title)
     return 0

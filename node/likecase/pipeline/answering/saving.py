@@ -11,7 +11,7 @@ from likecase.dicom.writing.answers import write_answer
 from likecase.library.store import Store
 from likecase.pipeline.answering.delivery import destinations
 from likecase.settings import Settings
-from likecase.storage import answers, deliveries, instances, requests
+from likecase.storage import answers, deliveries, history, instances, requests
 from likecase.storage.answers import StoredAnswer
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
@@ -113,12 +113,15 @@ class AnswerSaver:
 
     def _repeat(self, earlier: Sequence[StoredAnswer], closed: Sequence[Request]) -> bool:
         if earlier:
+            history.add_for_answer(self.database, earlier[0].id, "repeated", "", earlier[0].peer)
             self._queue(earlier[0], closed)
         return bool(earlier)
 
     def _queue(self, stored: StoredAnswer, closed: Sequence[Request]) -> None:
         deliveries.queue(self.database, stored.id, destinations(self.settings, stored.peer))
         requests.close(self.database, closed, stored.id)
+        if self.settings.node.trial:
+            history.add_for_answer(self.database, stored.id, "not sent", "trial mode is on")
 
     def _record(self, stored: StoredAnswer, answer: Answer, closed: Sequence[Request]) -> bool:
         database = self.database
@@ -127,6 +130,7 @@ class AnswerSaver:
             if not requests.exists(database, closed[0]) or not all(self.store.find_case(one) for one in stored.cited):
                 return False
             answers.add(database, stored)
+            history.add_for_answer(database, stored.id, "answered", stored.summary, stored.peer)
             for result in answer.results:
                 if result.proposed and result.box:
                     answers.add_proposal(database, stored.patient_id, result.image_uid, result.box)

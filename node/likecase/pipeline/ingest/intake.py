@@ -12,7 +12,7 @@ from likecase.network.hl7.messages import read_message
 from likecase.pipeline.ingest.recording import ReadObject, record
 from likecase.pipeline.jobs.heartbeat import Heartbeat
 from likecase.settings import Hl7Settings, Settings
-from likecase.storage import identities, instances, jobs, receipts, requests
+from likecase.storage import contacts, identities, instances, jobs, receipts, requests
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.digests import data_set_digest, digest, study_tag
@@ -89,6 +89,7 @@ class Intake:
                 if read.arrival.name in new:
                     sent[read.arrival.origin, read.instance.study_uid] += 1
             self._schedule(recorded)
+            contacts.record_arrivals(database, map(Arrival.named, new))
             for (origin, study_uid), count in sent.items():
                 event = "asked" if origin.asks else "sent"
                 self.audit(event, origin.peer or "import", study=study_tag(study_uid), objects=count)

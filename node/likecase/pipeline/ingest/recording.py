@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from likecase.cases import Instance, Patient
-from likecase.storage import exclusions, identities, instances, receipts, requests, schema
+from likecase.storage import exclusions, history, identities, instances, receipts, requests, schema
 from likecase.storage.database import Database
 from likecase.storage.digests import digest
 from likecase.storage.disk import remove
@@ -70,6 +70,7 @@ def record(database: Database, read: ReadObject) -> StoredInstance | None:
         stored = _combined(earlier, stored, is_new=is_new)
     instances.put(database, stored)
     if stored.failed:
+        history.add_for_version(database, version, "failed", f"an object was set aside: {stored.reason}")
         log.warning("Set aside object %s from %s: %s", stored.key[:12], stored.peer or "import", stored.reason)
     if arrival.origin.asks and stored.instance.kind != "rejection":
         requests.add(database, arrival, stored)

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 
 from likecase.pipeline.jobs.outcomes import Crash, Outcome, outcome_of
-from likecase.storage import instances, jobs, requests
+from likecase.storage import history, instances, jobs, requests, studies
 from likecase.storage.database import Database
 from likecase.storage.jobs import AnswerStudy, Failure, Job, JobKind, Retry
 
@@ -36,11 +36,19 @@ class Dispatcher:
             except Exception as error:
                 outcome = outcome_of(error)
             if not self._stopping.is_set():
-                jobs.settle(self._database, job, self._recover(job, outcome) if isinstance(outcome, Crash) else outcome)
+                self._settle(job, self._recover(job, outcome) if isinstance(outcome, Crash) else outcome)
         finally:
             with self._claiming:
                 self._running.discard(job.id)
         return 0
+
+    def _settle(self, job: Job, outcome: Retry | Failure | None) -> None:
+        with self._database.transaction():
+            jobs.settle(self._database, job, outcome)
+            if isinstance(outcome, Failure) and (latest := studies.latest_of_job(self._database, job.subject)):
+                history.add(
+                    self._database, latest.study_name, "failed", f"the {job.subject.kind} job: {outcome.reason}"
+                )
 
     def _recover(self, job: Job, crash: Crash) -> Retry | Failure:
         """Set aside the files that were open, and run the job without them. If none was, an asker is told why."""
