@@ -124,6 +124,8 @@ class Case:
     report: str = ""
     burned_in_text: bool = False
     """Its images say that they bear text. Since some could escape the cleaning, no answer shows their pixels."""
+    credit: str = ""
+    """The public collection that it comes from, if it is not the site's own."""
     grounds: tuple[Ground, ...] = ()
     """What was received or corrected about it. What a table stated of an imported case is not among them."""
 
@@ -344,6 +346,7 @@ class Match:
     picture_mm: float | None = None
     """How wide its picture is, if that is known."""
     picture: Picture | None = None
+    credit: str = ""
 
 
 @dataclass(frozen=True)
@@ -403,6 +406,8 @@ class Result:
     matches: tuple[Match, ...]
     picture: Picture | None = None
     image_uid: str = ""
+    frame: int = 0
+    """The frame of a multi-frame image that the box lies on, counted from 0."""
     box: Box | None = None
     where: str = ""
     """The region's view in words, such as "Left MLO"."""

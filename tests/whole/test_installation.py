@@ -47,9 +47,10 @@ def test_the_demo_runs_from_a_wheel_and_a_git_url_installs_the_same(program, tmp
     said = run(tmp_path / "wheel/bin/likecase", "demo", "--out", "out", **installed)
     assert "phantoms" in said
     assert "Mass vote" in said
+    assert "Suspicion vote" in said
     assert "Pleural effusion vote" in said
     returned = list((tmp_path / "out").glob("*.dcm"))
-    assert (len(returned), len(list((tmp_path / "out").glob("*.png")))) == (5, 2)
+    assert (len(returned), len(list((tmp_path / "out").glob("*.png")))) == (8, 3)
     for path in returned:
         assert not validation_errors(program, path)
         if dcmread(path).Modality == "SR":

@@ -13,6 +13,7 @@ from likecase import __version__, logs
 from likecase.cli import archive, ask, demo, erasure, imports, library, node, users
 from likecase.cli.evaluate_exams import evaluate_exams
 from likecase.cli.evaluate_regions import evaluate_regions
+from likecase.cli.nodules import evaluate_nodules, train_nodule_network
 from likecase.cli.output import warn
 from likecase.cli.read import read
 from likecase.cli.review import review
@@ -37,8 +38,10 @@ app.add_typer(imports.app, name="import")
 app.add_typer(ask.app, name="ask")
 app.add_typer(users.app, name="user")
 app.command()(train_encoder)
+app.command()(train_nodule_network)
 evaluate.command("regions")(evaluate_regions)
 evaluate.command("exams")(evaluate_exams)
+evaluate.command("nodules")(evaluate_nodules)
 app.add_typer(evaluate, name="evaluate")
 
 

@@ -100,14 +100,15 @@ def ct_series(study: Study, volume: Volume) -> list[Dataset]:
     ]
 
 
-def drawing(image: Dataset, boxes: Sequence[Box], label: Label | None = None) -> Dataset:
-    """A TID 1500 measurement report in which a person drew each box on `image`."""
+def drawing(image: Dataset, boxes: Sequence[Box], label: Label | None = None, *, name: str = "") -> Dataset:
+    """A TID 1500 measurement report in which a person drew each box on `image`, and coded or named it."""
+    named = Code("CORNERSTONEFREETEXT", "CORNERSTONEJS", name) if name else None
     source = hd.sr.SourceImageForRegion.from_source_image(image)
     groups = [
         hd.sr.PlanarROIMeasurementsAndQualitativeEvaluations(
             tracking_identifier=hd.sr.TrackingIdentifier(uid=new_uid(), identifier=f"ROI {number}"),
             referenced_region=hd.sr.ImageRegion("POLYLINE", np.array(box.outline, float), source),
-            finding_type=FINDINGS[label] if label else None,
+            finding_type=FINDINGS[label] if label else named,
         )
         for number, box in enumerate(boxes, 1)
     ]

@@ -8,14 +8,14 @@ from PIL import Image
 from pydicom import Dataset
 
 from likecase.cases import Patient
-from likecase.demo import objects, phantoms
+from likecase.demo import nodules, objects, phantoms
 from likecase.dicom.pixels import read_picture
 from likecase.dicom.writing.answers import read_lines
 from likecase.kinds.mammography.rows import RegionRow
 from likecase.tables.rows import BadRow
 
-MAMMOGRAMS, CHESTS = 44, 40
-STUDIES = MAMMOGRAMS + CHESTS
+MAMMOGRAMS, CHESTS, NODULES = 44, 40, 24
+STUDIES = MAMMOGRAMS + CHESTS + NODULES
 _SPICULATED = "Left breast: irregular mass with spiculated margins. BI-RADS 5.\nLeft breast pathology: malignant."
 _CIRCUMSCRIBED = "Left breast: round mass with circumscribed margins. BI-RADS 4.\nLeft breast pathology: benign."
 
@@ -25,7 +25,7 @@ def _study(name: str) -> objects.Study:
 
 
 def phantom_studies() -> Iterator[list[Dataset]]:
-    """Mammograms with labelled drawings and reports, then chest CT series with their reports."""
+    """Mammograms with labelled drawings and reports, chest CT series with reports, and named lung nodules."""
     for seed in range(MAMMOGRAMS):
         study, phantom = _study(f"M{seed}"), phantoms.mammogram(seed, mass=seed % 3 == 0)
         image = objects.mammogram(study, phantom.image)
@@ -37,15 +37,22 @@ def phantom_studies() -> Iterator[list[Dataset]]:
     for seed, finding in enumerate(islice(cycle(list(phantoms.REPORTED)[:4]), CHESTS)):
         study, (volume, text) = _study(f"C{seed}"), phantoms.chest(seed, finding)
         yield [*objects.ct_series(study, volume), objects.report(study, text)]
+    for seed in range(NODULES):
+        made = nodules.nodule(seed, suspicious=seed % 2 == 0)
+        drawn_on = objects.ct_series(_study(f"N{seed}"), made.volume)[1]
+        yield [drawn_on, objects.drawing(drawn_on, [made.box], name=made.name)]
 
 
 def phantom_questions() -> dict[str, list[Dataset]]:
     phantom = phantoms.mammogram(1000, mass=True)
     assert phantom.mass
     image = objects.mammogram(_study("ASKER-M"), phantom.image)
+    made = nodules.nodule(1000, suspicious=True)
+    slices = objects.ct_series(_study("ASKER-N"), made.volume)
     return {
         "mammogram": [image, objects.drawing(image, [phantom.mass])],
         "chest CT": objects.ct_series(_study("ASKER-C"), phantoms.chest(1000, "effusion")[0]),
+        "lung nodule": [*slices, objects.drawing(slices[1], [made.box])],
     }
 
 

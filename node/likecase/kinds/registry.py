@@ -9,6 +9,7 @@ from likecase.cases import Case
 from likecase.errors import MissingError, SettingsError
 from likecase.kinds.chest.kind import ChestCt
 from likecase.kinds.mammography.kind import Mammography
+from likecase.kinds.nodules.kind import LungNodules
 from likecase.kinds.protocol import Kind
 from likecase.library.store import MAP_BYTES, Store, open_store
 from likecase.search.schedule import is_training_due
@@ -16,7 +17,7 @@ from likecase.search.schedule import is_training_due
 if TYPE_CHECKING:
     from likecase.settings import Settings
 
-SHIPPED: tuple[type[Kind], ...] = (Mammography, ChestCt)
+SHIPPED: tuple[type[Kind], ...] = (Mammography, ChestCt, LungNodules)
 VOTES_VERSION = "1"
 """Raise this when votes are computed or measured differently, so that libraries measure them again."""
 RULES_VERSION = 2

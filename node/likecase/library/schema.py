@@ -44,6 +44,7 @@ class StoredCase(msgspec.Struct, kw_only=True):
     accession: str = ""
     report: str = ""
     burned_in_text: bool = False
+    credit: str = ""
     grounds: tuple[StoredGround, ...] = ()
 
 

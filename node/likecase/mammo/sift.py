@@ -19,10 +19,14 @@ KEYPOINT_SIZE = 5.0
 def describe(patch: Patch, keypoints: str) -> Descriptors:
     """SIFT descriptors, one row for each keypoint. `keypoints` is "dense" or "dog"."""
     if keypoints == "dense":
-        _, descriptors = _sift().compute(_stretched(patch, DENSE_CONTEXT, DENSE_SIZE), _radial_grid())
-    else:
-        _, descriptors = _sift().detectAndCompute(_stretched(patch, DOG_CONTEXT, DOG_SIZE), None)
+        return describe_grid(_stretched(patch, DENSE_CONTEXT, DENSE_SIZE))
+    _, descriptors = _sift().detectAndCompute(_stretched(patch, DOG_CONTEXT, DOG_SIZE), None)
     return np.empty((0, 128), np.uint8) if descriptors is None else descriptors.astype(np.uint8)
+
+
+def describe_grid(picture: Descriptors) -> Descriptors:
+    """Dense SIFT descriptors of a lesion in the middle of a picture of `DENSE_SIZE` pixels a side."""
+    return np.asarray(_sift().compute(picture, _radial_grid())[1], np.uint8)
 
 
 def _stretched(patch: Patch, context: float, size: int) -> Descriptors:

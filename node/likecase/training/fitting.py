@@ -6,15 +6,21 @@ from collections.abc import Callable, Iterator
 import torch
 
 from likecase.training.models import Classifier, Encoder, Proposer
+from likecase.training.nodules.model import Member
 from likecase.training.samples import Batch
 
 LEARNING_RATE = 2.5e-4
 
 
-def fit(model: Classifier | Encoder | Proposer, draw: Callable[[], Batch], steps: int) -> Iterator[float]:
+def fit(
+    model: Classifier | Encoder | Proposer | Member,
+    draw: Callable[[], Batch],
+    steps: int,
+    learning_rate: float = LEARNING_RATE,
+) -> Iterator[float]:
     """Trains with AdamW on a cosine schedule, and yields each step's loss."""
     model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(model.parameters(), LEARNING_RATE, weight_decay=0.05, fused=True)
+    optimiser = torch.optim.AdamW(model.parameters(), learning_rate, weight_decay=0.05, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min(1, (step + 1) / 60) * (1 + math.cos(math.pi * step / steps)) / 2
     )

@@ -63,7 +63,8 @@ def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Data
     Nothing in it reads as a label, or a viewer that saved it again would teach the node its own guess.
     """
     size = [number(image, keyword) or np.inf for keyword in ("Columns", "Rows")]
-    source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID)
+    frames = [result.frame + 1] if (number(image, "NumberOfFrames") or 1) > 1 else None
+    source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, frames)
     # Viewers label a region with its finding, so that bears the number.
     several = len(envelope.answer.lesions) > 1
     finding = (

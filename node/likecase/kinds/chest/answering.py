@@ -9,16 +9,22 @@ from likecase.kinds.answering import SearchRequest
 from likecase.kinds.chest.features import describe_exam
 from likecase.kinds.chest.index import ExamIndex
 from likecase.search.ranking import Found
-from likecase.storage.instances import files
+from likecase.storage.instances import StoredInstance, files
 
 
 def search_series(request: SearchRequest) -> None:
     """Search for the exam that the request's slices belong to. A few key slices stand for their whole series."""
     series = {one.instance.series_uid for one in request.of_kind("ct")}
     whole = [one for one in request.others if one.instance.kind == "ct" and one.instance.series_uid in series]
-    with request.opening(whole):
-        described = describe_exam(files(whole))
-    request.add(request.indexes["exams"].search(described, request.asker, pictures=True))
+    request.add(search_slices(request, whole))
+
+
+def search_slices(request: SearchRequest, slices: Sequence[StoredInstance]) -> Found:
+    """The exams most like these slices. Raises UnusableError if they show no lungs."""
+    with request.opening(slices):
+        described = describe_exam(files(slices))
+    index: ExamIndex = request.indexes["exams"]
+    return index.search(described, request.asker, pictures=True)
 
 
 def search_slice(index: ExamIndex, drawn_on: Volume, asker: Sequence[Patient]) -> Found:

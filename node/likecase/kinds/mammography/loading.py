@@ -19,7 +19,7 @@ def takes_drawings(image: StoredInstance) -> bool:
 def open_mammogram(image: StoredInstance) -> Mammogram:
     """A received image. Raises UnusableError if it is no mammogram, and UndecodableError if it is damaged."""
     if not takes_drawings(image):
-        raise UnusableError(image.reason or "regions are searched on mammograms only; for a chest CT, send its series")
+        raise UnusableError(image.reason or "drawings are searched on mammograms and chest CT only")
     return decode_mammogram(files([image]))
 
 

@@ -115,8 +115,7 @@ class Answerer:
         node, now = self._settings.node, database.clock.now()
         quiet = node.quiet_seconds
         along = [one for one in history if one.names_images and (one.closed or now) > rest[0].arrived - quiet]
-        has_ct = any(one.kind == "ct" for one in rest)
-        if along and not (has_ct and all(one.kind == "drawing" for one in along)):
+        if along:
             requests.close(database, rest)
             return None
         earlier = answered_before(history, rest, node.wait_seconds)

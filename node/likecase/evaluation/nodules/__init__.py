@@ -1,0 +1,1 @@
+"""Measures the search for lung nodules."""

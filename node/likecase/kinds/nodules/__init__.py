@@ -1,0 +1,1 @@
+"""Lung nodules drawn on chest CT, as a kind of case."""
