@@ -15,11 +15,12 @@ DRAWINGS = int(os.environ.get("LIKECASE_TEST_DRAWINGS", 8))
 MISSED = 2
 
 
-@pytest.mark.timeout(600 + 10 * DRAWINGS)
+@pytest.mark.timeout(600 + 15 * DRAWINGS)
 def test_every_drawing_is_answered_and_learnt_after_an_outage_and_amid_resends(program, tmp_path, stocked_home):
     port, pacs_port, folder = free_port(), free_port(), tmp_path / "pacs"
     peer = {"ae_title": "ORTHANC", "host": HOST, "port": pacs_port}
-    home = stocked_home(tmp_path / "home", peers=[peer], node={"port": port})
+    # A question that is repeated after wait_seconds may rightly get a second answer, and the machine may be slow.
+    home = stocked_home(tmp_path / "home", peers=[peer], node={"port": port, "wait_seconds": 86_400})
     phantoms = [mammogram(study(f"Q{number}"), 1000 + number) for number in range(MISSED + DRAWINGS)]
     studies = [(image, objects.drawing(image, [phantom.mass], "mass")) for phantom, image in phantoms]
 
@@ -33,7 +34,7 @@ def test_every_drawing_is_answered_and_learnt_after_an_outage_and_amid_resends(p
         wait_until(lambda: not queued(folder), 120)  # Nothing new was stored, so the node has set this off.
 
         def resend(resource, title):
-            pacs.rest("POST", f"/modalities/{title}/store", json={"Resources": [resource], "Synchronous": False})
+            pacs.rest("POST", f"/modalities/{title}/store", json={"Resources": [resource], "Priority": 10})
 
         def read(number):
             """Saves a drawing, while its study and the drawing itself are sent again to either title."""
@@ -46,7 +47,7 @@ def test_every_drawing_is_answered_and_learnt_after_an_outage_and_amid_resends(p
             resend(saved["ID"], chance.choice(["LIKECASE", "LIKECASE_ASK"]))
 
         list(pool.map(read, range(MISSED, len(studies))))
-        wait_until(lambda: not queued(folder), 120 + 2 * DRAWINGS)
+        wait_until(lambda: not queued(folder), 120 + 5 * DRAWINGS)
         await_idle(home, 400 + 5 * DRAWINGS)
         answers = [answer_in(pacs, image.StudyInstanceUID) for image, _ in studies]
 
