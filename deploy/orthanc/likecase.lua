@@ -41,10 +41,6 @@ local function is_ours(tags)
   return tags.Manufacturer == 'Likecase'
 end
 
-local function is_mammogram(series)
-  return series.Modality == 'MG'
-end
-
 local function is_chest_ct(series, study)
   local names = { series.BodyPartExamined or '', series.SeriesDescription or '', study.StudyDescription or '' }
   local folded = series.Modality == 'CT' and fold(table.concat(names, ' ')) or ''
@@ -57,12 +53,12 @@ local function is_chest_ct(series, study)
 end
 
 local function is_wanted_image(series, study)
-  return is_mammogram(series) or is_chest_ct(series, study)
+  return series.Modality == 'MG' or is_chest_ct(series, study)
 end
 
-local function study_has(study, test)
+local function has_wanted_images(study)
   for _, series in ipairs(get('/studies/' .. study.ID .. '/series') or {}) do
-    if test(series.MainDicomTags, study.MainDicomTags) then
+    if is_wanted_image(series.MainDicomTags, study.MainDicomTags) then
       return true
     end
   end
@@ -71,8 +67,7 @@ end
 
 local function teaches(series, study)
   return not is_ours(series)
-    and (is_wanted_image(series, study.MainDicomTags)
-      or (COMPANIONS[series.Modality] and study_has(study, is_wanted_image)))
+    and (is_wanted_image(series, study.MainDicomTags) or (COMPANIONS[series.Modality] and has_wanted_images(study)))
 end
 
 local function is_drawing(tags)
@@ -179,14 +174,14 @@ end
 
 ---- Orthanc's callbacks
 
--- A drawing on a mammography study is a request.
+-- A drawing in a mammography or chest CT study is a request. Likecase fetches any image of it that it lacks.
 function OnStoredInstance(instance, tags)
   if is_ours(tags) or not (tags.Modality == 'MG' or tags.Modality == 'CT' or COMPANIONS[tags.Modality]) then
     return
   end
   local path = '/instances/' .. instance
   local stored, study = get(path), is_drawing(tags) and get(path .. '/study')
-  if study and study_has(study, is_mammogram) then
+  if study and has_wanted_images(study) then
     send('ask ' .. path)
     send('learn ' .. path)
   end

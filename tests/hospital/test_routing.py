@@ -78,8 +78,8 @@ def test_the_rule_routes_what_teaches_and_what_asks_but_no_answer_and_nothing_fe
     window, marked = (objects.header(breast, uid.GrayscaleSoftcopyPresentationStateStorage, "PR") for _ in range(2))
     marked.GraphicAnnotationSequence = [assign(Dataset(), GraphicLayer="MARKS")]
     lung, drawing = ct_slice(chest, "", "THORAX 1.0"), objects.drawing(image, [BOX])
-    asks = [drawing, marked]
-    teaches = [image, lung, window, objects.drawing(lung, [BOX]), *asks]
+    asks = [drawing, marked, objects.drawing(lung, [BOX])]
+    teaches = [image, lung, window, *asks]
     teaches += [objects.report(of, "Unremarkable.") for of in (breast, chest)]
     teaches += [objects.selection(breast, [image], objects.REJECTED_FOR_QUALITY)]
     ignored = [brain, objects.drawing(brain, [BOX]), objects.report(head, "Unremarkable.")]
