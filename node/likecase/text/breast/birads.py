@@ -51,7 +51,7 @@ def assessments(text: Sequence[Statement], contexts: Sequence[Context]) -> list[
         of_mammogram = "mammography" in (named or context.modalities) or (
             has_mammogram and is_unassessed and stands_apart and not named
         )
-        for place, sides in zip(places, sides_at(statement, places), strict=True):
+        for place, sides in zip(places, sides_at(statement, places, context.last_side), strict=True):
             value = CATEGORIES[statement.names[place]]
             sure = not _is_hedged(statement, place) and sides is not None and (value != 1 or of_mammogram)
             label = "" if is_overall or statement.has("overall") else context.label or led.get(statement, "")

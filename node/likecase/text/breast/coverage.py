@@ -69,7 +69,8 @@ def absent_sides(text: Sequence[Statement]) -> set[str]:
     for statement in text:
         places = [at for at in statement.places("mastectomy", up_to=State.GONE) if not statement.is_advised(at)]
         places = [] if statement.addendum or statement.has("family") else places
-        places += [at for at in statement.places("not imaged") if not statement.has("axilla")]
+        if not statement.has("axilla", "prior", "mm", "cm"):
+            places += statement.places("not imaged")
         for sides in sides_at(statement, sorted(places)) if places else ():
             absent |= set(sides or "")
             unsided |= not sides and statement.has("mastectomy")

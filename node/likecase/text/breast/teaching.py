@@ -172,7 +172,7 @@ class Teaching:
         if any(one.attached for one in group.mentions) or (group.seen_by and "mammography" not in group.seen_by):
             return False
         if name in self._vocabulary.mass_like and not group.several and is_same(mass, first, group.side):
-            is_later = first.statement.span > mass.first.statement.span
+            is_later = (first.statement.span, first.place) > (mass.first.statement.span, mass.first.place)
             explains = first.refers_back or first.follows("compatible", "probable", "pronoun", "definite")
             is_summed_up = first.part != mass.first.part and (is_later or name == "lesion")
             return not (is_summed_up or (is_later and (explains or first.state == State.DOUBTED)))

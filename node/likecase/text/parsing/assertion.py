@@ -51,7 +51,7 @@ def states(terms: Sequence[Term]) -> list[State]:
     for place, term in enumerate(terms):
         if (
             term.cue in _SCOPED
-            or term.name in ("protocol", "ago", "history")
+            or term.name in ("protocol", "ago", "history", "no change")
             or (term.kind == "number" and len(term.name) == 4)
         ):
             for state, start, end in _scopes(terms, place):
@@ -73,7 +73,10 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
             yield State.DOUBTED, place, (end := _reach(terms, place))
             if any(term.clinical for term in terms[place:end]):
                 return
-        yield _OWN_ITEM[cue], item_start(terms, place), place + (cue == "normal")
+        start = item_start(terms, place)
+        if cue == "normal" and start == 0 and terms[0].cue == "ends":  # "Apart from a scar the lungs are clear"
+            start = max((at for at in range(place) if terms[at].name == "definite"), default=0)
+        yield _OWN_ITEM[cue], start, place + (cue == "normal")
     elif cue == "denies_next":
         yield State.DENIED, place, place + 2
         if place == len(terms) - 1 and place and terms[place - 1].clinical:  # "pneumothorax negative"
@@ -92,6 +95,9 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         yield State.GENERAL, max(place - 2, item_start(terms, place)), min(place + 2, len(terms))
     elif terms[place].name == "history":  # as a word in a sentence, and not a heading
         yield State.PAST, place, item_around(terms, place)[1]
+    elif terms[place].name == "no change":  # "sin cambios fibróticos"
+        if any(term.clinical or term.name in ("probable", "compatible") for term in terms[place + 1 : place + 2]):
+            yield State.DENIED, place, _reach(terms, place)
     elif cue == ":":
         yield from _field(terms, place)
     elif cue == "?":
@@ -124,6 +130,8 @@ def _is_said_of_subject(terms: Sequence[Term], place: int, rest: Sequence[Term])
         return False
     if before.cue == "verb":
         return cue.name != "no"  # "The nodule shows no growth."
+    if before.name == "pronoun" and any(term.kind == "anatomy" for term in rest):  # "que no comprime la tráquea"
+        return False
     return cue.cue == "denies" or rest[-1].name == "observed"
 
 

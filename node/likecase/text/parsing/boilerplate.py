@@ -25,11 +25,12 @@ def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> li
     """Marks the titles, histories, legends and notices that no heading announces."""
     found = list(sections)
     entries: list[tuple[int, int]] = []
-    has_scale = False
+    has_scale = has_tissue = False
     opening = next((n for n, one in enumerate(text) if any(term.kind == "finding" for term in one.terms)), 0)
     for number, passage in enumerate(text):
         names = {term.name for term in passage.terms}
         has_scale = has_scale or not names.isdisjoint(SCALES)
+        has_tissue = has_tissue or not names.isdisjoint(("biopsy", "histology", "lumpectomy", "mastectomy"))
         cues = {term.cue for term in passage.terms}
         if found[number] == "body" and "history" in cues and names.isdisjoint((*SCALES, "mm", "cm")):
             found[number] = "history"
@@ -39,7 +40,7 @@ def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> li
             found[number] = "technique"
         elif "other scale" in names or "notice" in cues:
             found[number] = "notice"
-        elif _is_untied(passage, names, _STRANGE_IN_OPENING if number < opening else _STRANGE_LATER):
+        elif not has_tissue and _is_untied(passage, names, _STRANGE_IN_OPENING if number < opening else _STRANGE_LATER):
             found[number] = "history" if number < opening else "notice"
         if has_scale and not names.isdisjoint(CATEGORIES):
             entries += [(number, value) for value in _entries(passage.terms[passage.start :])]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from likecase.text.parsing.assertion import NEGATIONS, State
-from likecase.text.parsing.clauses import VERBS
+from likecase.text.parsing.clauses import VERBS, item_around
 from likecase.text.parsing.parser import Clause
 from likecase.text.terminology import Terminology
 
@@ -13,13 +13,14 @@ _SIDES = {"left", "right"}
 _QUALIFIERS = {"additional", "new", "suspicious", "large"}
 _TAKEN_BACK = {"gone": State.GONE, "gone_around": State.GONE, "denied": State.DENIED, "denies_around": State.DENIED}
 _SUBJECT_TERMS = 8
+_PLAIN = ("finding", "diagnosis", "irrelevant", "mark")
 
 
 def with_retractions(clauses: Sequence[Clause], terminology: Terminology) -> list[Clause]:
     """Returns the clauses, in which a mention that a later clause takes back has that clause's state."""
     places = [place for place, clause in enumerate(clauses) if clause.section == "body"]
     body, found = [clauses[place] for place in places], list(clauses)
-    changes = [*_by_pronoun(body, terminology), *_by_name(body, terminology)]
+    changes = [*_by_pronoun(body, terminology), *_by_name(body, terminology), *_contradicted(body, terminology)]
     for number, index, state in changes:
         mentions = list(found[places[number]].mentions)
         mentions[index] = mentions[index]._replace(state=max(state, mentions[index].state))
@@ -55,6 +56,21 @@ def _by_pronoun(body: Sequence[Clause], terminology: Terminology) -> Iterator[tu
             for index, mention in enumerate(body[number - 1].mentions):
                 if terminology.is_clinical(mention.name):
                     yield number - 1, index, _TAKEN_BACK[clause.terms[verb].cue]
+
+
+def _contradicted(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple[int, int, State]]:
+    """Finds a finding that is named in passing, with no place or size, and flatly denied further on."""
+    denied: set[str] = set()
+    for number in reversed(range(len(body))):
+        clause = body[number]
+        for index, (name, state, place) in enumerate(clause.mentions):
+            if state == State.DENIED and terminology.is_clinical(name) and not clause.addendum:
+                if all(term.kind in _PLAIN and term.name != "elsewhere" for term in clause.terms):
+                    denied.add(name)
+            elif state == State.AFFIRMED and name in denied:
+                item = clause.terms[slice(*item_around(clause.terms, place))]
+                if not any(term.kind in ("anatomy", "number", "intensifier") for term in item):
+                    yield number, index, State.DOUBTED
 
 
 def _answers_no(clause: Clause, label: Clause) -> bool:

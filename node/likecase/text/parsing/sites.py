@@ -17,6 +17,7 @@ class Sites:
     def __init__(self, terminology: Terminology) -> None:
         self._sited = terminology.sited
         self._main = terminology.lists["main_sites"]
+        self._chest = terminology.lists["chest_signs"]
         self._needs_site = terminology.lists["needs_site"]
         self._elsewhere = terminology.lists["other_organs"]
         listed = {site for results in self._sited.values() for site in results}
@@ -34,7 +35,9 @@ class Sites:
         for name, count in counts.items():
             if (site := self._site_of.get(name)) in totals:
                 totals[site] += count
-        return max(totals, key=totals.__getitem__) if any(totals.values()) else "nowhere"
+        if any(totals.values()):
+            return max(totals, key=totals.__getitem__)
+        return "nowhere" if self._chest.isdisjoint(counts) else "lung"
 
     def of_label(self, terms: Sequence[Term], current: str) -> str:
         """Returns the organ outside chest and breast that a label such as "Liver:" names; with none, `current`."""

@@ -32,6 +32,8 @@ _TARGETS = {
 _LESIONS = {"lesion", "mass", "nodule", "extent"}
 _PRECEDENCE: tuple[Organ, ...] = ("other", "lung", "breast")
 """The skin of the breast is skin."""
+_NOT_FOUND = (State.GENERAL, State.PAST, State.DENIED)
+"""What is "completely excised" is gone, but it was found."""
 _RECENT_SPECIMENS = 8
 _LEADING_TERMS = 4
 
@@ -64,6 +66,7 @@ class BiopsyReader:
         self._organs |= dict.fromkeys(NODES, "other")
         self._malignant = terminology.implying("malignancy")
         self._benign, self._high_risk = terminology.lists["benign"], terminology.lists["high_risk"]
+        self._worrying = (self._malignant | self._high_risk) - {"breast cancer"}
         self._results = self._malignant | self._benign | self._high_risk
 
     def read(
@@ -94,6 +97,8 @@ class BiopsyReader:
                         )
                         if statement.section == "body":
                             self._note_results(current, statement, start, end, sampled, is_result)
+            elif current and statement.section == "notice":  # "Note: there is also carcinoma."
+                current.incomplete |= any(m.name in self._worrying and not m.state for m in statement.mentions)
             if statement.section in ("body", "advice"):
                 _note_concordance(specimens[-_RECENT_SPECIMENS:], statement)
         return [(one.statement.addendum, record) for one in specimens for record in self._records(one, subject)]
@@ -151,7 +156,9 @@ class BiopsyReader:
         self, specimen: Specimen, statement: Statement, start: int, end: int, sampled: Sequence[int], is_result: bool
     ) -> None:
         for name, state, place in statement.mentions:
-            if not start <= place < end or name not in self._results or state > State.DOUBTED:
+            if not start <= place < end or name not in self._results or state in _NOT_FOUND:
+                continue
+            if state == State.GONE and (not is_result or statement.has("error", "disregard", "persistent")):
                 continue
             near = statement.near(place, 3, 1)
             if sampled and not is_result and not sampling.is_result_of(statement, place, sampled):
@@ -167,7 +174,7 @@ class BiopsyReader:
                 if in_sentence or specimen.examined
                 else {"probable", "suspicious", "compatible"}
             )
-            definite = state == State.AFFIRMED and not near & hedges
+            definite = state != State.DOUBTED and not near & hedges
             # Once there is a result, a later sentence of prose can cast doubt on it, but not add to it.
             definite &= in_sentence or place <= _LEADING_TERMS or specimen.sentence in (None, statement.span)
             specimen.histology[name] = specimen.histology.get(name, False) or definite

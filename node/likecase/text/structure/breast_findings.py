@@ -144,7 +144,8 @@ def attach(found: Sequence[Observation], not_masses: set[str]) -> None:
             continue
         statement = one.statement
         mass = min(masses, key=lambda mass: abs(mass.place - one.place), default=None)
-        is_result = statement.terms[one.place].kind == "diagnosis" and statement.has("biopsy", "histology", "proven")
+        is_sampled = statement.has("biopsy", "histology", "proven")
+        is_result = is_sampled and any(term.kind == "diagnosis" for term in statement.terms[: one.place + 1])
         if mass is None or is_result:
             one.attached = is_result or "associated" in statement.near(one.place, 4, 2)
             continue
@@ -155,7 +156,7 @@ def attach(found: Sequence[Observation], not_masses: set[str]) -> None:
             if one.place > mass.place and names & _EXPLAINS:
                 mass.name = one.name
             continue
-        is_joined = bool(names & _JOINED) or any(term.cue == "with" for term in between)
+        is_joined = bool(names & _JOINED) or any(term.cue in ("with", "verb") for term in between)
         is_adjective = not any(term.cue in ("and", "or") or term.name == "preposition" for term in between)
         is_apart = "adjacent" in names or one.follows("additional") or one.sides not in (mass.sides, "")
         own, its = (site_in(statement, *item_around(statement.terms, at), "") for at in (one.place, mass.place))

@@ -19,6 +19,8 @@ class Context(NamedTuple):
     """The side of the last label, such as "Left breast:", while it holds."""
     modalities: frozenset[Modality]
     """Several where the sentence could be about any of them."""
+    last_side: str
+    """The one side that the sentence before named, which "the other breast" is not."""
     part: int
     """Counts the headings and changes of modality so far. A new part may tell of the same findings again."""
 
@@ -26,11 +28,13 @@ class Context(NamedTuple):
 def contexts(text: Sequence[Statement], subject: Subject) -> list[Context]:
     """Returns each statement's context."""
     found, part = [], 0
-    last = None
+    last, last_side = None, ""
     for statement, label, modalities in zip(text, _labels(text), _modalities(text, subject), strict=True):
         part += bool(statement.heading) or modalities != last
         last = modalities
-        found.append(Context(label, modalities, part))
+        found.append(Context(label, modalities, last_side, part))
+        sides = statement.words & SIDES.keys()
+        last_side = SIDES[next(iter(sides))] if len(sides) == 1 and statement.section == "body" else ""
     return found
 
 

@@ -60,7 +60,7 @@ class Observer:
         if not heads:
             return []
         places = sorted({head.place for head in heads})
-        sides = dict(zip(places, sides_at(statement, places), strict=True))
+        sides = dict(zip(places, sides_at(statement, places, context.last_side), strict=True))
         found = [
             Observation(
                 name,

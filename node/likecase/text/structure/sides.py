@@ -13,10 +13,11 @@ _NODAL = {"axilla", "lymph node", "lymphadenopathy"}
 _LABEL_TERMS = 5
 
 
-def sides_at(statement: Statement, places: Sequence[int]) -> list[str | None]:
-    """Returns the side that the sentence itself gives to the term at each place."""
+def sides_at(statement: Statement, places: Sequence[int], last: str = "") -> list[str | None]:
+    """Returns the side that the sentence gives to the term at each place. `last` is the side spoken of before it."""
     if statement.has("contralateral"):
-        return [None] * len(places)
+        leads = not statement.has(*SIDES) and statement.names.index("contralateral") < min(places, default=0)
+        return [{"L": "R", "R": "L"}.get(last) if leads else None] * len(places)
     if not statement.has(*SIDES):
         return [""] * len(places)
     groups = side_groups(statement)
@@ -82,6 +83,8 @@ def _is_anothers(statement: Statement, side: int, place: int) -> bool:
         return True
     if names[side] == "bilateral" and "mammography" in statement.near(side, 2, 3):
         return statement.has("left", "right")
+    if names[side] == "bilateral" and statement.has("left", "right") and "breast" not in statement.near(side, 2, 2):
+        return not any(term.clinical for term in statement.terms[max(side - 2, 0) : side + 3])  # "both of them oval"
     if "comparison" in statement.near(side, 3, 0) and names[side] != "bilateral":
         return True
     low, high = sorted((side, place))

@@ -108,15 +108,27 @@ def _commonest(text: Sequence[Statement], organs: Organs) -> Organ:
     return "breast" if names["category"] and not names["other scale"] else ""
 
 
+def _is_surgical_specimen(statement: Statement) -> bool:
+    """Tells "Specimen: left lumpectomy" and "Left mastectomy: carcinoma"."""
+    surgery = statement.places("lumpectomy", "mastectomy", up_to=State.GONE)
+    if not surgery or statement.modalities:
+        return False
+    is_label = ":" in statement.names[surgery[0] :] and any(term.kind == "diagnosis" for term in statement.terms)
+    return is_label or statement.heading == "technique_heading"
+
+
 def _opens_with_biopsy(text: Sequence[Statement]) -> bool:
     """Tells whether a biopsy or a specimen is named before anything is observed on an image."""
+    is_assessed = any(statement.has("BI-RADS", "category") and not statement.addendum for statement in text)
     for statement in text:
         if statement.section not in ("body", "technique"):
             continue
-        if statement.heading == "technique_heading" and statement.has("lumpectomy") and not statement.modalities:
+        if _is_surgical_specimen(statement) and not is_assessed:
             return True
         for place in statement.places(*SAMPLING, up_to=State.AFFIRMED):
-            follows_mammogram = "mammography" in statement.names[:place]
+            follows_mammogram = "mammography" in statement.names[:place] or (
+                is_assessed and any(term.clinical for term in statement.terms[:place])
+            )
             if not follows_mammogram and not statement.is_advised(place) and not statement.is_earlier(place):
                 return True
         if statement.modalities or (statement.section == "body" and any(t.clinical for t in statement.terms)):
