@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import Stemmer
 
-from likecase.text.terminology import Kind, Language
+from likecase.text.terminology import CLINICAL, Kind, Language
 
 _CACHED_WORDS = 50_000
 _MENDED_LENGTHS = range(8, 40)
@@ -23,10 +23,8 @@ class Term(NamedTuple):
     """One of the six classes, or "word", "number" or "mark"."""
     cue: str = ""
     """Its part in the sentence: a terminology's cue, or the mark itself."""
-
-    @property
-    def clinical(self) -> bool:
-        return self.kind in ("finding", "diagnosis")
+    clinical: bool = False
+    """It is a finding or a diagnosis."""
 
 
 @dataclass(slots=True)
@@ -45,7 +43,9 @@ class Lexicon:
         stems = {word: self._plain_stem(word) for word in words}
         self._root = _Node()
         for wording, name in language.concepts:
-            self._node([stems[word] for word in wording]).term = Term(name, kinds[name])
+            self._node([stems[word] for word in wording]).term = Term(
+                name, kinds[name], clinical=kinds[name] in CLINICAL
+            )
         for wording, cue in language.cues:
             if cue not in ("foreign", "plural"):  # which are words as written, not stems
                 node = self._node([stems[word] for word in wording])
@@ -67,16 +67,20 @@ class Lexicon:
         if not (spelt_out := self._language.abbreviations).keys().isdisjoint(tokens):
             tokens = [word for token in tokens for word in spelt_out.get(token, [token])]
             stems = list(map(self.stem, tokens))
+        has_plural = not self._plurals.isdisjoint(tokens)
         terms, start, count, first = [], 0, len(stems), self._root.next
         while start < count:
+            if not (node := first.get(stems[start])):
+                terms.append(_unlisted(stems[start]))
+                start += 1
+                continue
             term, end, place = None, start + 1, start
-            node = first.get(stems[start])
             while node:
                 place += 1
                 if node.term:
                     term, end = node.term, place
                 node = node.next.get(stems[place]) if place < count else None
-            if term and (tokens[start] in self._plurals or tokens[end - 1] in self._plurals):
+            if term and has_plural and (tokens[start] in self._plurals or tokens[end - 1] in self._plurals):
                 term = term._replace(cue="plural")
             terms.append(term or _unlisted(stems[start]))
             start = end

@@ -82,7 +82,7 @@ class Reader:
         clauses = self._body(parse)
         kinds, implied = terminology.kinds, terminology.implied
         mentions = [mention for clause in clauses for mention in clause.mentions]
-        clinical = [mention for mention in mentions if terminology.is_clinical(mention.name)]
+        clinical = [mention for mention in mentions if mention.name in terminology.clinical]
         named = [name for name, state, _ in clinical if state == State.AFFIRMED]
         affirmed = implied(named)
         roles = {name: self._role(name) for name in affirmed}
@@ -90,7 +90,7 @@ class Reader:
             roles[NOTHING_FOUND] = "diagnosis"
         for name in implied(name for name, state, _ in clinical if state == State.DOUBTED):
             roles.setdefault(name, "doubted")
-        words = [name for name, state, _ in mentions if state == State.AFFIRMED and not terminology.is_clinical(name)]
+        words = [name for name, state, _ in mentions if state == State.AFFIRMED and name not in terminology.clinical]
         for terms, states, *_ in clauses:
             words += [t.name for t, s in zip(terms, states, strict=True) if t.kind == "word" and s == State.AFFIRMED]
         # "Lung nodule" needs no "nodule" beside it.

@@ -23,6 +23,7 @@ MAX_FORMS = 1000
 """How many wordings one phrase's choices may multiply to."""
 
 Kind = Literal["diagnosis", "finding", "anatomy", "intensifier", "other", "irrelevant"]
+CLINICAL = ("finding", "diagnosis")
 Cue = Literal[
     "denies", "nor", "doubts", "versus", "supposes", "past", "removes", "denies_next",
     "earlier", "hedges", "prefers",
@@ -127,14 +128,12 @@ class Terminology:
             self._add_relations(file)
         for path, file in files:
             self._add_wordings(path, file)
+        self.clinical = frozenset(name for name, kind in self.kinds.items() if kind in CLINICAL)
+        """The findings and diagnoses."""
         for path, file in files:
             for key, names in _references(file):
                 if unknown := [name for name in names if name not in self.kinds]:
                     raise SettingsError(f"{path}: {key}: no terminology has the concept {unknown[0]!r}")
-
-    def is_clinical(self, name: str) -> bool:
-        """Tells whether a concept is a finding or a diagnosis."""
-        return self.kinds[name] in ("finding", "diagnosis")
 
     def implied(self, names: Iterable[str]) -> dict[str, None]:
         """Returns the concepts in order, each followed by those that it implies."""

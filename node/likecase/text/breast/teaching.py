@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from likecase.cases import Side
 from likecase.text.breast.birads import Assessment
@@ -52,6 +53,8 @@ class Teaching:
         self._assessments = assessments
         self._groups = [group for group in groups if group.first.organ == "breast"]
         self._absent = absent_sides(text)
+        named = ({SIDES[name] for name in statement.words & SIDES.keys()} for statement in text)
+        self._named_last = dict(zip(text, accumulate(named, lambda last, own: own or last), strict=True))
 
     def breast(self, side: Side) -> Breast:
         """Returns what one breast teaches, without its pathology."""
@@ -120,21 +123,18 @@ class Teaching:
                 return Breast(reason=Reason.CONTRADICTION, sentence=span)
             if not since and any(one.value != 1 for one in self._assessments):
                 return Breast(reason=Reason.CONTRADICTION, sentence=span)
+        other = _other(side)
+        other_is_concerning = self._is_concerning(other)
         for group in self._abnormal(since if assessment.sides or not self._is_measured() else 0):
-            is_others = group.side == _other(side) or (not group.side and self._is_told_of(_other(side), group))
-            if not (assessment.sides and is_others) and not (since and group.side == _other(side)):
+            # A finding with no side goes with the breast that was named last, if that one has others.
+            follows_other = group.first.sides == "" and self._named_last[group.first.statement] == {other}
+            is_others = group.side == other or (not group.side and follows_other and other_is_concerning)
+            if not (assessment.sides and is_others) and not (since and group.side == other):
                 return Breast(reason=Reason.CONTRADICTION, sentence=group.first.statement.span)
         return Breast(teaches="normal", sentence=span, assessment=1)
 
     def _is_measured(self) -> bool:
         return any(group.size_mm and group.state == State.AFFIRMED for group in self._groups if is_breast_mass(group))
-
-    def _is_told_of(self, side: Side, group: Group) -> bool:
-        """Tells whether a finding with no side follows a finding of this side, before the other side is named."""
-        start = group.first.statement.span.start
-        named = [one.words & SIDES.keys() for one in self._text if one.span.start <= start and one.has(*SIDES)]
-        is_last = bool(named) and {SIDES[name] for name in named[-1]} == {side}
-        return group.first.sides is not None and is_last and self._is_concerning(side)
 
     def _mass(self, side: Side, category: int | None) -> Breast | None:
         """Looks for the one mass that a drawing in a breast must be. Returns None if no mass is spoken of."""

@@ -4,7 +4,6 @@ Cues have scopes, forward or backward, as in NegEx (Chapman et al. 2001) and Con
 CheXpert labeler (Irvin et al. 2019), "cannot exclude" is matched before "not", and alternatives are doubted.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
@@ -24,7 +23,6 @@ class State(IntEnum):
     DENIED = 5
 
 
-YEAR = re.compile(r"(?:.*\D)?((?:19|20)\d\d)")
 Scope = tuple[State, int, int]
 
 _FORWARD = {
@@ -39,7 +37,10 @@ _FORWARD = {
 _BACKWARD = {"denied": State.DENIED, "gone": State.GONE, "denies_around": State.DENIED, "gone_around": State.GONE}
 _OWN_ITEM = {"normal": State.DENIED, "doubted": State.DOUBTED, "supposed": State.GENERAL}
 _SCOPED = {*_FORWARD, *_BACKWARD, *_OWN_ITEM, "denies_next", "earlier", "hedges", "prefers", "or", "?", ":"}
+_DATES = {"ago", *map(str, range(1900, 2100))}
+_SCOPED_NAMES = {"protocol", "history", "no change", *_DATES}
 NEGATIONS = {"denies", "nor", "denies_next", "normal", "removes", *_BACKWARD}
+_STOPS = {*JOINS, ")", ":", "with", "pseudo", "verb", "opens"}
 _LABEL_TERMS = 10
 _NEAR = 4
 _DESCRIBING = ("spiculated", "calcification", "cavitation", "ground-glass opacity")
@@ -49,11 +50,7 @@ def states(terms: Sequence[Term]) -> list[State]:
     """Returns the state of each term of a clause."""
     found = [State.AFFIRMED] * len(terms)
     for place, term in enumerate(terms):
-        if (
-            term.cue in _SCOPED
-            or term.name in ("protocol", "ago", "history", "no change")
-            or (term.kind == "number" and len(term.name) == 4)
-        ):
+        if term.cue in _SCOPED or term.name in _SCOPED_NAMES:
             for state, start, end in _scopes(terms, place):
                 found[start:end] = [state if state > held else held for held in found[start:end]]
     return found
@@ -87,7 +84,7 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         is_bare = terms[place].name == "prior" and not any(term.name == "definite" for term in terms[:place])
         if is_bare and any(term.clinical for term in terms[place + 1 : place + 2]):
             yield State.PAST, place + 1, place + 2
-    elif terms[place].name == "ago" or YEAR.fullmatch(terms[place].name):
+    elif terms[place].name in _DATES:
         yield from ((State.PAST, at, at + 1) for at in _dated(terms, place))
     elif cue in ("hedges", "prefers"):
         yield from ((State.DOUBTED, at, at + 1) for at in _hedged(terms, place))
@@ -227,6 +224,8 @@ def _affirms(term: Term) -> bool:
 
 def _reach(terms: Sequence[Term], cue: int) -> int:
     """Finds where a forward scope ends: it runs along a list, and stops at a statement of its own."""
+    if not any(term.cue in _STOPS for term in terms[cue + 1 :]):
+        return len(terms)
     start = item_start(terms, cue)
     start = next((at for at in range(cue - 1, start - 1, -1) if terms[at].cue == ":"), start)
     # In "a nodule without calcification, effusion" the cue only describes the nodule.

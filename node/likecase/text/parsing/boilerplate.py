@@ -58,8 +58,10 @@ def is_quantity(terms: Sequence[Term], place: int) -> bool:
 
 def _is_untied(passage: Passage, names: set[str], strange: int) -> bool:
     """Tells a sentence that names a diagnosis among unknown words, with nothing to tie it to images or tissue."""
+    if not any(term.kind == "diagnosis" for term in passage.terms if term.clinical):
+        return False
     kinds = [term.kind for term in passage.terms]
-    if passage.heading == "closing_heading" or "diagnosis" not in kinds or "finding" in kinds or "anatomy" in kinds:
+    if passage.heading == "closing_heading" or "finding" in kinds or "anatomy" in kinds:
         return False
     is_weighed = any(term.cue in ("doubts", "prefers", "denies", "denied") for term in passage.terms)
     return kinds.count("word") >= strange and names.isdisjoint(_TIES) and not is_weighed

@@ -9,6 +9,8 @@ from likecase.text.tokens import Sentence, sentences, tokens
 
 _KNOWN_SHARE = 0.2
 _FOREIGN_SHARE = 0.04
+_CLEARLY_ENGLISH = 0.5
+"""No other language need be tried if this share of the words, and more than a few, are English as written."""
 _LINKING = ("preposition", "article", "definite", "to", "denies", "nor", "and", "or", "with", "verb")
 _ASIDE_HEADINGS = ("aside_heading", "technique_heading", "advice_heading", "legend_heading")
 
@@ -49,7 +51,11 @@ class Languages:
 
     def _of_report(self, text: Sequence[Sentence]) -> Lexicon:
         """Picks the language that knows most of the words. A kindred one would know findings but miss negations."""
-        words = {token for sentence in text for token in sentence.tokens if token[0].isalpha()}
+        words = {token for token in set().union(*(sentence.tokens for sentence in text)) if token[0].isalpha()}
+        if len(self._english.words & words) > _CLEARLY_ENGLISH * len(words) > 5 and self._english.foreign.isdisjoint(
+            words
+        ):
+            return self._english
         known = {lexicon: sum(map(lexicon.knows, words)) for lexicon in self._lexicons}
         # Of equals the first wins. So "no" is Spanish before it is Portuguese, where it denies nothing.
         best = max(known, key=lambda one: known[one] + len(one.words & words) - 3 * len(one.foreign & words))

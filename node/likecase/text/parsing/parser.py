@@ -19,6 +19,7 @@ from likecase.text.tokens import Gap
 
 MAX_CHARACTERS = 500_000
 _ITEM_TERMS = 6
+_UNMENTIONED = {"word", "irrelevant", "mark", "number"}
 
 
 class Mention(NamedTuple):
@@ -77,21 +78,21 @@ class Parser:
             addendum += heading == "addendum_heading"
             # Under "Upper abdomen:" a cyst is no lung cyst.
             topic = self._sites.of_label(sentence, "" if gap >= Gap.LINE or heading else topic)
-            if heading or gap == Gap.PARAGRAPH or not _is_list_item(sentence):
+            if lead and (heading or gap == Gap.PARAGRAPH or not _is_list_item(sentence)):
                 lead = State.AFFIRMED
             for terms in clauses(sentence) or [[]]:
                 states = [max(state, lead) for state in assertion.states(terms)] if lead else assertion.states(terms)
-                lead = lead or _lead_of_list(terms, states)
+                lead = lead or (_lead_of_list(terms, states) if any(states) else State.AFFIRMED)
                 mentions = self._mentions(terms, states, topic or main)
                 yield Clause(terms, states, mentions, gap, heading, section, part.span, addendum)
                 gap, heading = Gap.CLAUSE, ""
 
     def _mentions(self, terms: Sequence[Term], states: Sequence[State], main: str) -> list[Mention]:
         mentions = []
-        for place, (name, kind, _) in enumerate(terms):
-            if kind in ("word", "irrelevant", "mark", "number"):
+        for place, term in enumerate(terms):
+            if term.kind in _UNMENTIONED:
                 continue
-            if name in self._sited:
+            if (name := term.name) in self._sited:
                 mentions += [Mention(n, states[place], place) for n in self._sites.resolve(terms, states, place, main)]
             else:
                 mentions.append(Mention(name, states[place], place))

@@ -20,7 +20,7 @@ def with_retractions(clauses: Sequence[Clause], terminology: Terminology) -> lis
     """Returns the clauses, in which a mention that a later clause takes back has that clause's state."""
     places = [place for place, clause in enumerate(clauses) if clause.section == "body"]
     body, found = [clauses[place] for place in places], list(clauses)
-    changes = [*_by_pronoun(body, terminology), *_by_name(body, terminology), *_contradicted(body, terminology)]
+    changes = [*_by_pronoun(body, terminology), *_by_name(body, terminology), *_contradicted(body)]
     for number, index, state in changes:
         mentions = list(found[places[number]].mentions)
         mentions[index] = mentions[index]._replace(state=max(state, mentions[index].state))
@@ -40,10 +40,12 @@ def _correcting_addenda(clauses: Sequence[Clause]) -> set[int]:
 def _by_pronoun(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple[int, int, State]]:
     """Finds "A nodule was seen in May. It has gone.", and "..., but has since resolved"."""
     for number, clause in enumerate(body):
-        if number and _answers_no(clause, body[number - 1]):
+        if not number or not any(clause.states[:_SUBJECT_TERMS]):
+            continue
+        if _answers_no(clause, body[number - 1]):
             yield from ((number - 1, index, State.DENIED) for index in range(len(body[number - 1].mentions)))
         verb = next((at for at, term in enumerate(clause.terms[:_SUBJECT_TERMS]) if term.cue in _TAKEN_BACK), None)
-        if not number or verb is None or clause.states[verb] < State.GONE or clause.heading:
+        if verb is None or clause.states[verb] < State.GONE or clause.heading:
             continue
         subject = clause.terms[:verb]
         is_bare = all(
@@ -54,23 +56,23 @@ def _by_pronoun(body: Sequence[Clause], terminology: Terminology) -> Iterator[tu
         has_own |= any(term.name in ("mammography", "ultrasound") for term in clause.terms[verb:])
         if is_bare and not has_own and (refers or clause.terms[verb].cue.startswith("gone")):
             for index, mention in enumerate(body[number - 1].mentions):
-                if terminology.is_clinical(mention.name):
+                if mention.name in terminology.clinical:
                     yield number - 1, index, _TAKEN_BACK[clause.terms[verb].cue]
 
 
-def _contradicted(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple[int, int, State]]:
+def _contradicted(body: Sequence[Clause]) -> Iterator[tuple[int, int, State]]:
     """Finds a finding that is named in passing, with no place or size, and flatly denied further on."""
     denied: set[str] = set()
     for number in reversed(range(len(body))):
         clause = body[number]
-        for index, (name, state, place) in enumerate(clause.mentions):
-            if state == State.DENIED and terminology.is_clinical(name) and not clause.addendum:
-                if all(term.kind in _PLAIN and term.name != "elsewhere" for term in clause.terms):
-                    denied.add(name)
-            elif state == State.AFFIRMED and name in denied:
+        for index, (name, state, place) in enumerate(clause.mentions if denied else ()):
+            if name in denied and not state:
                 item = clause.terms[slice(*item_around(clause.terms, place))]
                 if not any(term.kind in ("anatomy", "number", "intensifier") for term in item):
                     yield number, index, State.DOUBTED
+        is_flat = State.DENIED in clause.states and not clause.addendum
+        if is_flat and all(term.kind in _PLAIN and term.name != "elsewhere" for term in clause.terms):
+            denied.update(name for name, state, _ in clause.mentions if state == State.DENIED)
 
 
 def _answers_no(clause: Clause, label: Clause) -> bool:
@@ -96,7 +98,7 @@ def _by_name(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple
         if "disregard" in names and not any(term.clinical for term in clause.terms):
             disregarded = max(disregarded, clause.addendum)
         for index, (name, state, place) in enumerate(clause.mentions):
-            if not terminology.is_clinical(name):
+            if name not in terminology.clinical:
                 continue
             if clause.addendum < disregarded:
                 yield number, index, State.GONE

@@ -16,6 +16,7 @@ _ASIDES: dict[str, Section] = {
     "advice_heading": "advice",
     "legend_heading": "legend",
 }
+_HEADINGS = {*_ASIDES, "findings_heading", "closing_heading", "addendum_heading", "original_heading"}
 _OPENING = ("aside_heading", "technique_heading", "findings_heading")
 _HEADING_TERMS = 4
 
@@ -34,7 +35,7 @@ class Passage(NamedTuple):
 
 def passages(terms: list[Term], gap: Gap, span: Span) -> Iterator[Passage]:
     """Cuts a sentence at its headings. A heading comes before a colon, or has a line to itself."""
-    marked = [place for place, term in enumerate(terms) if term.cue.endswith("_heading")]
+    marked = [place for place, term in enumerate(terms) if term.cue in _HEADINGS]
     if not marked:
         yield Passage(terms, gap, span)
         return
@@ -69,11 +70,11 @@ def _is_compound_heading(terms: Sequence[Term]) -> bool:
         return True
     if len(terms) > 1 and all(term.name in ("examination", "CT") or not term.cue for term in terms):
         return False
-    return all(term.cue.endswith("_heading") or term.kind in ("irrelevant", "word") for term in terms)
+    return all(term.cue in _HEADINGS or term.kind in ("irrelevant", "word") for term in terms)
 
 
 def _compound_cue(terms: Sequence[Term]) -> str:
-    cues = [term.cue for term in terms if term.cue.endswith("_heading")]
+    cues = [term.cue for term in terms if term.cue in _HEADINGS]
     cues.sort(key=lambda cue: cue == "technique_heading")
     return next((cue for cue in ("addendum_heading", "legend_heading") if cue in cues), cues[0])
 

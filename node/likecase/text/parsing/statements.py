@@ -1,12 +1,12 @@
 """A sentence as the rules of structure see it: its clauses joined again, with its dates and its modalities."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 from likecase.text.lexicon import Term
-from likecase.text.parsing.assertion import YEAR, State
+from likecase.text.parsing.assertion import State
 from likecase.text.parsing.parser import Clause, Mention
 from likecase.text.parsing.sections import Section
 from likecase.text.records import Modality, Span
@@ -21,11 +21,12 @@ MODALITIES: dict[str, Modality] = {
     "CT": "CT",
     "nuclear medicine": "nuclear medicine",
 }
+_YEAR = re.compile(r"(?:.*\D)?((?:19|20)\d\d)")
 _FILLERS = {"preposition", "article", "definite", "breast", "left", "right", "bilateral", "examination", "screening"}
 _FILLERS |= {"benign", "malignancy", "biopsy", "ultrasound"}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Statement:
     """A sentence, or the part of one from a heading on."""
 
@@ -39,14 +40,16 @@ class Statement:
     section: Section
     span: Span
     addendum: int
+    names: list[str] = field(init=False)
+    words: frozenset[str] = field(init=False)
+    modalities: dict[int, Modality] = field(init=False)
+    """By place, the modalities that it says were used for this report."""
 
-    @cached_property
-    def names(self) -> list[str]:
-        return [term.name for term in self.terms]
-
-    @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(self.names)
+    def __post_init__(self) -> None:
+        self.names = [term.name for term in self.terms]
+        self.words = frozenset(self.names)
+        used = (at for at in self.places(*MODALITIES) if not self.is_earlier(at) and not self.is_advised(at))
+        self.modalities = {at: MODALITIES[self.names[at]] for at in used}
 
     def has(self, *names: str) -> bool:
         return not self.words.isdisjoint(names)
@@ -67,7 +70,7 @@ class Statement:
     def years(self) -> Iterator[tuple[int, int]]:
         """Yields the place and number of each year."""
         for place, term in enumerate(self.terms):
-            if term.kind == "number" and (year := YEAR.fullmatch(term.name)):
+            if term.kind == "number" and (year := _YEAR.fullmatch(term.name)):
                 yield place, int(year[1])
 
     def is_earlier(self, place: int) -> bool:
@@ -112,27 +115,21 @@ class Statement:
                     break
         return False
 
-    @cached_property
-    def modalities(self) -> dict[int, Modality]:
-        """By place, the modalities that it says were used for this report."""
-        named = self.places(*MODALITIES)
-        return {at: MODALITIES[self.names[at]] for at in named if not self.is_earlier(at) and not self.is_advised(at)}
-
 
 def statements(clauses: Sequence[Clause]) -> list[Statement]:
     """Joins the clauses of each sentence. Legends are left out."""
-    number = 0
-    numbered = [(number := number + (clause.gap != Gap.CLAUSE), clause) for clause in clauses]
-    found = []
-    for _, group in groupby(numbered, key=lambda entry: entry[0]):
-        first, *_ = parts = [clause for _, clause in group]
-        one = Statement([], [], [], [], first.gap, first.heading, first.section, first.span, first.addendum)
-        for clause in parts:
-            start = len(one.terms)
-            one.terms += clause.terms
-            one.states += clause.states
-            one.mentions += [m._replace(place=m.place + start) for m in clause.mentions] if start else clause.mentions
-            one.clauses.append((start, len(one.terms)))
-        if one.section != "legend":
-            found.append(one)
-    return found
+    starts = [number for number, clause in enumerate(clauses) if clause.gap != Gap.CLAUSE]
+    return [_joined(clauses[a:b]) for a, b in pairwise([*starts, len(clauses)]) if clauses[a].section != "legend"]
+
+
+def _joined(clauses: Sequence[Clause]) -> Statement:
+    first = clauses[0]
+    terms, states, mentions, bounds = first.terms, first.states, first.mentions, [(0, len(first.terms))]
+    for clause in clauses[1:]:
+        start = len(terms)
+        terms, states = terms + clause.terms, states + clause.states
+        mentions = mentions + [mention._replace(place=mention.place + start) for mention in clause.mentions]
+        bounds.append((start, len(terms)))
+    return Statement(
+        terms, states, mentions, bounds, first.gap, first.heading, first.section, first.span, first.addendum
+    )

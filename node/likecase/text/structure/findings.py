@@ -77,7 +77,6 @@ class Group:
         current = [one for one in self.mentions if one.state == self.state] or self.mentions
         best = next((one for one in current if one.size_mm is not None or one.descriptors), current[0])
         described = dict.fromkeys(name for one in current for name in one.descriptors)
-        shape, margins = (", ".join(n for n in described if n in terminology.lists[k]) for k in ("shapes", "margins"))
         return Finding(
             name=self.first.name,
             organ=self.first.organ,
@@ -87,8 +86,8 @@ class Group:
             status=_STATUSES[self.state],
             seen_by=self.seen_by,
             several=self.several,
-            shape=shape,
-            margins=margins,
+            shape=", ".join(filter(terminology.lists["shapes"].__contains__, described)),
+            margins=", ".join(filter(terminology.lists["margins"].__contains__, described)),
             attenuation=next((value for name, value in _ATTENUATIONS.items() if name in described), ""),
             calcified="calcified nodule" in described,
             sentence=best.statement.span,

@@ -27,9 +27,9 @@ class Observer:
     def __init__(self, terminology: Terminology) -> None:
         lists = terminology.lists
         self._not_masses = lists["not_masses"]
-        self._descriptors = {n for n in lists["shapes"] | lists["margins"] if not terminology.is_clinical(n)}
+        self._descriptors = {n for n in lists["shapes"] | lists["margins"] if n not in terminology.clinical}
         self._descriptors |= {"spiculated", "solid", "part-solid", "subsolid"}
-        self._heads = {name for name in terminology.kinds if terminology.is_clinical(name)} - self._descriptors
+        self._heads = terminology.clinical - self._descriptors
         sited = [(name, site) for results in terminology.sited.values() for site, name in results.items()]
         self._organs: dict[str, Organ] = dict.fromkeys([*(n for n, _ in sited), *lists["incidental"], *NODES], "other")
         self._organs |= {name: "breast" for name, _ in sited if name.startswith("breast")}
