@@ -24,9 +24,10 @@ def classes(language):
     return {(name, kind) for file in files for kind in get_args(Kind) for name in file.get(kind, ())}
 
 
-def test_portuguese_uses_the_english_concepts_and_classes():
-    assert classes("pt") <= classes("en")
-    assert {name for name, kind in classes("en") - classes("pt") if kind == "diagnosis"} == set()
+@pytest.mark.parametrize("language", ["pt", "es"])
+def test_each_language_uses_the_english_concepts_and_classes(language):
+    assert classes(language) <= classes("en")
+    assert {name for name, kind in classes("en") - classes(language) if kind == "diagnosis"} == set()
 
 
 def test_every_finding_and_diagnosis_is_found_by_its_own_name(reader):
@@ -50,6 +51,11 @@ def test_a_site_adds_concepts_and_wordings(site):
     )
     found = reader.read("A signet. Dark holes. Zero effusion. Honeycombing.").findings
     assert found == ("signet ring sign", "bronchiectasis", "emphysema", "honeycombing")
+
+
+def test_a_site_adds_abbreviations(site):
+    reader = site('language = "en"\n[abbreviations]\nNPE = "no pleural effusion"\nhcb = "honeycombing"')
+    assert reader.read("HCB. NPE or pneumothorax.").findings == ("honeycombing",)
 
 
 def test_a_site_overrides_a_wording_and_a_class(site):
@@ -91,6 +97,7 @@ def test_the_name_follows_the_content_and_not_the_layout(site, reader):
         ('language = "en"\n[finding]\n"a, b" = "c"', "finding.a, b"),
         ('language = "en"\n[cues]\nnegation = "b"', "cues.negation"),
         ('language = "xx"\nstemmer = "klingon"', "stemmer: 'klingon' is not one of"),
+        ('language = "en"\n[abbreviations]\n"a b" = "c"', "abbreviations.*one word"),
         ('[finding]\nspot = "dot"', "language"),
         ('[implies]\nemphysema = "holes"', "implies.emphysema.*'holes'"),
         ('[sited.effusion]\n"joint effusion" = "joint"', "sited.effusion.*'joint'"),

@@ -171,6 +171,8 @@ class Teaching:
             return False
         if any(one.attached for one in group.mentions) or (group.seen_by and "mammography" not in group.seen_by):
             return False
+        if name == "architectural distortion" and all(_is_scar(one) for one in group.mentions):
+            return False
         if name in self._vocabulary.mass_like and not group.several and is_same(mass, first, group.side):
             is_later = (first.statement.span, first.place) > (mass.first.statement.span, mass.first.place)
             explains = first.refers_back or first.follows("compatible", "probable", "pronoun", "definite")
@@ -191,6 +193,12 @@ def _why_not_negative(assessment: Assessment | None) -> Reason:
 
 def _refused(reason: Reason, group: Group) -> Breast:
     return Breast(reason=reason, sentence=group.mentions[-1].statement.span)
+
+
+def _is_scar(distortion: Observation) -> bool:
+    statement = distortion.statement
+    is_surgical = statement.has("postoperative change", "lumpectomy", "fibrosis or scarring")
+    return is_surgical and not statement.has("new", "suspicious", "enlarged", "additional", "adjacent")
 
 
 def _is_shown(mass: Group, category: int | None) -> bool:

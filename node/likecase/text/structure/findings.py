@@ -67,7 +67,9 @@ class Group:
             self.state = one.state if self.state != State.GONE or one.follows("new") else State.GONE
         if one.state != State.PAST:
             self.seen_by |= one.seen_by
-            self.several |= one.several
+            # "Masses in both breasts" can sum up one in each.
+            sums_up = one.sides == "LR" and one.part != self.first.part and self.size_mm and not one.follows("multiple")
+            self.several |= one.several and not sums_up
             if self.size_mm is None or self.mentions[-1].state == State.PAST:
                 self.size_mm = one.size_mm
         self.mentions.append(one)

@@ -31,7 +31,7 @@ class Organs:
         lists = terminology.lists
         of: dict[str, Organ] = dict.fromkeys(terminology.implying(*lists["other_organs"]), "other")
         of |= dict.fromkeys(terminology.implying(*lists["chest_signs"]), "lung")
-        of |= dict.fromkeys([*terminology.implying("breast"), "BI-RADS", "fibroadenoma"], "breast")
+        of |= dict.fromkeys([*terminology.implying("breast"), "BI-RADS", "fibroadenoma", "mastectomy"], "breast")
         return cls(of)
 
     def named(self, names: Iterable[str]) -> set[Organ]:
