@@ -23,6 +23,8 @@ from likecase.text.structure.observer import Observer
 from likecase.text.structure.subject import Organs, read_subject
 from likecase.text.terminology import Terminology
 
+_FAR = 4
+
 
 @dataclass(frozen=True)
 class _Rules:
@@ -93,8 +95,13 @@ def _is_boilerplate(one: Observation, given: Sequence[Assessment]) -> bool:
     statement = one.statement
     if one.size_mm or one.site or one.descriptors or statement.has("left", "right") or statement.addendum:
         return False
-    if one.state == State.DOUBTED and statement.has("composition"):
-        return True
+    for tissue in statement.places("composition")[:1]:
+        between = statement.terms[tissue : one.place]
+        is_seen = any(
+            t.cue in ("opens", "with") or t.name in ("observed", "multiple") for t in statement.terms[tissue:]
+        )
+        if one.state == State.DOUBTED or (len(between) > _FAR and not is_seen):
+            return True
     last = next(
         (assessment.statement for assessment in reversed(given[-50:]) if not assessment.statement.addendum), None
     )

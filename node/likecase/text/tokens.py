@@ -26,7 +26,7 @@ _DASH_AFTER_LABEL = re.compile(
     r"^(\W{0,4}[^\W\d][^\d:,;()=|\t–—-]{1,40}?)(?: [-–—]+(?:\s|$)|[=|\t–—])(?!\s*rads)", re.IGNORECASE
 )
 _TICK_BOX = re.compile(r"(\[ {0,2}[xX✓✔]? {0,2}\]|\( {1,2}\)|\( ?[xX] ?\)|[☐□☑☒■])")
-_NEW_ITEM = re.compile(r"\d+[.)] |[^:,.]{1,30}[:|\t]|[^:,.]{1,30}? [-–=] |.{0,40}\.{3}")
+_NEW_ITEM = re.compile(r"\d+[.)] |\d\w? [A-Z][a-z]{2}|[^:,.]{1,30}[:|\t]|[^:,.]{1,30}? [-–=] |.{0,40}\.{3}")
 _BLANK_FIELD = re.compile(r"[:=] ?[-–—_*/]+$")
 _ONE_WORD_FIELD = re.compile(r": *\w+$")
 _FULL_LINE = 45
@@ -117,7 +117,7 @@ def _unwrapped(text: str, linking: Container[str], headings: Container[str]) -> 
             return last_word[:-1] not in headings
         if following[0] in "-*•" or _TICK_BOX.match(following):
             return False
-        if _ONE_WORD_FIELD.search(line[-12:]) and following[0].isupper() and not following[:2].isupper():
+        if _ONE_WORD_FIELD.search(line[-12:]) and following[0].isupper() and not line.isupper():
             return False
         if line[-1] == "," or last_word in linking:
             return True

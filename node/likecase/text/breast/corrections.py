@@ -28,7 +28,11 @@ def correction(text: Sequence[Statement], observations: Sequence[Observation]) -
     if not added:
         return None
     material = {one.addendum for one in added if one.has(*_MATERIAL) or any(term.clinical for term in one.terms)}
-    found = [one for one in added if one.addendum in material and (one.has("error", "disregard") or _swaps_sides(one))]
+    found = [
+        one
+        for one in added
+        if one.addendum in material and (one.has("error", "disregard", "laterality") or _swaps_sides(one))
+    ]
     masses = [one for one in observations if one.name == BREAST_MASS and one.state != State.DENIED]
     reported = {side for one in masses if not one.statement.addendum for side in one.sides or ""}
     for one in masses:  # "The mass is in the right breast", of a report that had it in the left.
@@ -36,6 +40,18 @@ def correction(text: Sequence[Statement], observations: Sequence[Observation]) -
         if one.statement.addendum and is_moved and not one.follows("additional", "also", "new"):
             found.append(one.statement)
     return max(found, key=lambda one: one.span, default=None)
+
+
+def reopening(text: Sequence[Statement], side: str, since: int) -> Statement | None:
+    """Returns a sentence of a later addendum that recalls a negative breast, or disputes its category."""
+    for statement in text:
+        named = {one for name in statement.words & SIDES.keys() for one in SIDES[name]}
+        if statement.addendum <= since or (named and side not in named) or statement.section == "history":
+            continue
+        asks_more = statement.has("recommended") and statement.has("mammographic view", "additional", "biopsy")
+        if asks_more or statement.places("incomplete", "discordant", "changed", up_to=State.PAST):
+            return statement
+    return None
 
 
 def _swaps_sides(statement: Statement) -> bool:

@@ -52,7 +52,11 @@ def covered_sides(text: Sequence[Statement]) -> str:
     """Returns the breasts that an assessment with no side holds for."""
     sides = set(_titled_sides(text))
     if not sides:
-        body = [one for one in text if one.section == "body" and not one.has("mastectomy", "not imaged", "axilla")]
+        body = [
+            one
+            for one in text
+            if one.section == "body" and not one.addendum and not one.has("mastectomy", "not imaged", "axilla")
+        ]
         of_both = any(t.name == "breast" and t.cue == "plural" for statement in body for t in statement.terms)
         technique = (one for one in text if one.section == "technique" and not one.has("mastectomy"))
         sides = {"L", "R"} if of_both else _named(body) or _named(technique)

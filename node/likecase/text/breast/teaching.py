@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from likecase.cases import Side
 from likecase.text.breast.birads import Assessment
+from likecase.text.breast.corrections import reopening
 from likecase.text.breast.coverage import absent_sides, covered_sides
 from likecase.text.parsing.assertion import State
 from likecase.text.parsing.statements import Statement
@@ -18,6 +19,7 @@ from likecase.text.terminology import Terminology
 BOTH: tuple[Side, ...] = ("L", "R")
 _CONCERN = [1, 2, 3, 0, 4, 5, 6]
 """The categories from least to most concern, by which the highest of several is the breast's."""
+_STILL_THERE = ("stable", "no change", "persistent", "decreased", "cyst", "fibroadenoma", "calcification", "proven")
 _QUALIFIERS = ("additional", "suspicious", "new", "solid", "spiculated", "palpable", "large", "associated")
 
 
@@ -123,6 +125,8 @@ class Teaching:
                 return Breast(reason=Reason.CONTRADICTION, sentence=span)
             if not since and any(one.value != 1 for one in self._assessments):
                 return Breast(reason=Reason.CONTRADICTION, sentence=span)
+        if reopened := reopening(self._text, side, since):
+            return Breast(reason=Reason.CONTRADICTION, sentence=reopened.span)
         other = _other(side)
         other_is_concerning = self._is_concerning(other)
         for group in self._abnormal(since if assessment.sides or not self._is_measured() else 0):
@@ -204,9 +208,12 @@ def _is_scar(distortion: Observation) -> bool:
 def _is_shown(mass: Group, category: int | None) -> bool:
     """Tells whether a mass is said to be seen. One that is only spoken of may be what a benign exam explained away."""
     current = [one for one in mass.mentions if one.state == State.AFFIRMED]
-    if not all(one.referred_to for one in current):
-        return True
-    return category != 2 and any(one.size_mm or one.descriptors for one in current)
+    if category != 2:
+        return any(not one.referred_to or one.size_mm or one.descriptors for one in current)
+    return any(
+        not one.referred_to and (not one.refers_back or one.descriptors or one.statement.has(*_STILL_THERE))
+        for one in current
+    )
 
 
 def _contradicts(denial: Observation, mass: Group) -> bool:

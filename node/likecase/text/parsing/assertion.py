@@ -149,6 +149,8 @@ def _hedged(terms: Sequence[Term], place: int) -> list[int]:
     """Finds the diagnoses that "unusual for" doubts, or all but the first after "favour". Findings stay affirmed."""
     after = [at for at in range(place + 1, len(terms)) if terms[at].kind == "diagnosis"]
     if terms[place].cue == "prefers":
+        if any(term.kind == "diagnosis" for term in terms[:place]) and terms[place - 1].cue == "verb":
+            return after  # "X is preferred to Y"
         return [at for at in after[1:] if not any(t.cue in ("with", "and") for t in terms[after[0] : at])]
     return after or [at for at in range(item_start(terms, place), place) if terms[at].kind == "diagnosis"]
 

@@ -11,7 +11,7 @@ from likecase.text.parsing.assertion import State
 from likecase.text.parsing.boilerplate import with_boilerplate
 from likecase.text.parsing.clauses import VERBS, clauses
 from likecase.text.parsing.languages import Languages
-from likecase.text.parsing.sections import Passage, Section, in_order_written, passages, sections
+from likecase.text.parsing.sections import Passage, Section, in_order_written, passages, sections, with_row_labels
 from likecase.text.parsing.sites import Sites
 from likecase.text.records import Span
 from likecase.text.terminology import Terminology
@@ -69,7 +69,12 @@ class Parser:
         terms = [term for one in found for term in one.terms]
         main = self._sites.main(Counter(term.name for term in terms if term.kind == "anatomy"))
         stems = [stem for one in found for stem in one.stems]
-        return Parse(list(self._clauses(in_order_written(parts), main)), stems, terms, any(one.known for one in found))
+        return Parse(
+            list(self._clauses(in_order_written(with_row_labels(parts)), main)),
+            stems,
+            terms,
+            any(one.known for one in found),
+        )
 
     def _clauses(self, parts: Sequence[Passage], main: str) -> Iterator[Clause]:
         addendum, topic, lead = 0, "", State.AFFIRMED

@@ -20,7 +20,7 @@ def with_retractions(clauses: Sequence[Clause], terminology: Terminology) -> lis
     """Returns the clauses, in which a mention that a later clause takes back has that clause's state."""
     places = [place for place, clause in enumerate(clauses) if clause.section == "body"]
     body, found = [clauses[place] for place in places], list(clauses)
-    changes = [*_by_pronoun(body, terminology), *_by_name(body, terminology), *_contradicted(body)]
+    changes = [*_by_pronoun(body, terminology), *_by_name(body, terminology), *_contradicted(body), *_runners_up(body)]
     for number, index, state in changes:
         mentions = list(found[places[number]].mentions)
         mentions[index] = mentions[index]._replace(state=max(state, mentions[index].state))
@@ -75,6 +75,21 @@ def _contradicted(body: Sequence[Clause]) -> Iterator[tuple[int, int, State]]:
             denied.update(name for name, state, _ in clause.mentions if state == State.DENIED)
 
 
+def _runners_up(body: Sequence[Clause]) -> Iterator[tuple[int, int, State]]:
+    """Finds a second diagnosis that a sentence weighs against its likely one in words that no terminology has."""
+    likely = None
+    for number, clause in enumerate(body):
+        for index, (_, state, place) in enumerate(clause.mentions):
+            if state or clause.terms[place].kind != "diagnosis":
+                continue
+            item = clause.terms[slice(*item_around(clause.terms, place))]
+            names = {term.name for term in item}
+            if "probable" in names:
+                likely = clause.span
+            elif likely == clause.span and "compatible" not in names and any(term.kind == "word" for term in item):
+                yield number, index, State.DOUBTED
+
+
 def _answers_no(clause: Clause, label: Clause) -> bool:
     """Tells a "None." on the line below a finding's bare name."""
     if not 0 < len(clause.terms) <= 2 or clause.terms[0].cue not in NEGATIONS or clause.heading:
@@ -95,12 +110,12 @@ def _by_name(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple
         clause = body[number]
         names = {term.name for term in clause.terms}
         sides = frozenset(names & _SIDES)
-        if "disregard" in names and not any(term.clinical for term in clause.terms):
+        if clause.addendum and _withdraws_all(clause, names, clause.addendum in correcting):
             disregarded = max(disregarded, clause.addendum)
         for index, (name, state, place) in enumerate(clause.mentions):
             if name not in terminology.clinical:
                 continue
-            if clause.addendum < disregarded:
+            if clause.addendum < disregarded or ("disregard" in names and clause.addendum):
                 yield number, index, State.GONE
             for broader in terminology.implied([name]):
                 for their_sides, (addendum, later) in taken.get(broader, {}).items():
@@ -113,6 +128,16 @@ def _by_name(body: Sequence[Clause], terminology: Terminology) -> Iterator[tuple
             takes_back = state == State.GONE or (clause.addendum and state in (State.DOUBTED, State.DENIED))
             if takes_back and not is_qualified:
                 taken[name].setdefault(sides, (clause.addendum, state))
+
+
+def _withdraws_all(clause: Clause, names: set[str], is_correction: bool) -> bool:
+    """Tells an addendum's "wrong patient" or "the study is normal", which leave no finding certain."""
+    if any(term.name == "disregard" and term.cue != "removes" for term in clause.terms):
+        return True
+    if any(term.clinical for term in clause.terms):
+        return False
+    is_negative = any(term.cue in ("normal", "denies_next") for term in clause.terms)
+    return "disregard" in names or (is_negative and (is_correction or not names.isdisjoint(("examination", "changed"))))
 
 
 def _is_revised(clause: Clause, place: int) -> bool:

@@ -79,6 +79,21 @@ def _compound_cue(terms: Sequence[Term]) -> str:
     return next((cue for cue in ("addendum_heading", "legend_heading") if cue in cues), cues[0])
 
 
+def with_row_labels(text: list[Passage]) -> list[Passage]:
+    """Repeats a form's heading in its rows: under "Masses:", "Left: none" becomes "Left: masses: none"."""
+    found = list(text)
+    heading = None
+    for place, passage in enumerate(text):
+        names = [term.name for term in passage.terms[:4]]
+        if heading is not None and names[:1] in (["left"], ["right"]) and ":" in names[1:3]:
+            colon = names.index(":")
+            terms = [*passage.terms[: colon + 1], text[heading].terms[0], *passage.terms[colon:]]
+            found[place], found[heading] = passage._replace(terms=terms), text[heading]._replace(terms=[])
+        else:
+            heading = place if passage.terms[0].clinical and names[1:] in ([], [":"]) else None
+    return found
+
+
 def in_order_written(text: list[Passage]) -> list[Passage]:
     """Moves an addendum that is printed above its report to the end."""
     headed = [(place, passage.heading) for place, passage in enumerate(text) if passage.heading]
