@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 
 from likecase.cases import Side
 from likecase.text.breast.birads import Assessment
@@ -55,8 +54,10 @@ class Teaching:
         self._assessments = assessments
         self._groups = [group for group in groups if group.first.organ == "breast"]
         self._absent = absent_sides(text)
-        named = ({SIDES[name] for name in statement.words & SIDES.keys()} for statement in text)
-        self._named_last = dict(zip(text, accumulate(named, lambda last, own: own or last), strict=True))
+        self._named_last: dict[Statement, set[str]] = {}
+        named: set[str] = set()
+        for statement in text:
+            self._named_last[statement] = named = {SIDES[name] for name in statement.words & SIDES.keys()} or named
 
     def breast(self, side: Side) -> Breast:
         """Returns what one breast teaches, without its pathology."""
