@@ -7,9 +7,9 @@ import multiprocessing
 import sys
 import time
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import psutil
 import requests
@@ -26,9 +26,12 @@ from likecase.pipeline.home import Home
 from likecase.search.prepared import PreparedCase
 from likecase.search.quantizer import CoarseQuantizer
 from likecase.settings import Peer, Settings
+from likecase.storage import feedback, history, instances, jobs
+from likecase.storage.deliveries import Delivery
 from likecase.storage.digests import digest
+from likecase.storage.instances import StoredInstance
 
-SIZES, BATCH, REPEATS = (1_000, 100_000), 1_000, 50
+SIZES, BATCH, REPEATS = (1_000, 100_000), 1_000, 30
 SHAPES, MARGINS = ("oval", "round", "irregular"), ("circumscribed", "obscured", "spiculated", "ill-defined")
 
 
@@ -36,16 +39,18 @@ def build(home: Home, size: int) -> None:
     """Nine regions to each exam. One region in four is a mass, and every mass and exam has a report."""
     random, engine = np.random.default_rng(0), home.engine
     patch = Patch(random.integers(90, 160, (32, 32), np.uint8), (1.0, -9.0))
-    vectors = random.normal(size=(size, len(encoder.encode([patch])[0].vector))).astype(np.float32)
+    (encoding,) = encoder.encode([patch])
+    length = len(encoding.lesion_vector)
+    vectors = random.normal(size=(size, len(encoding.vector))).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     count, material, reports = CoarseQuantizer.cells_for(size), pack_patch(patch), list(phantoms.REPORTED.values())
     models = {"cells": vars(CoarseQuantizer.fit(vectors[:20_000], count))} if count > 1 else {}
     engine.regions.fit_image_models = lambda *_: models  # type: ignore[method-assign,assignment]
+    engine.regions.described = lambda prepared, _: prepared  # type: ignore[method-assign,assignment]
     for first in range(0, size, BATCH):
         numbers = range(first, first + BATCH)
-        engine.regions.update(
-            [PreparedCase(_region(n), "x", material, {"vector": vectors[n]}) for n in numbers if n % 10]
-        )
+        features = {n: {"vector": vectors[n], "lesion_vector": vectors[n, :length]} for n in numbers if n % 10}
+        engine.regions.update([PreparedCase(_region(n), "x", material, features[n], withheld=False) for n in features])
         exams = [Exam(id=f"E{n}", patient=Patient(f"P{n}"), report=reports[n // 10 % 6]) for n in numbers[::10]]
         engine.exams.update(list(map(PreparedCase, exams)))
         if not first:
@@ -66,33 +71,43 @@ def _region(n: int) -> Region:
 
 
 def _record(home: Home, n: int) -> None:
-    """An object, a job, an answer, a delivery and a mark. Of the first two, one in ten has failed."""
-    key, patient, uid, failed, now = digest(n), f"P{n}", f"1.{n}", n % 10 == 9, time.time()
-    facts = msgspec.msgpack.encode(Instance(uid=uid, kind="mammogram", patient=Patient(patient), study_uid=uid))
-    rows = {
-        "instances": (
-            key,
-            key,
-            key,
-            "mammogram",
-            patient,
-            "",
-            uid,
-            f"A{n}",
-            "PACS",
-            now,
-            "x" * failed,
-            failed,
-            facts,
-            None,
-        ),
-        "jobs": (None, "learn", patient, patient, "failed" if failed else "parked", now, 0, 0, "x"),
-        "answers": (key, key, key, "PACS", patient, uid, now, 1, "x", ""),
-        "deliveries": (key, "1.dcm", "PACS", "sent", now, now, 0, ""),
-        "marks": (key, "1 1 1 1", "M-22222222", "bench", 1, 1, 0.5, now),
+    """An object that asked, its answer and history, a job and feedback. One object and job in ten have failed."""
+    database, key, patient, uid, failed, now = home.database, digest(n), f"P{n}", f"1.{n}", n % 10 == 9, time.time()
+    instance = Instance(uid=uid, kind="mammogram", patient=Patient(patient), study_uid=uid, accession=f"A{n}")
+    state = {"last_sent": n, "last_taught": n, "reason": "x" * failed, "failed": failed, "received": now}
+    instances.put(
+        database,
+        StoredInstance(version=key, key=key, digest=key, instance=instance, path=Path(key), peer="PACS", **state),
+    )
+    hers = {"patient_id": patient, "peer": "PACS", "study_uid": uid}
+    rows: dict[str, dict[str, object]] = {
+        "receipts": {"arrival": key, "version": key, "peer": "PACS", "asks": 1, "received": now},
+        "asks": {
+            "arrival": key,
+            "key": key,
+            "version": key,
+            "kind": "mammogram",
+            "received": now,
+            "closed": now,
+            "answer": key,
+        }
+        | hers,
+        "answers": {"id": key, "question": key, "content": key, "created": now, "voted": 1, "summary": "x", "cited": ""}
+        | hers,
     }
-    for table, values in rows.items():
-        home.database.run(f"INSERT INTO {table} VALUES ({', '.join('?' * len(values))})", *values)
+    for table, row in rows.items():
+        database.insert(table, **row)
+    sent = Delivery(answer=key, file="1.dcm", peer="PACS", state="sent", since=now, due=now)
+    database.insert("deliveries", **asdict(sent))
+    history.add_for_answer(database, key, "answered", "x", "PACS")
+    jobs.schedule(database, jobs.LearnPatient(patient))
+    jobs.settle(
+        database,
+        jobs.Job(n + 1, jobs.LearnPatient(patient), 0, 0, 0),
+        jobs.Failure("x") if failed else jobs.Retry("x", parked=True),
+    )
+    given = {"reference": "M-22222222", "user": "bench", "helpful": True, "rank": 1, "score": 0.5, "created": now}
+    feedback.put(database, feedback.Feedback(query=key, box="1 1 1 1", **given))
 
 
 class Client:
@@ -108,7 +123,8 @@ class Client:
 
     def load(self, path: str, form: dict[str, str] | None) -> None:
         address = self._address + path.format(self._reference)
-        self._session.request("POST" if form else "GET", address, data=form, timeout=300).raise_for_status()
+        status = self._session.request("POST" if form else "GET", address, data=form, timeout=300).status_code
+        assert status == (503 if path == "/health" else 200)  # Only the console runs, not the node.
 
     def cost(self, path: str, form: dict[str, str] | None) -> float:
         """The console's processor seconds for one load, which other work on a shared computer disturbs least."""
@@ -137,8 +153,9 @@ PAGES: dict[str, tuple[str, dict[str, str] | None]] = {
     "Exams, by finding": ("/cases?kind=exams&finding=pleural+effusion", None),
     "A case": ("/cases/{}", None),
     "Cases like this one": ("/cases/{}/similar", None),
-    "Reports, by words": ("/reports", {"words": "spiculated mass"}),
+    "Reports, by words": ("/reports", {"words": "spiculated mass, no effusion"}),
     "Feedback": ("/marks", None),
+    "Health": ("/health", None),
     "Metrics": ("/metrics", None),
 }
 

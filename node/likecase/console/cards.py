@@ -2,6 +2,7 @@
 
 import base64
 import io
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,9 @@ def card_of(match: Match, *, has_pixels: bool = True) -> Card:
 def stored_card(index: AnyIndex, record: Record[Any], material: bytes) -> Card:
     """A stored case as a card, outside any search."""
     match = index.match(Neighbour(record, 0, 0), index.picture(material) if material else None)
-    return card_of(match, has_pixels=bool(material))
+    return card_of(
+        replace(match, picture_mm=index.picture_mm(material) if material else None), has_pixels=bool(material)
+    )
 
 
 def further_pictures(index: AnyIndex, record: Record[Any], material: bytes) -> list[str]:

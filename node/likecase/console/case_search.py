@@ -57,7 +57,7 @@ class CaseSearch:
                 break
         else:
             raise UnusableError("no kind of case can be searched for on this image")
-        found = replace(found, notes=found.notes if asker else (NO_PATIENT, *found.notes))
+        found = replace(found, notes=found.notes if image.names_patient else (NO_PATIENT, *found.notes))
         return self._gallery(found.result.kind or kind.name, found, *_name_search(key, image, place, box))
 
     def like_words(self, words: str) -> Gallery:

@@ -73,6 +73,10 @@ class OpenImage:
     """None for an upload."""
 
     @property
+    def names_patient(self) -> bool:
+        return bool(self.patient and self.patient.is_identified)
+
+    @property
     def bytes_used(self) -> int:
         """Roughly. What is searched by takes no more than the pixels do."""
         return 2 * sum(frame.pixels.nbytes for frame in self.frames if isinstance(frame, Frame))

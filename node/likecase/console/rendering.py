@@ -25,7 +25,7 @@ _TITLES = {403: "Not allowed", 404: "Not found", 422: "That cannot be done"}
 
 def _with_code(text: str) -> Markup:
     """Text in which what stands between backticks is set as code."""
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 _templates = Environment(

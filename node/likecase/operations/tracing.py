@@ -141,7 +141,8 @@ def _entries(node: NodeSettings, receipts: list[ReceiptGroup], events: list[Even
     """Receipts and events in the order of time. Those that follow each other in the same words make one line."""
     entries = [Entry(one.time, one.event, _EVENT_WORDS[one.event].format(**asdict(one))) for one in events]
     for one in receipts:
-        route = f"from {one.peer} to {node.ask_ae_title if one.asks else node.ae_title}" if one.peer else "by import"
+        title = "the HL7 port" if one.by_hl7 else node.ask_ae_title if one.asks else node.ae_title
+        route = f"from {one.peer} to {title}" if one.peer else "by import"
         entries.append(Entry(one.received, "received", f"Received {count_of(one.objects, one.kind)} {route}"))
     runs = [
         list(run)

@@ -3,7 +3,7 @@
 from likecase.errors import LikecaseError
 from likecase.network import sender
 from likecase.settings import Peer, Settings
-from likecase.storage import contacts
+from likecase.storage import contacts, work
 from likecase.storage.database import Database
 
 UP_SECONDS, DOWN_SECONDS = 300, 20
@@ -27,8 +27,12 @@ def echo(database: Database, settings: Settings, peer: Peer) -> str:
 
 
 def watch(database: Database, settings: Settings, peer: Peer) -> None:
-    """Call a peer, unless it has answered lately and nothing has failed since. To be run every DOWN_SECONDS."""
+    """Call a peer, unless it has answered lately and nothing is failing. To be run every DOWN_SECONDS."""
     since = max(database.clock.now() - UP_SECONDS, database.layout.last_start())
     reached = contacts.latest(database, "reached").get(peer.ae_title)
-    if not reached or reached.time < since or peer.ae_title in contacts.latest(database, "unreachable"):
+    in_doubt = {
+        *contacts.latest(database, "unreachable"),
+        *(one.peer for one in work.undelivered(database) if one.reason),
+    }
+    if not reached or reached.time < since or peer.ae_title in in_doubt:
         echo(database, settings, peer)

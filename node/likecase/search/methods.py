@@ -57,6 +57,10 @@ class CaseMethods(ABC, Generic[C, M]):
     def picture(self, material: bytes) -> Picture:
         """The one picture that stands for a case."""
 
+    def picture_mm(self, material: bytes) -> float | None:
+        """How wide that picture is, if that is known."""
+        return None
+
     def further_pictures(self, material: bytes) -> Sequence[Picture]:
         """Every other picture of a case that a page or an answer can show."""
         return ()

@@ -78,6 +78,7 @@ class ReceiptGroup:
     kind: str
     peer: str
     asks: bool
+    by_hl7: bool
     objects: int
     received: float
 
@@ -171,9 +172,9 @@ def object_groups(database: Database, study: StudySelector) -> list[ObjectGroup]
 
 def receipt_groups(database: Database, study: StudySelector) -> list[ReceiptGroup]:
     """Every time that something of a study came, oldest first."""
-    sql = f"""SELECT kind, r.peer, asks, count(*) AS objects, min(r.received) AS received
-              FROM {_OBJECTS} CROSS JOIN receipts r USING (version) WHERE {_IS_OF_STUDY}
-              GROUP BY 1, 2, 3, CAST(r.received / 60 AS INTEGER) ORDER BY min(r.id)"""
+    sql = f"""SELECT kind, r.peer, asks, arrival LIKE '%.hl7' AS by_hl7, count(*) AS objects,
+              min(r.received) AS received FROM {_OBJECTS} CROSS JOIN receipts r USING (version) WHERE {_IS_OF_STUDY}
+              GROUP BY 1, 2, 3, 4, CAST(r.received / 60 AS INTEGER) ORDER BY min(r.id)"""
     return database.select(ReceiptGroup, sql, **asdict(study))
 
 

@@ -76,7 +76,7 @@ export class Comparison extends EventTarget {
       const { width = 0, height = 0 } = own.box ?? {};
       const drawn = own.place(1.5 * width, 1.5 * height);
       const extent = [Math.max(lng, drawn.lng), Math.max(lat, drawn.lat)];
-      own.lookAt(own.focus, Math.min(own.zoomToHold(...extent), match.zoomToHold(...extent)));
+      own.lookAt(this.#ownFocus, Math.min(own.zoomToHold(...extent), match.zoomToHold(...extent)));
       if (own.box) own.goTo(own.box.slice);
     }
     this.#isFollowing = false;
@@ -106,8 +106,9 @@ export class Comparison extends EventTarget {
   #describe(card, cards) {
     const part = (name) => this.panel.querySelector(name);
     const words = (name) => card.querySelector(name)?.textContent ?? "";
-    part("h2").textContent = words("strong");
+    part("h2").textContent = part("h2").title = words("strong");
     part(".about").textContent = [`${cards.indexOf(card) + 1} of ${cards.length}`, words(".score"), words(".features")].filter(Boolean).join(" · ");
+    part(".about").title = words(".features");
     Object.assign(part(".reference"), { textContent: card.dataset.reference, href: card.querySelector("a").href });
     part('[data-step="-1"]').setAttribute("aria-disabled", card === cards[0]);
     part('[data-step="1"]').setAttribute("aria-disabled", card === cards.at(-1));
@@ -131,16 +132,23 @@ export class Comparison extends EventTarget {
     const { own } = this;
     const context = Number(this.gallery.querySelector(".answer").dataset.context);
     const { lat, lng } = own.box && context ? own.place(own.box.width * context, own.box.height * context) : own.place(own.source.width, 0);
-    // A picture that shows no box is one slice of several.
+    // A picture that is not cut around a box may be one slice of several.
     const stack = context ? [] : await (await send("GET", `/api/cases/${card.dataset.reference}/pictures`)).json();
     const pictures = stack.includes(shown) ? stack : [shown];
     const millimetres = this.#trueWidth(card);
-    return pictureSource(pictures, { first: pictures.indexOf(shown), across: millimetres || Math.max(lat, lng), measured: Boolean(millimetres) });
+    const source = await pictureSource(pictures, { first: pictures.indexOf(shown), across: millimetres || Math.max(lat, lng), measured: Boolean(millimetres) });
+    return { ...source, isWholeSlice: pictures === stack };
+  }
+
+  /** The point of her image that the middle of the match stands for. */
+  get #ownFocus() {
+    const { own } = this;
+    return this.match.source.isWholeSlice ? own.place(own.source.width / 2, own.source.height / 2) : own.focus;
   }
 
   #follow(leader, follower) {
     if (!this.#card || this.#isFollowing || !this.match.source || this.match.root.hidden) return;
-    const [centre, from, to] = [leader.map.getCenter(), leader.focus, follower.focus];
+    const [centre, from, to] = [leader.map.getCenter(), ...[leader, follower].map((one) => (one === this.own ? this.#ownFocus : one.focus))];
     this.#isFollowing = true;
     follower.lookAt([to.lat + centre.lat - from.lat, to.lng + centre.lng - from.lng], leader.map.getZoom());
     this.#isFollowing = false;

@@ -119,8 +119,7 @@ class RegionIndex(FusedIndex[Region]):
         for place, neighbour in enumerate(neighbours):
             material = cases.material(neighbour.record.number)
             match = self.match(neighbour, self.picture(material) if pictures and place < MOST_PICTURES else None)
-            size = features.stored_size(material)
-            matches.append(replace(match, size_mm=size, picture_mm=size and size * RegionWording.picture_context))
+            matches.append(replace(match, size_mm=features.stored_size(material), picture_mm=self.picture_mm(material)))
         return tuple(matches)
 
     def search_like(self, material: bytes, asker: Sequence[Patient]) -> Found:
@@ -186,6 +185,10 @@ class RegionIndex(FusedIndex[Region]):
 
     def picture(self, material: bytes) -> Picture:
         return features.picture(unpack_patch(material))
+
+    def picture_mm(self, material: bytes) -> float | None:
+        size = features.stored_size(material)
+        return size and size * RegionWording.picture_context
 
     def read_terms(self, case: Region) -> Terms:
         shown = case.as_shown

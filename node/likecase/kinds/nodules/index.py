@@ -152,7 +152,10 @@ class NoduleIndex(FusedIndex[Nodule]):
         )
 
     def picture(self, material: bytes) -> Picture:
-        return patches.picture(features.unpack_patch(material), _field(features.measured_size(material)), PICTURE_SIZE)
+        return patches.picture(features.unpack_patch(material), self.picture_mm(material), PICTURE_SIZE)
+
+    def picture_mm(self, material: bytes) -> float:
+        return _field(features.measured_size(material))
 
     def further_pictures(self, material: bytes) -> Sequence[Picture]:
         """All that is kept of the nodule's surroundings, which an answer about a larger one may show."""
