@@ -9,6 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from likecase.demo import phantoms
 from likecase.storage import instances
+from tests.support.breast import Visit
 from tests.support.console import MARKUP, MARKUP_ID, PASSWORD
 from tests.support.node import await_idle, encoded, mammogram, receive, study
 
@@ -336,3 +337,42 @@ def test_no_page_has_a_serious_fault_of_accessibility_or_a_control_off_the_scree
             "Math.max(...[...document.querySelectorAll('a, button')].map(one => one.getBoundingClientRect().right))"
         )
         assert page.evaluate(rightmost) <= width, path
+
+
+@pytest.fixture
+def doubts(site, api):
+    """Two open doubts. The first one's patient and sentence hold markup."""
+    patients = [f"{MARKUP_ID}R", "R2"]
+    for patient in patients:
+        visit = Visit(patient=patient)
+        report = visit.report('Left breast: two oval masses <i id="planted">here</i>. BI-RADS 4.')
+        receive(site.home, [visit.image, visit.drawing(), report])
+        await_idle(site.home)
+    yield api.get("/api/review").json()
+    for patient in patients:
+        for reference in site.references(patient):
+            api.delete(f"/api/cases/{reference}")
+
+
+def test_one_key_decides_a_doubt_and_the_case_then_shows_its_evidence_and_takes_a_pathology(page, site, api, doubts):
+    first, second = (one["id"] for one in doubts)
+    log_in(page, "rae", "/review")
+    expect(page.locator("blockquote")).to_contain_text('two oval masses <i id="planted">')
+    assert page.locator("#planted").count() == 0
+    assert page.locator(".review img").evaluate("image => image.naturalHeight") == 512
+    for key, address in (("y", f"decided={first}$"), ("s", f"after={second}$")):
+        with page.expect_navigation(url=re.compile(address)):
+            page.keyboard.press(key)
+    assert api.put(f"/api/review/{second}", json={"accepted": False}).status_code == 204
+    assert api.put(f"/api/review/{2**70}", json={"accepted": False}).status_code == 404
+    await_idle(site.home)
+    assert (api.get("/api/review").json(), site.references("R2")) == ([], [])
+
+    (reference,) = site.references(f"{MARKUP_ID}R", "mass")
+    page.goto(f"/cases/{reference}")
+    expect(page.get_by_text("Accepted in review")).to_be_visible()
+    page.get_by_text("Correct the pathology").click()
+    page.get_by_role("button", name="Benign without biopsy").click()
+    expect(page.get_by_text("From staff: benign without biopsy")).to_be_visible()
+    assert api.put(f"/api/cases/{reference}/pathology", json={"pathology": "odd"}).status_code == 422
+    assert "staff have rejected" in site.logged_in("ada").get("/status").text.lower()

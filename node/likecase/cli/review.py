@@ -40,7 +40,7 @@ def review(
         for one in found:
             print(json.dumps(_as_json(one)))
     elif found:
-        print_table(("ID", "Patient", "Question", "Why it is asked", "Evidence"), map(_as_row, found))
+        print_table(("ID", "Patient", "Where", "Question", "Why it is asked", "Evidence"), map(_as_row, found))
     else:
         say("Nothing waits for review.")
 
@@ -54,4 +54,4 @@ def _as_json(stored: "StoredDoubt") -> dict[str, Any]:
 def _as_row(stored: "StoredDoubt") -> tuple[object, ...]:
     doubt = stored.doubt
     decided = {None: "", True: " Accepted.", False: " Rejected."}[stored.accepted]
-    return stored.id, doubt.patient.id, doubt.question + decided, doubt.reason, doubt.sentence
+    return stored.id, doubt.patient.id, doubt.location, doubt.question + decided, doubt.reason, doubt.sentence

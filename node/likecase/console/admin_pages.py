@@ -20,7 +20,14 @@ router = APIRouter(include_in_schema=False, dependencies=[Depends(admins_only)])
 def status(request: Request, context: Context) -> Response:
     now, today = overview.summary(context.home.status), date.today()
     charts = {kind: overview.steps(growth, today) for kind, growth in now["growth"].items() if growth}
-    return page(request, "status", now=now, charts=charts, node=context.home.settings.node)
+    return page(
+        request,
+        "status",
+        untaught=context.home.status.untaught(),
+        now=now,
+        charts=charts,
+        node=context.home.settings.node,
+    )
 
 
 @router.get("/work")

@@ -15,7 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from likecase import __version__
-from likecase.console import admin_pages, api, image_routes, login, metrics, reading_pages
+from likecase.console import admin_pages, api, image_routes, login, metrics, reading_pages, review
 from likecase.console.guard import check_csrf, guard
 from likecase.console.rendering import failure
 from likecase.console.state import AppState, Context, RequestContext
@@ -44,9 +44,11 @@ ROUTERS = (
     login.router,
     reading_pages.router,
     image_routes.pages,
+    review.pages,
     admin_pages.router,
     api.router,
     image_routes.api,
+    review.api,
     monitoring,
 )
 

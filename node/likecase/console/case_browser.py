@@ -8,7 +8,9 @@ import numpy as np
 from likecase.console import studies
 from likecase.console.cards import further_pictures, stored_card
 from likecase.console.views import CaseDetails, Listing
+from likecase.kinds.corrections import PATHOLOGIES, has_pathology
 from likecase.kinds.engine import Engine
+from likecase.kinds.grounds import grounds_of
 from likecase.operations.cases import resolve_with_material
 from likecase.search import facets
 from likecase.settings import ConsoleSettings
@@ -55,6 +57,8 @@ class CaseBrowser:
             patient=case.patient,
             facts={name: value for name in names if (value := getattr(case, name, ""))},
             report=case.report,
+            evidence=grounds_of(case),
+            pathologies=list(PATHOLOGIES) if has_pathology(case) else [],
             pictures=further_pictures(index, record, material),
             box=getattr(case, "box", None),
             viewer_url=studies.viewer_url(self.settings, case.study_uid, case.accession),

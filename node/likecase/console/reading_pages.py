@@ -55,7 +55,9 @@ def cases(request: Request, context: Context, filters: Filtering) -> Response:
 
 
 @router.get("/cases/{reference}")
-def case(request: Request, context: Context, reference: str, done: Literal["", "relabelled"] = "") -> Response:
+def case(
+    request: Request, context: Context, reference: str, done: Literal["", "relabelled", "corrected"] = ""
+) -> Response:
     return page(request, "case", case=context.cases.details(reference), done=done)
 
 

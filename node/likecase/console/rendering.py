@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 from likecase import __version__, wording
 from likecase.clock import local_time
 from likecase.errors import LikecaseError, MissingError, StorageError
+from likecase.kinds.grounds import describe
 from likecase.kinds.registry import all_kinds, kind_named
 from likecase.operations.tracing import count_of
 from likecase.pipeline.jobs.outcomes import outcome_of
@@ -37,7 +38,12 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals |= {"version": __version__, "decision_support": wording.DECISION_SUPPORT}
-_templates.globals |= {"all_kinds": all_kinds, "kind_named": kind_named, "count_of": count_of}
+_templates.globals |= {
+    "all_kinds": all_kinds,
+    "kind_named": kind_named,
+    "count_of": count_of,
+    "describe_ground": describe,
+}
 _templates.filters |= {
     "percent": wording.percent,
     "sentence": wording.sentence,

@@ -78,13 +78,13 @@ class RequestContext:
         self.home.audit("opened", self.user.name, study=study)
         return image
 
-    def correct(self, reference: str, label: str | None) -> None:
+    def correct(self, reference: str, label: str | None, pathology: str = "") -> None:
         """Correct a case in the worker, since learning from the patient's evidence anew may open her images."""
-        self.shared.worker.call(_correct, reference, label, self.user.name)
+        self.shared.worker.call(_correct, reference, label, self.user.name, pathology)
 
 
-def _correct(home: Home, heartbeat: Heartbeat, reference: str, label: str | None, who: str) -> None:
-    correct(home.learner(), home.audit, reference, label, who)
+def _correct(home: Home, heartbeat: Heartbeat, reference: str, label: str | None, who: str, pathology: str) -> None:
+    correct(home.learner(), home.audit, reference, label, who, pathology)
 
 
 def _known_kind(name: str) -> str:

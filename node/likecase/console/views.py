@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from likecase.cases import Box, Patient, Vote
+from likecase.cases import Box, Ground, Patient, Vote
 from likecase.wording import Gauge
 
 
@@ -107,6 +107,9 @@ class CaseDetails:
     patient: Patient
     facts: dict[str, str]
     report: str
+    evidence: list[Ground]
+    pathologies: list[str]
+    """What staff may state of its pathology. It is empty for a case that is no lesion."""
     pictures: list[str]
     box: Box | None
     viewer_url: str

@@ -1,15 +1,17 @@
-"""One patient's biopsy results, and the rule for which of them a lesion takes."""
+"""One patient's biopsy results, from her reports and from tables."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 
 from likecase.cases import Biopsy, Ground, Pathology, Patient
 from likecase.kinds.reports import StudyReport
-from likecase.text.records import BiopsyResult, Breast, Organ, Reason, Span
+from likecase.text.locations import may_be_of
+from likecase.text.records import BiopsyResult, Breast, Organ, Reason, ReportContent, Span
 
 WITHIN_DAYS = 365
+BREAST_MASS = "breast mass"
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,35 @@ def from_table(biopsy: Biopsy) -> KnownBiopsy:
 def from_report(report: StudyReport) -> Iterator[KnownBiopsy]:
     """The results that a report gives, without those that it only recalls, corrects or upgrades."""
     content = report.content
-    for result in content.biopsies:
-        breast = content.breasts.get(result.side, Breast()) if result.organ == "breast" else Breast()
-        is_upgraded = breast.pathology == "malignant" != result.pathology and result.target in ("", "mass")
-        if is_upgraded or result.reason in (Reason.EARLIER_BIOPSY, Reason.CORRECTED):
-            continue
-        # An imaging report that ties a result to none of its masses may have had another finding sampled.
-        is_untied = content.subject.procedure == "imaging" and breast.pathology_reason == Reason.OTHER_TARGET
-        if is_untied and not result.target and not result.reason:
-            result = replace(result, reason=Reason.OTHER_TARGET)
+    results = [_tied(result, content) for result in content.biopsies if _is_current(result, content)]
+    if content.discordance and not results:  # It disputes a result that another report gave.
+        organ = content.subject.organ
+        results.append(BiopsyResult(organ=organ, sentence=content.discordance, reason=Reason.DISCORDANT))
+    for result in results:
         day = report.part_with(result.sentence).issued[:8] or report.day
         yield KnownBiopsy(report.patient, result, report.ground("pathology", result.sentence, "biopsy"), day, report)
+
+
+def _breast_of(result: BiopsyResult, content: ReportContent) -> Breast:
+    return content.breasts.get(result.side, Breast()) if result.organ == "breast" else Breast()
+
+
+def _is_current(result: BiopsyResult, content: ReportContent) -> bool:
+    is_upgraded = _breast_of(result, content).pathology == "malignant" != result.pathology
+    is_past = result.reason in (Reason.EARLIER_BIOPSY, Reason.CORRECTED)
+    return not (is_past or (is_upgraded and result.target in ("", "mass")))
+
+
+def _tied(result: BiopsyResult, content: ReportContent) -> BiopsyResult:
+    """An imaging report's result that names no target is of its only finding in that breast, or else is in doubt."""
+    is_untied = _breast_of(result, content).pathology_reason == Reason.OTHER_TARGET
+    if content.subject.procedure == "biopsy" or not is_untied or result.target or result.reason:
+        return result
+    seen = (one for one in content.findings if one.status in ("present", "doubted") and one.side in (result.side, ""))
+    match [one for one in seen if one.name not in result.histology]:
+        case [only] if only.name == BREAST_MASS and not only.several and may_be_of(result, only):
+            return replace(result, target="mass", site=result.site | only.site, size_mm=only.size_mm)
+    return replace(result, reason=Reason.OTHER_TARGET)
 
 
 class Biopsies:
@@ -82,46 +102,3 @@ def day_number(day: str) -> int:
         return date.fromisoformat(day).toordinal()
     except ValueError:
         return 0
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """A result that may be of one lesion, and why that is in doubt, if it is."""
-
-    biopsy: KnownBiopsy
-    doubt: Reason | None = None
-
-    @property
-    def reason(self) -> Reason | None:
-        """Why it does not count as it stands."""
-        return self.biopsy.result.reason or self.doubt
-
-    @property
-    def is_proof(self) -> bool:
-        return self.biopsy.ground.certainty == "biopsy"
-
-
-def settle(
-    candidates: Sequence[Candidate],
-    decision: Callable[[KnownBiopsy], bool | None],
-    ask: Callable[[KnownBiopsy, Reason], object],
-) -> KnownBiopsy | None:
-    """The result that a lesion takes, in whatever order they came. Where they conflict, a person is asked.
-
-    `decision` tells whether staff have accepted or rejected a result for this lesion.
-    """
-    accepted = [one.biopsy for one in candidates if decision(one.biopsy)]
-    left = [one for one in candidates if decision(one.biopsy) is not False]
-    left.sort(key=lambda one: (one.biopsy not in accepted, bool(one.reason), not one.is_proof, not one.biopsy.report))
-    if best := next((one for one in left if one.biopsy.claim == "malignant"), None):
-        benign = any(one.biopsy.claim == "benign" and one.is_proof and not one.reason for one in left)
-        objection = Reason.RESULTS_DIFFER if benign or any(o.reason == Reason.RESULTS_DIFFER for o in left) else None
-    elif best := next((one for one in left if one.biopsy.claim), None):
-        # A discordant, high-risk or indefinite result keeps any other from showing the lesion to be benign.
-        objection = next((one.reason for one in candidates if not one.biopsy.result.pathology), None)
-    else:
-        return None
-    if best.biopsy not in accepted and (reason := best.reason or objection):
-        ask(best.biopsy, reason)
-        return None
-    return best.biopsy

@@ -31,14 +31,16 @@ def corrected(case: C, correction: Correction | None) -> C | None:
     grounds = []
     if correction.label:
         changes["label"] = correction.label
-        grounds.append(Ground(fact="label", source="staff"))
+        grounds.append(Ground(fact="label", source="staff", words=f"Corrected to {correction.label}"))
     if correction.pathology:
         pathology, certainty = PATHOLOGIES[correction.pathology]
         stated = {"pathology": pathology, "certainty": certainty, "histology": ""}
         changes |= {name: value for name, value in stated.items() if hasattr(case, name)}
         grounds.append(Ground(fact="pathology", source="staff", certainty=certainty))
-    overruled = {ground.fact for ground in grounds}
-    return replace(case, **changes, grounds=(*(one for one in case.grounds if one.fact not in overruled), *grounds))
+    facts = {ground.fact for ground in grounds}
+    # The drawing or report that the case came from stays on record, but no overruled result or earlier correction.
+    kept = (one for one in case.grounds if one.fact not in facts or (one.fact == "label" and one.source != "staff"))
+    return replace(case, **changes, grounds=(*kept, *grounds))
 
 
 def is_corrected(case: Case, fact: str) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
-from likecase.cases import Box
+from likecase.cases import Box, Picture
+from likecase.dicom.pixels import read_image
 from likecase.errors import UnusableError
 from likecase.kinds.evidence import Evidence
 from likecase.library.records import C, Record
@@ -73,6 +74,11 @@ class Labeller(ABC, Generic[C]):
     def place(self, case: C) -> tuple[str, Box] | None:
         """The UID of the image that a person drew the case on, and the box. None for a case that was not drawn."""
         return None
+
+    @staticmethod
+    def open_drawn(path: Path, frame: int, box: Box) -> tuple[Picture, Box]:
+        """An image that was drawn on, as a reviewer should see it, and where a box lies in that."""
+        return read_image(path).pixels, box
 
     def with_outcomes(self, cases: Sequence[C], evidence: Evidence) -> Sequence[C]:
         """All her cases, imported ones too and after staff's corrections, with what later evidence adds to each."""

@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from enum import StrEnum
 
+from likecase.cases import Ground, Side
 from likecase.kinds.supersession import SAME_REGION
 from likecase.storage.doubts import Doubt, StoredDoubt
+
+ACCEPTED = Ground(fact="label", source="staff", words="Accepted in review")
 
 
 class Untaught(StrEnum):
@@ -19,8 +22,10 @@ class Untaught(StrEnum):
     NO_DRAWING = "the reported mass has not been drawn"
     OTHER_NAME = "the drawing's name is not a label"
     NO_MASS_REPORTED = "the drawing has no name, and the report gives no single mass in that breast"
-    SIZE_DIFFERS = "the drawing's size is not that of the reported mass"
-    SEVERAL_DRAWINGS = "another drawing could be the reported mass"
+    NO_NODULE_REPORTED = "the drawing has no name, and the report gives no nodule in that lung"
+    NODULE_UNCLEAR = "the report gives several nodules, a doubtful one, or neither side nor size"
+    SIZE_DIFFERS = "the drawing's size is not the reported one"
+    SEVERAL_DRAWINGS = "another drawing could mark what is reported"
     LATER_MASS = "a later study or biopsy found a mass or cancer in this breast"
     NO_ROOM = "the library waits for more masses, before more normals"
     NO_LESION = "no drawn lesion fits the biopsy"
@@ -55,6 +60,12 @@ class Review:
         """Give the reason why these objects teach nothing, should no case rest on them. The first one holds."""
         for uid in uids:
             self.reasons.setdefault(uid, reason)
+
+
+def location(side: Side, view: str, study_date: str) -> str:
+    """Where and when a lesion was seen, such as "Left CC, 2024-01-15"."""
+    where = f"{ {'L': 'Left', 'R': 'Right'}.get(side, 'Unknown side') } {view}".strip()
+    return f"{where}, {study_date[:4]}-{study_date[4:6]}-{study_date[6:]}" if len(study_date) == 8 else where
 
 
 def is_same(first: Doubt, second: Doubt) -> bool:

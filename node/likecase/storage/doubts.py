@@ -15,7 +15,8 @@ TABLES = (
         columns="""
             id INTEGER PRIMARY KEY AUTOINCREMENT, raised REAL NOT NULL,
             kind TEXT NOT NULL, patient_id TEXT NOT NULL, issuer TEXT NOT NULL, study_uid TEXT NOT NULL,
-            image_uid TEXT NOT NULL, x REAL, y REAL, width REAL, height REAL, case_id TEXT NOT NULL,
+            image_uid TEXT NOT NULL, frame INTEGER NOT NULL, x REAL, y REAL, width REAL, height REAL,
+            case_id TEXT NOT NULL, location TEXT NOT NULL,
             claim TEXT NOT NULL, question TEXT NOT NULL, reason TEXT NOT NULL,
             sentence TEXT NOT NULL,      -- emptied by the decision, as is the picture
             accepted INTEGER,            -- NULL while it is open
@@ -46,11 +47,14 @@ class Doubt:
     patient: Patient
     study_uid: str = ""
     image_uid: str = ""
+    frame: int = 0
     box: Box | None = None
-    """Where on that image it lies. An imported case has neither."""
+    """Where on that image it lies. Without them, the doubt is about the stored case."""
     case_id: str
     """The ID that its case has, or would have."""
-    claim: str
+    location: str = ""
+    """Its side, view and day in words."""
+    claim: str = ""
     """The key of what is claimed. Decisions hang on it, so it never changes."""
     question: str
     """The claim as a question to answer with yes or no."""
@@ -59,8 +63,8 @@ class Doubt:
     """The report's words that bear on it."""
 
     @property
-    def subject(self) -> tuple[str, str, str]:
-        return self.kind, self.claim, self.image_uid or self.case_id
+    def subject(self) -> tuple[str, str, str, int]:
+        return self.kind, self.claim, self.image_uid or self.case_id, self.frame
 
 
 @dataclass(frozen=True)
@@ -116,21 +120,22 @@ def picture(database: Database, doubt_id: int) -> bytes:
     return database.value("SELECT picture FROM doubts WHERE id = ?", doubt_id) or b""
 
 
-_WORDS = ("kind", "study_uid", "image_uid", "case_id", "claim", "question", "reason", "sentence")
+_WORDS = ("kind", "study_uid", "image_uid", "case_id", "location", "claim", "question", "reason", "sentence")
 
 
 def _columns(doubt: Doubt) -> dict[str, object]:
-    whose = {"patient_id": doubt.patient.id, "issuer": doubt.patient.issuer}
+    whose = {"patient_id": doubt.patient.id, "issuer": doubt.patient.issuer, "frame": doubt.frame}
     return {**{name: str(getattr(doubt, name)) for name in _WORDS}, **whose, **(asdict(doubt.box) if doubt.box else {})}
 
 
 def _select(database: Database, condition: str, *values: object) -> list[StoredDoubt]:
-    columns = f"id, accepted, patient_id, issuer, x, y, width, height, {', '.join(_WORDS)}"
+    columns = f"id, accepted, patient_id, issuer, frame, x, y, width, height, {', '.join(_WORDS)}"
     return [
         StoredDoubt(
             row["id"],
             Doubt(
                 patient=Patient(row["patient_id"], row["issuer"]),
+                frame=row["frame"],
                 box=None if row["x"] is None else Box(row["x"], row["y"], row["width"], row["height"]),
                 **{name: row[name] for name in _WORDS},
             ),

@@ -20,7 +20,7 @@ from likecase.text.structure.biopsies import BiopsyReader
 from likecase.text.structure.context import contexts
 from likecase.text.structure.observations import Observation
 from likecase.text.structure.observer import Observer
-from likecase.text.structure.subject import Organs, read_subject
+from likecase.text.structure.subject import SAMPLING, Organs, read_subject
 from likecase.text.terminology import Terminology
 
 _FAR = 4
@@ -79,7 +79,9 @@ def read_content(reader: Reader, text: str, about: Sequence[Code] = ()) -> Repor
         breasts = {side: teaching.breast(side) for side in BOTH}
     records = tuple(group.record(terminology) for group in groups)
     breasts, results = with_pathology(breasts, biopsies, records, subject)
-    return ReportContent(subject, records, results, breasts)
+    disputes = (one for one in sentences if one.places("discordant", up_to=State.AFFIRMED))
+    discordance = next((one.span for one in disputes if one.has(*SAMPLING, "result")), None)
+    return ReportContent(subject, records, results, breasts, discordance)
 
 
 def _why_no_mammogram(subject: Subject, known: bool, has_mammogram: bool) -> Reason | None:

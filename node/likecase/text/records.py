@@ -139,3 +139,5 @@ class ReportContent:
     biopsies: tuple[BiopsyResult, ...]
     breasts: Mapping[Side, Breast]
     """Always both "L" and "R"."""
+    discordance: Span | None = None
+    """A sentence that calls a biopsy discordant, whether or not the report repeats the result."""

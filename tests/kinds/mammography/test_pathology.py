@@ -84,6 +84,21 @@ def test_a_benign_result_that_is_discordant_or_high_risk_elsewhere_proves_nothin
     assert (pathologies(home), questions(home)) == ([""], [("Is this mass benign?", Reason.HIGH_RISK)])
 
 
+def test_an_addendum_that_only_calls_the_biopsy_discordant_takes_its_result_back(home, visit):
+    tell(home, BENIGN)
+    addendum = visit.report("The pathology result is discordant with the imaging.", "addendum")
+    addendum.ContentDate = "20240205"
+    teach(home, addendum)
+    assert (pathologies(home), questions(home)) == ([""], [("Is this mass benign?", Reason.DISCORDANT)])
+
+
+@pytest.mark.parametrize(("more", "pathology"), [("", "malignant"), ("Also a left architectural distortion.", "")])
+def test_an_ultrasounds_result_is_of_its_mass_only_if_it_reports_nothing_else(home, visit, more, pathology):
+    seen = f"Ultrasound of the left breast: a 19 mm solid mass. {more} BI-RADS 4. Core biopsy was performed."
+    tell(home, f"{seen}\nAddendum: Pathology shows invasive ductal carcinoma.")
+    assert pathologies(home) == [pathology]
+
+
 def test_a_benign_result_does_not_explain_a_category_5_mass(home):
     visit = Visit()
     teach(home, visit.image, visit.drawing("mass"), visit.report(ONE_MASS.replace("BI-RADS 4", "BI-RADS 5")))
@@ -139,7 +154,8 @@ def test_a_pathology_that_staff_have_stated_outlasts_later_reports_and_relabelli
     correct(home, reference, "mass", "tester")
     (mass,) = masses(home)
     assert (mass.pathology, mass.certainty, mass.histology) == ("benign", "without biopsy", "")
-    assert {one.source for one in mass.grounds} == {"staff"}
+    assert [one.fact for one in mass.grounds if one.source == "staff"] == ["label", "pathology"]
+    assert MALIGNANT not in {one.words for one in mass.grounds}
 
 
 def test_erasing_a_biopsys_study_takes_its_sentence_from_her_other_cases(home, visit):

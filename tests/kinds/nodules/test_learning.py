@@ -4,8 +4,12 @@ import pytest
 
 from likecase.cases import Box
 from likecase.demo import objects
-from tests.support.node import cases, likecase, study, teach
+from likecase.operations.reviewing import decide
+from likecase.storage import doubts
+from tests.support.breast import questions, queue
+from tests.support.node import cases, likecase, records, study, teach
 from tests.support.nodules import scan
+from tests.support.operations import correct
 
 ONE_NODULE = "CT chest.\nFindings:\nThere is a 20 mm spiculated nodule in the left upper lobe. No pleural effusion."
 BIOPSY = "Pathology report.\nSpecimen: {} lung nodule, CT-guided core biopsy.\nDiagnosis: adenocarcinoma."
@@ -92,6 +96,21 @@ def test_a_biopsy_proves_neither_of_two_nodules_that_it_could_be_of(home):
     teach(home, slices[1], objects.drawing(slices[1], [made.box, other], name="nodule"))
     teach(home, objects.report(study("A", accession="BIOPSY", date="20240201"), BIOPSY.format("left")))
     assert [case.pathology for case in cases(home, "nodules")] == ["", ""]
+    assert [question for question, _ in questions(home)] == ["Is this nodule malignant?"] * 2
+    decide(home.learner(), home.audit, queue(home)[0].id, True, "tester")
+    assert sorted(case.pathology for case in cases(home, "nodules")) == ["", "malignant"]
+
+
+def test_an_unnamed_drawing_among_several_reported_nodules_teaches_once_staff_accept_it(home):
+    hers = study("A")
+    made, slices = scan(hers)
+    report = objects.report(hers, "CT chest.\nFindings:\nThere are several nodules in the left lung.")
+    teach(home, slices[1], objects.drawing(slices[1], [made.box]), report)
+    (doubt,) = queue(home)
+    assert "several nodules" in doubt.doubt.sentence and doubts.picture(home.database, doubt.id)
+    decide(home.learner(), home.audit, doubt.id, True, "tester")
+    correct(home, records(home, "nodules")[0].reference, "", "tester", "benign")
+    assert [(case.box, case.pathology) for case in cases(home, "nodules")] == [(made.box, "benign")]
 
 
 def test_lidc_gives_one_case_for_each_outlined_nodule_with_its_readers_ratings(data, home):

@@ -8,7 +8,7 @@ from likecase.cases import Box, Ground, Instance, Label, Region, Side
 from likecase.kinds.evidence import Evidence, by_study
 from likecase.kinds.mammography.loading import one_of_each_view, takes_drawings
 from likecase.kinds.mammography.schema import RegionSchema
-from likecase.kinds.review import Untaught
+from likecase.kinds.review import ACCEPTED, Untaught, location
 from likecase.kinds.supersession import DrawnRegion, is_bare
 from likecase.storage.digests import digest
 from likecase.storage.doubts import Doubt
@@ -51,6 +51,7 @@ def doubt_about(region: Region, claim: str, question: str, reason: str = "", sen
         image_uid=region.image_uid,
         box=region.box if region.image_uid else None,
         case_id=region.id,
+        location=location(region.laterality, region.view, region.study_date),
         claim=claim,
         question=question,
         reason=reason,
@@ -101,13 +102,13 @@ class _Study:
             if not (told and self._review.accepts(self._doubt(mark, reason, self._report.quote(told.sentence)))):
                 self._note(reason, mark)
                 return None
-            grounds.append(Ground(fact="label", source="staff", words="Accepted in review"))
+            grounds += [self._report.ground("label", told.sentence), ACCEPTED]
         region = replace(self._drawn_region(mark), label=label or "mass")
         if region.label == "mass" and (mass := breast.mass) and sizes_agree(mass.size_mm, mark.size_mm):
             grounds.append(self._report.ground("label", mass.sentence))
             assessment = "" if breast.assessment is None else str(breast.assessment)
             region = replace(region, shape=mass.shape, margins=mass.margins, assessment=assessment)
-        return PlannedRegion(replace(region, grounds=tuple(grounds)), mark.image, mark.drawn.uid)
+        return PlannedRegion(replace(region, grounds=tuple(dict.fromkeys(grounds))), mark.image, mark.drawn.uid)
 
     def _objection(self, mark: _Mark) -> tuple[StrEnum, Breast | None] | None:
         """Why an unnamed drawing is not surely the reported mass, and the breast if a person could settle that."""

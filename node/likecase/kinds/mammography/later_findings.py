@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from likecase.cases import Region, Side
-from likecase.kinds.biopsies import day_number
+from likecase.kinds.biopsies import BREAST_MASS, day_number
 from likecase.kinds.evidence import Evidence
 from likecase.kinds.reports import StudyReport
 
-BREAST_MASS = "breast mass"
 _LIKELY_CANCER = 5
 """The BI-RADS category from which a breast counts as having a cancer, whatever the finding."""
 

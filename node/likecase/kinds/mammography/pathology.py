@@ -4,13 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from likecase.cases import Ground, Region
-from likecase.kinds.biopsies import Candidate, KnownBiopsy, settle
-from likecase.kinds.corrections import is_corrected
+from likecase.cases import Region
+from likecase.kinds.biopsies import BREAST_MASS, KnownBiopsy
 from likecase.kinds.evidence import Evidence
 from likecase.kinds.mammography.labelling import doubt_about
-from likecase.kinds.mammography.later_findings import BREAST_MASS
-from likecase.storage.doubts import Doubt
+from likecase.kinds.pathology import Candidate, with_result
 from likecase.text.locations import may_be_of, sizes_agree
 from likecase.text.records import BiopsyResult, Breast, Finding, Located, Reason, Span
 
@@ -29,7 +27,9 @@ class _Mass:
 
     @property
     def could_be(self) -> list[Finding]:
-        return [one for one in self.reported if sizes_agree(one.size_mm, self.drawn.size_mm)]
+        """The reported masses of its size. If there is only one, a generous box still marks that."""
+        alike = [one for one in self.reported if sizes_agree(one.size_mm, self.drawn.size_mm)]
+        return list(self.reported) if len(self.reported) == 1 else alike
 
     def fits(self, result: BiopsyResult) -> bool:
         places: Sequence[Located] = self.could_be
@@ -50,8 +50,8 @@ def with_biopsies(regions: Sequence[Region], evidence: Evidence) -> list[Region]
         weighed = [(biopsy, _doubts(biopsy, masses)) for biopsy in biopsies]
         for mass in masses:
             candidates = [Candidate(biopsy, doubts[mass]) for biopsy, doubts in weighed if mass in doubts]
-            if candidates and not is_corrected(mass.region, "pathology"):
-                attached[mass.region.id] = _with_result(mass.region, candidates, evidence)
+            about = doubt_about(mass.region, "", "Is this mass {}?")
+            attached[mass.region.id] = with_result(mass.region, candidates, evidence.review, about)
     return [attached.get(region.id, region) for region in regions]
 
 
@@ -96,38 +96,3 @@ def _doubts(biopsy: KnownBiopsy, masses: Sequence[_Mass]) -> dict[_Mass, Reason 
             unexplained = mass.breast.assessment == _HIGHLY_SUGGESTIVE and biopsy.report and not result.concordant
             doubts[mass] = Reason.DISCORDANT if unexplained and result.pathology == "benign" else None
     return doubts
-
-
-def _with_result(region: Region, candidates: Sequence[Candidate], evidence: Evidence) -> Region:
-    review, stated = evidence.review, None
-    if region.pathology:  # Its table's own word is one more result, which a doubtful one does not unsettle.
-        result = BiopsyResult(organ="breast", sentence=Span(0, 0), pathology=region.pathology)
-        ground = Ground(fact="pathology", source="table", words="Its row in the table", certainty=region.certainty)
-        stated = KnownBiopsy(region.patient, result, ground, "stated")
-        candidates = [Candidate(stated), *(one for one in candidates if not one.doubt or region.certainty != "biopsy")]
-
-    def doubt(biopsy: KnownBiopsy, reason: str = "") -> Doubt:
-        return doubt_about(region, biopsy.key, f"Is this mass {biopsy.claim}?", reason, biopsy.ground.words)
-
-    chosen = settle(
-        candidates,
-        lambda biopsy: review.decision(doubt(biopsy)),
-        lambda biopsy, reason: review.accepts(doubt(biopsy, reason)),
-    )
-    for one in candidates:
-        if reason := one.reason or (chosen is None and Reason.RESULTS_DIFFER):
-            review.note([one.biopsy.ground.uid], reason)
-    if chosen is None:
-        return replace(region, pathology="", certainty="", histology="")
-    if chosen is stated:
-        return region
-    grounds = [chosen.ground]
-    if review.decision(doubt(chosen)):
-        grounds.append(replace(chosen.ground, source="staff", uid="", words="Accepted in review"))
-    return replace(
-        region,
-        pathology=chosen.claim,
-        certainty=chosen.ground.certainty,
-        histology=", ".join(name for name in chosen.result.histology if name not in ("benign", "malignancy")),
-        grounds=(*region.grounds, *grounds),
-    )

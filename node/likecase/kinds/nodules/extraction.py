@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from likecase.cases import Box
+from likecase.cases import Box, Picture
+from likecase.dicom.reading.slices import read_ct_slice
 from likecase.errors import UnusableError
 from likecase.kinds.evidence import Evidence
 from likecase.kinds.labelling import Labeller, Learning
@@ -13,6 +14,7 @@ from likecase.kinds.nodules.labelling import PlannedNodule, plan_nodules
 from likecase.kinds.nodules.outcomes import with_biopsies
 from likecase.kinds.nodules.schema import Nodule
 from likecase.nodules.descriptor import NOT_FOUND, describe
+from likecase.nodules.patches import in_lung_window
 from likecase.search.prepared import PreparedCase
 
 
@@ -26,6 +28,11 @@ class NoduleLabeller(Labeller[Nodule]):
     def place(self, case: Nodule) -> tuple[str, Box] | None:
         return (case.image_uid, case.box) if case.image_uid else None
 
+    @staticmethod
+    def open_drawn(path: Path, frame: int, box: Box) -> tuple[Picture, Box]:
+        drawn_on = read_ct_slice(path, frame)
+        return in_lung_window(drawn_on.hounsfield), drawn_on.box(box)
+
     def with_outcomes(self, cases: Sequence[Nodule], evidence: Evidence) -> Sequence[Nodule]:
         return with_biopsies(cases, evidence)
 
@@ -33,7 +40,7 @@ class NoduleLabeller(Labeller[Nodule]):
 def _prepared(learning: Learning[Nodule], plan: PlannedNodule) -> PreparedCase[Nodule] | None:
     """The nodule with its pixels, stored or new, or None if it can have none."""
     image = plan.drawn.image
-    drawing = [one for one in learning.evidence.received if one.instance.uid == plan.drawn.uid]
+    drawing = [learning.evidence.by_uid[plan.drawn.uid]]
     # While its image cannot be opened, a case keeps the pixels that it has.
     reused = learning.reuse(plan.case, plan.source if image.readable else "")
     if not image.path and not (reused and reused.source == plan.source):

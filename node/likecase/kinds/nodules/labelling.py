@@ -11,9 +11,12 @@ from likecase.dicom.reading.captions import fold
 from likecase.kinds.evidence import Evidence, by_study
 from likecase.kinds.nodules.grouping import DrawnSlice, by_nodule, largest
 from likecase.kinds.nodules.opinions import Opinion, from_evaluations, from_words
-from likecase.kinds.nodules.schema import LIDC_CREDIT, Nodule, is_from_lidc
+from likecase.kinds.nodules.schema import LIDC_CREDIT, Nodule, NoduleSchema, is_from_lidc
+from likecase.kinds.reports import StudyReport
+from likecase.kinds.review import ACCEPTED, Review, Untaught, location
 from likecase.kinds.supersession import is_bare
 from likecase.storage.digests import digest
+from likecase.storage.doubts import Doubt
 from likecase.text.locations import sizes_agree
 from likecase.text.reading import Reader
 from likecase.text.records import Finding, ReportContent
@@ -69,7 +72,8 @@ def _plan_study(evidence: Evidence, image: Instance, groups: Sequence[Sequence[D
     fitting = [group for group, _ in possible if only and _fits(only, largest(group))]
     for group, name in possible:
         is_reported = fitting == [group]
-        if not (name or is_reported):
+        accepted = [] if name else _reviewed(evidence.review, report, group, is_reported, is_fitting=group in fitting)
+        if accepted is None:
             continue
         # A viewer saves a reader's drawing again and again, but she counts once.
         readings = {(one.drawing.box, one.drawing.evaluations): one.drawing.evaluations for one in group}
@@ -78,8 +82,47 @@ def _plan_study(evidence: Evidence, image: Instance, groups: Sequence[Sequence[D
         if only and is_reported:
             opinion = opinion.over(from_words([report.quote(only.sentence)]))
             grounds.append(report.ground("label", only.sentence))
-        nodule = replace(_nodule(group, opinion, report.text), grounds=tuple(dict.fromkeys(grounds)))
-        yield PlannedNodule(nodule, largest(group), bool(name))
+        nodule = replace(_nodule(group, opinion, report.text), grounds=tuple(dict.fromkeys([*grounds, *accepted])))
+        yield PlannedNodule(nodule, largest(group), bool(name or accepted))
+
+
+def _reviewed(
+    review: Review, report: StudyReport, group: Sequence[DrawnSlice], is_reported: bool, *, is_fitting: bool
+) -> list[Ground] | None:
+    """The grounds that review adds to an unnamed drawing, or None if it is not to be learnt."""
+    drawn = largest(group)
+    about = doubt_about(_nodule(group, from_words([]), ""), "Does this drawing mark a lung nodule?")
+    doubt = replace(
+        about, claim="nodule", image_uid=drawn.drawing.image_uid, frame=drawn.drawing.frame, box=drawn.drawing.box
+    )
+    near = [one for one in reported_nodules(report.content) if not (one.side and drawn.side) or one.side == drawn.side]
+    if review.decision(doubt) is False:
+        reason = Untaught.REJECTED
+    elif is_reported:
+        return []
+    elif not near:
+        reason = Untaught.NO_NODULE_REPORTED if report.parts else Untaught.NO_REPORT
+    else:
+        alike = [one for one in near if sizes_agree(one.size_mm, drawn.size_mm)]
+        reason = (
+            Untaught.SEVERAL_DRAWINGS if is_fitting else Untaught.NODULE_UNCLEAR if alike else Untaught.SIZE_DIFFERS
+        )
+        if review.accepts(replace(doubt, reason=reason, sentence=report.quote((alike or near)[0].sentence))):
+            return [ACCEPTED]
+    review.note((one.uid for one in group), reason)
+    return None
+
+
+def doubt_about(nodule: Nodule, question: str) -> Doubt:
+    """A question about a nodule that a person could settle."""
+    return Doubt(
+        kind=NoduleSchema.name,
+        patient=nodule.patient,
+        study_uid=nodule.study_uid,
+        case_id=nodule.id,
+        location=location(nodule.laterality, "", nodule.study_date),
+        question=question,
+    )
 
 
 def reported_nodules(content: ReportContent) -> list[Finding]:

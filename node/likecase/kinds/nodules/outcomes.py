@@ -1,31 +1,33 @@
 """Attaches the results of later lung biopsies to nodules."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from likecase.kinds.evidence import Evidence
-from likecase.kinds.nodules.labelling import reported_nodules
+from likecase.kinds.nodules.labelling import doubt_about, reported_nodules
 from likecase.kinds.nodules.schema import Nodule
+from likecase.kinds.pathology import Candidate, with_result
 from likecase.text.locations import may_be_of
-from likecase.text.records import BiopsyResult, Located, Span
+from likecase.text.records import BiopsyResult, Located, Reason, Span
 
 
 def with_biopsies(nodules: Sequence[Nodule], evidence: Evidence) -> list[Nodule]:
-    """Give a nodule the result of each biopsy that can be of no other nodule of its study, unless results differ."""
+    """The nodules, each with the result that is surely its own, or that staff have accepted for it."""
+    by_study = defaultdict(list)
+    for nodule in nodules:
+        by_study[nodule.patient, nodule.study_uid].append(nodule)
     attached = []
     for nodule in nodules:
-        neighbours = [one for one in nodules if one.study_uid == nodule.study_uid and one.patient == nodule.patient]
-        later = evidence.biopsies.following("lung", nodule.patient, nodule.study_date)
-        fitting = [one for one in later if _is_only_of(one.result, nodule, neighbours, evidence)]
-        if len({one.result.pathology for one in fitting}) == 1 and fitting[0].result.pathology and not nodule.pathology:
-            nodule = replace(
-                nodule,
-                pathology=fitting[0].result.pathology,
-                certainty="biopsy",
-                histology=", ".join(dict.fromkeys(name for one in fitting for name in one.result.histology)),
-                grounds=(*nodule.grounds, *(one.ground for one in fitting)),
-            )
-        attached.append(nodule)
+        neighbours, candidates = by_study[nodule.patient, nodule.study_uid], []
+        for biopsy in evidence.biopsies.following("lung", nodule.patient, nodule.study_date):
+            result = biopsy.result
+            if may_be_of(result, _located(nodule)):
+                is_only = _is_only_of(result, nodule, neighbours, evidence)
+                candidates.append(Candidate(biopsy, None if is_only else Reason.OTHER_TARGET))
+            elif not (result.side and nodule.laterality):
+                candidates.append(Candidate(biopsy, Reason.SIDE_UNCLEAR))
+        attached.append(with_result(nodule, candidates, evidence.review, doubt_about(nodule, "Is this nodule {}?")))
     return attached
 
 

@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 
 from likecase.cases import Box, Picture
-from likecase.dicom.pixels import read_image
 from likecase.errors import UnusableError
 from likecase.kinds.engine import Engine
 from likecase.kinds.evidence import Evidence
 from likecase.kinds.labelling import Files
+from likecase.kinds.registry import kind_named
 from likecase.kinds.review import is_same
 from likecase.storage import doubts
 from likecase.storage.database import Database
@@ -72,7 +72,7 @@ def _picture(engine: Engine, files: Files, evidence: Evidence, doubt: Doubt) -> 
     image = evidence.by_uid.get(doubt.image_uid)
     if image and image.readable and doubt.box:
         with suppress(UnusableError):
-            return _jpeg(files.run(_drawn_picture, [image], doubt.box))
+            return _jpeg(files.run(_drawn_picture, [image], (doubt.kind, doubt.frame, doubt.box)))
     index = engine.indexes[doubt.kind]
     with index.transaction() as cases:
         if not ((record := cases.by_id(doubt.case_id)) and record.source):
@@ -85,9 +85,10 @@ def _jpeg(picture: Picture) -> bytes:
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
 
 
-def _drawn_picture(image: Sequence[Path], box: Box) -> Picture:
+def _drawn_picture(image: Sequence[Path], drawn: tuple[str, int, Box]) -> Picture:
     """A close-up of a box, and beside it the whole image."""
-    pixels = read_image(image[0]).pixels
+    kind, frame, box = drawn
+    pixels, box = kind_named(kind).labeller().open_drawn(image[0], frame, box)
     rows, columns = pixels.shape
     side = min(max(CONTEXT * box.width, CONTEXT * box.height, rows / 10), rows, columns)
     left, top = np.clip(np.subtract(box.centre, side / 2), 0, (columns - side, rows - side))
