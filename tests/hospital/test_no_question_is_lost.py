@@ -9,6 +9,7 @@ import pytest
 from likecase.demo import objects
 from tests.support.hospital import answer_in, queued, routing
 from tests.support.node import await_idle, cases, encoded, list_text, mammogram, served, study
+from tests.support.nodules import scan
 from tests.support.peers import HOST, free_port, wait_until
 
 DRAWINGS = int(os.environ.get("LIKECASE_TEST_DRAWINGS", 8))
@@ -46,10 +47,14 @@ def test_every_drawing_is_answered_and_learnt_after_an_outage_and_amid_resends(p
             resend(chance.choice([stored["ID"], saved["ID"]]), "LIKECASE")
             resend(saved["ID"], chance.choice(["LIKECASE", "LIKECASE_ASK"]))
 
+        nodule, slices = scan(study("LUNG"), 1000)
+        for dataset in [*slices, objects.drawing(slices[1], [nodule.box])]:
+            pacs.upload(encoded(dataset))
         list(pool.map(read, range(MISSED, len(studies))))
         wait_until(lambda: not queued(folder), 120 + 5 * DRAWINGS)
         await_idle(home, 400 + 5 * DRAWINGS)
         answers = [answer_in(pacs, image.StudyInstanceUID) for image, _ in studies]
+        assert "Size: about" in list_text(answer_in(pacs, slices[0].StudyInstanceUID, 1))
 
     assert [len(answer) for answer in answers] == [3] * len(studies)
     assert all("Mass vote" in list_text(answer) for answer in answers)
