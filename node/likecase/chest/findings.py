@@ -6,7 +6,7 @@ findings, appearance and layout.
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -64,7 +64,7 @@ class FindingsModel:
     """Each term's share of the reported exams."""
     landmarks: NDArray
     coefficients: NDArray
-    ranking: Ranking = Ranking()
+    ranking: Ranking = field(default=Ranking(), kw_only=True)
 
     @classmethod
     def fit(cls, descriptions: Iterable[Description], supervision: Supervision) -> Self:

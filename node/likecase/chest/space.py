@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likecase.chest.description import Description
-from likecase.chest.findings import FindingsModel
+from likecase.chest.findings import FindingsModel, Ranking
 from likecase.chest.paper import PaperModel
 from likecase.chest.supervision import Supervision
 
@@ -62,4 +62,4 @@ class Space:
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray]) -> Self:
-        return cls(PaperModel(**arrays) if "codebook" in arrays else FindingsModel(**arrays))
+        return cls(PaperModel(**arrays) if "codebook" in arrays else FindingsModel(**arrays, ranking=Ranking()))
