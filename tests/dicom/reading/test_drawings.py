@@ -116,7 +116,9 @@ def test_a_cad_mark_is_found_through_its_image_library_and_is_no_persons(tmp_pat
     assert (mark.image_uid, mark.box, mark.by_person) == (IMAGE.SOPInstanceUID, BOX, False)
 
 
-@pytest.mark.parametrize("text", ["Likecase region 1", "Mass vote: 82.00 %"])
+@pytest.mark.parametrize(
+    "text", ["Likecase region 1", "Mass vote: 82.00 %", "Malignancy vote: 7.00 %", "Likecase region: 2.00"]
+)
 def test_our_own_words_in_a_viewers_drawing_are_no_label(tmp_path, text):
     (drawing,) = ohif(tmp_path, label=text).drawings
     assert (drawing.label, drawing.by_person) == (None, False)

@@ -194,6 +194,8 @@ def test_a_lesion_has_one_number_in_all_three_objects_and_one_montage(tmp_path, 
     assert sum("Malignancy vote" in line for line in read_lines(listed)) == 2
     names = [item.TextValue for item in descendants(overlay) if item.get("TextValue", "").startswith("Likecase region")]
     assert names == ["Likecase region 1", "Likecase region 1", "Likecase region 2"]
+    tracking = [item.UID for item in descendants(overlay) if item.ValueType == "UIDREF"]
+    assert len(set(tracking)) == len(tracking)
 
 
 @pytest.mark.parametrize(

@@ -37,12 +37,12 @@ def write_list(envelope: Envelope) -> Dataset:
 def _summary(wording: Wording, views: Sequence[Result]) -> Iterator[ContentItem]:
     """Each view's verdict, record and place, and then once what holds for them all."""
     for view in views:
-        yield text_item(private_code("VERDICT", "Verdict"), wording.verdict(view))
-        if record := wording.record(view):
-            yield text_item(private_code("RECORD", "Record"), record)
-        if view.box:
-            place = ", ".join(filter(None, [location(view), size(view.size_mm)]))
-            yield text_item(private_code("LOCATION", "Location"), place)
+        said = [("Verdict", wording.verdict(view)), ("Record", wording.record(view))]
+        place = [("Location", ", ".join(filter(None, [location(view), size(view.size_mm)])))] if view.box else []
+        # With several views, the place must say which one a verdict is for.
+        for name, words in place + said if len(views) > 1 else said + place:
+            if words:
+                yield text_item(private_code(name.upper(), name), words)
     for line in dict.fromkeys(line for view in views for line in wording.details(view)):
         yield text_item(private_code(wording.detail_name.upper(), wording.detail_name), line)
 

@@ -35,8 +35,11 @@ LABEL, SMALL, FOOTNOTE = Style(21, 235, bold=True), Style(20, 215), Style(18, 20
 def write_montage(envelope: Envelope, number: int, views: Sequence[Result]) -> Dataset:
     """The montage of the answer's lesion with this number."""
     footer, wording = f"{envelope.disclaimer} {envelope.provenance}.", envelope.wording(views[0])
+    count = len(envelope.answer.lesions)
     image = hd.sc.SCImage(
-        render(wording, envelope.name_of(number), views, [*envelope.answer.notes, footer]),
+        render(
+            wording, envelope.name_of(number) + f" of {count}" * (count > 1), views, [*envelope.answer.notes, footer]
+        ),
         photometric_interpretation="MONOCHROME2",
         bits_allocated=8,
         coordinate_system="PATIENT",

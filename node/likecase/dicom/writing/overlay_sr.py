@@ -58,27 +58,26 @@ def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
 
 
 def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Dataset) -> sr.ContainerContentItem:
-    """One region, as TID 1410. The views of one lesion share its number and its tracking identifiers.
+    """One region, as TID 1410. The views of one lesion share its number.
 
     Nothing in it reads as a label, or a viewer that saved it again would teach the node its own guess.
     """
     size = [number(image, keyword) or np.inf for keyword in ("Columns", "Rows")]
     frames = [result.frame + 1] if (number(image, "NumberOfFrames") or 1) > 1 else None
     source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, frames)
-    # Viewers label a region with its finding, so that bears the number.
-    several = len(envelope.answer.lesions) > 1
-    finding = (
-        private_code(f"MARK{index}", f"{own.REGION_NAME} {index}") if several else private_code("MARK", own.REGION_NAME)
-    )
+    # OHIF merges the groups that share a tracking UID, and draws only the first, so each view has its own.
+    tracking_uid = envelope.uid(f"region {index} {result.image_uid}")
+    # It also prints nothing but numbers beside a region, so the lesion's number is one.
+    name, unit = private_code("NUMBER", own.REGION_NAME), Code("{number}", "UCUM", "number")
+    numbered = [_number(name, index, unit)] if len(envelope.answer.lesions) > 1 else []
     content = [
         sr.TextContentItem(
             Code("112039", "DCM", "Tracking Identifier"), f"{own.REGION_NAME} {index}", "HAS OBS CONTEXT"
         ),
-        sr.UIDRefContentItem(
-            Code("112040", "DCM", "Tracking Unique Identifier"), envelope.uid(f"region {index}"), "HAS OBS CONTEXT"
-        ),
-        sr.CodeContentItem(Code("121071", "DCM", "Finding"), finding, "CONTAINS"),
+        sr.UIDRefContentItem(Code("112040", "DCM", "Tracking Unique Identifier"), tracking_uid, "HAS OBS CONTEXT"),
+        sr.CodeContentItem(Code("121071", "DCM", "Finding"), private_code("MARK", own.REGION_NAME), "CONTAINS"),
         sr.ImageRegion("POLYLINE", np.array(box.outline, float).clip(0, size), source),
+        *numbered,
         *_votes(envelope, result),
     ]
     return container(Code("125007", "DCM", "Measurement Group"), content, template="1410")
