@@ -15,7 +15,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
 from likecase import __version__
-from likecase.console import admin_pages, api, image_routes, login, metrics, reading_pages, review
+from likecase.console import admin_pages, api, image_routes, login, metrics, reading_pages, review, vote_pages
 from likecase.console.guard import check_csrf, guard
 from likecase.console.rendering import failure
 from likecase.console.state import AppState, Context, RequestContext
@@ -45,6 +45,7 @@ ROUTERS = (
     reading_pages.router,
     image_routes.pages,
     review.pages,
+    vote_pages.router,
     admin_pages.router,
     api.router,
     image_routes.api,

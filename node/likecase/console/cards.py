@@ -13,7 +13,7 @@ from likecase.console.open_images import Display, Frame
 from likecase.console.views import Card
 from likecase.library.records import Neighbour, Record
 from likecase.search.index import AnyIndex
-from likecase.wording import features, headline
+from likecase.wording import features, headline, proof, size
 
 JPEG_PIXELS = 2800
 """The longer side of an open image's JPEG."""
@@ -24,7 +24,7 @@ def card_of(match: Match, *, has_pixels: bool = True) -> Card:
     return Card(
         reference=match.reference,
         headline=headline(match),
-        features=features(match),
+        features="; ".join(filter(None, [size(match.size_mm), features(match), proof(match)])),
         label=match.label,
         pathology=match.pathology,
         picture=data_url(match.picture),

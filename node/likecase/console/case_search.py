@@ -99,14 +99,13 @@ class CaseSearch:
         def cards_of(matches: Sequence[Match]) -> list[Card]:
             return [replace(card_of(match), helpful=given.get(match.reference)) for match in matches]
 
-        shown = [*result.matches, *(match for row in result.comparisons for match in row.matches)]
-        self.audit("searched", self.who, cases=list(dict.fromkeys(match.reference for match in shown)))
+        self.audit("searched", self.who, cases=list(dict.fromkeys(match.reference for match in result.shown)))
         return Gallery(
             kind=kind,
             query=query,
             box=box,
             verdict=wording.verdict(result),
-            details=wording.details(result),
+            details=phrasing.details(kind, result),
             vote=result.vote,
             gauge=wording.gauge(result),
             picture=data_url(result.picture),

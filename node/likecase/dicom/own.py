@@ -14,7 +14,9 @@ REGION_NAME = "Likecase region"
 NO_VOTE_NAME = "No vote; similar cases"
 
 _NUMBER_NAMES = rf"{NO_VOTE_NAME}|\w+ vote|Library base rate"
-OWN_WORDS = re.compile(rf"{REGION_NAME}(:? \d+(\.0+)?( {{number}})?)?|\b({_NUMBER_NAMES})\b(:? *[\d.]+ *%?)?", re.IGNORECASE)
+OWN_WORDS = re.compile(
+    rf"{REGION_NAME}(:? \d+(\.0+)?( {{number}})?)?|\b({_NUMBER_NAMES})\b(:? *[\d.]+ *%?)?", re.IGNORECASE
+)
 """What a viewer may carry over from our overlay into a drawing that it saves."""
 
 

@@ -33,7 +33,6 @@ from likecase.text.breast.cells import margin_terms, shape_terms
 from likecase.text.reading import Reader
 
 SHIPPED_CALIBRATIONS = Path(__file__).with_name("calibrations.json")
-MOST_PICTURES = 100
 
 
 class RegionIndex(FusedIndex[Region]):
@@ -116,9 +115,9 @@ class RegionIndex(FusedIndex[Region]):
         self, cases: CaseTransaction[Region], neighbours: Sequence[Neighbour[Region]], pictures: bool
     ) -> tuple[Match, ...]:
         matches = []
-        for place, neighbour in enumerate(neighbours):
+        for neighbour in neighbours:
             material = cases.material(neighbour.record.number)
-            match = self.match(neighbour, self.picture(material) if pictures and place < MOST_PICTURES else None)
+            match = self.match(neighbour, self.picture(material) if pictures else None)
             matches.append(replace(match, size_mm=features.stored_size(material), picture_mm=self.picture_mm(material)))
         return tuple(matches)
 
