@@ -66,4 +66,4 @@ def _named(clause: Clause) -> Iterator[tuple[str, State]]:
 
 
 def _is_finding(reader: Reader, name: str) -> bool:
-    return name in reader.terminology.kinds and name in reader.terminology.clinical
+    return name in reader.terminology.clinical

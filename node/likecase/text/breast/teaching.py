@@ -18,7 +18,17 @@ from likecase.text.terminology import Terminology
 BOTH: tuple[Side, ...] = ("L", "R")
 _CONCERN = [1, 2, 3, 0, 4, 5, 6]
 """The categories from least to most concern, by which the highest of several is the breast's."""
-_STILL_THERE = ("stable", "no change", "persistent", "decreased", "cyst", "fibroadenoma", "calcification", "proven")
+_STILL_THERE = (
+    "benign",
+    "stable",
+    "no change",
+    "persistent",
+    "decreased",
+    "cyst",
+    "fibroadenoma",
+    "calcification",
+    "proven",
+)
 _QUALIFIERS = ("additional", "suspicious", "new", "solid", "spiculated", "palpable", "large", "associated")
 
 
@@ -111,6 +121,7 @@ class Teaching:
             for group in self._groups
             if group.state <= State.DOUBTED
             and group.first.name in vocabulary.not_negative
+            and group.side not in self._absent
             and (group.side or group.first.name not in vocabulary.malignant)
             and group.mentions[-1].statement.addendum >= since
         ]
@@ -212,7 +223,8 @@ def _is_shown(mass: Group, category: int | None) -> bool:
     if category != 2:
         return any(not one.referred_to or one.size_mm or one.descriptors for one in current)
     return any(
-        not one.referred_to and (not one.refers_back or one.descriptors or one.statement.has(*_STILL_THERE))
+        not one.referred_to
+        and (one.descriptors or (one.size_mm and not one.refers_back) or one.statement.has(*_STILL_THERE))
         for one in current
     )
 

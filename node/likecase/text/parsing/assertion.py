@@ -38,7 +38,7 @@ _BACKWARD = {"denied": State.DENIED, "gone": State.GONE, "denies_around": State.
 _OWN_ITEM = {"normal": State.DENIED, "doubted": State.DOUBTED, "supposed": State.GENERAL}
 _SCOPED = {*_FORWARD, *_BACKWARD, *_OWN_ITEM, "denies_next", "earlier", "hedges", "prefers", "or", "?", ":"}
 _DATES = {"ago", *map(str, range(1900, 2100))}
-_SCOPED_NAMES = {"protocol", "history", "no change", *_DATES}
+_SCOPED_NAMES = {"protocol", "history", "no change", "artifact", *_DATES}
 NEGATIONS = {"denies", "nor", "denies_next", "normal", "removes", *_BACKWARD}
 _STOPS = {*JOINS, ")", ":", "with", "pseudo", "verb", "opens"}
 _LABEL_TERMS = 10
@@ -95,6 +95,10 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     elif terms[place].name == "no change":  # "sin cambios fibróticos"
         if any(term.clinical or term.name in ("probable", "compatible") for term in terms[place + 1 : place + 2]):
             yield State.DENIED, place, _reach(terms, place)
+    elif terms[place].name == "artifact":  # "The nodule is explained by a nipple shadow."
+        said = [at for at in range(item_start(terms, place), place) if terms[at].cue in NEGATIONS | {"verb"}]
+        if len(said) == 1 and terms[said[0]].cue == "verb":
+            yield State.DOUBTED, item_start(terms, said[0]), said[0]
     elif cue == ":":
         yield from _field(terms, place)
     elif cue == "?":
@@ -108,7 +112,7 @@ def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     cue, rest = terms[place].cue, terms[place + 1 : item_around(terms, place)[1]]
     if cue in ("past", "supposes") or not place:
         return
-    if place == len(terms) - 1:
+    if place == len(terms) - 1 or (terms[place + 1].cue == "," and terms[place - 1].cue != ","):
         yield _FORWARD[cue], item_start(terms, place), place
     elif rest and (_is_said_of_subject(terms, place, rest) or (cue == "doubts" and rest[0].name == "comparison")):
         yield State.DOUBTED, item_start(terms, place), place
@@ -119,6 +123,8 @@ def _is_said_of_subject(terms: Sequence[Term], place: int, rest: Sequence[Term])
     cue, before = terms[place], terms[place - 1]
     if any(term.clinical or term.kind == "number" or term.name in ("prior", "extent", "abnormal") for term in rest):
         return False
+    if cue.cue == "doubts" and before.clinical and rest[0].name == "preposition":  # "the nodule suspected on"
+        return True
     if cue.name == "lacking" or (
         rest[0].kind != "word" and rest[0].name not in ("probable", "observed", "recommended")
     ):
@@ -204,12 +210,14 @@ def _field(terms: Sequence[Term], colon: int) -> Iterator[Scope]:
     end = next((at for at in range(colon + 1, len(terms)) if terms[at].cue in (",", "with", ":")), len(terms))
     value = [term for term in terms[colon + 1 : end] if term.kind != "mark"]
     own = [term for term in value if term.clinical and term.name not in _DESCRIBING]
-    if value and value[0].cue in _FORWARD:
-        yield _FORWARD[value[0].cue] if not own else State.GENERAL, start, colon
-    elif _is_zero(value) or any(term.cue in NEGATIONS - {"denies"} for term in value):
-        yield State.DENIED if not own else State.GENERAL, start, colon
-    elif not any(map(_affirms, value)) or (len(named) > 1 and any(term.cue in ("or", "and") for term in label)):
-        yield State.GENERAL, start, colon
+    if any(term.kind == "number" for term in label) and not any(term.cue in NEGATIONS for term in value[:2]):
+        return  # A measured finding is no form's label.
+    is_negated = _is_zero(value) or any(term.cue in NEGATIONS - {"denies"} for term in value)
+    state = _FORWARD.get(value[0].cue if value else "") or (State.DENIED if is_negated else None)
+    if state and not own:
+        yield state, start, colon
+    elif state or not any(map(_affirms, value)) or (len(named) > 1 and any(t.cue in ("or", "and") for t in label)):
+        yield from ((State.GENERAL, at, at + 1) for at in named)
     elif own and not any(term.cue == "particular" for term in label):  # "Masses: a 14 mm mass"
         yield from ((State.GENERAL, at, at + 1) for at in named if terms[at].kind != "diagnosis")
 
@@ -241,7 +249,9 @@ def _reach(terms: Sequence[Term], cue: int) -> int:
     for place in range(cue + 1, len(terms)):
         mark = terms[place].cue
         depth += (mark == "(") - (mark == ")")
-        if depth < 0 or (mark == "with" and describes) or mark == "pseudo":
+        # The scope of "a nodule, not consistent with cancer" has yet to reach its finding.
+        is_spent = mark == "with" and describes and any(term.clinical for term in terms[cue:place])
+        if depth < 0 or is_spent or mark == "pseudo":
             return place
         if is_phrase and (mark in ("verb", "opens") or (mark == "with" and is_statement(terms, place + 1))):
             return place

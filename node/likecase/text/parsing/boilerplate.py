@@ -38,7 +38,7 @@ def with_boilerplate(text: Sequence[Passage], sections: Sequence[Section]) -> li
             continue
         if number < _TITLE_PASSAGES and "CT" in names and _is_title(text, number):
             found[number] = "technique"
-        elif "other scale" in names or "notice" in cues:
+        elif "notice" in cues or any(term.name == "other scale" for term in passage.terms[passage.start :][:3]):
             found[number] = "notice"
         elif not has_tissue and _is_untied(passage, names, _STRANGE_IN_OPENING if number < opening else _STRANGE_LATER):
             found[number] = "history" if number < opening else "notice"

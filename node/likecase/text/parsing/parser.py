@@ -80,7 +80,9 @@ class Parser:
         addendum, topic, lead = 0, "", State.AFFIRMED
         for part, section in zip(parts, with_boilerplate(parts, sections(parts)), strict=True):
             sentence, gap, heading = part.terms[part.start :], part.gap, part.heading
-            addendum += heading == "addendum_heading"
+            if heading == "addendum_heading":
+                addendum += 1
+                sentence = [term for term in part.terms[: part.start] if term.name == "error"] + sentence  # "Erratum:"
             # Under "Upper abdomen:" a cyst is no lung cyst.
             topic = self._sites.of_label(sentence, "" if gap >= Gap.LINE or heading else topic)
             if lead and (heading or gap == Gap.PARAGRAPH or not _is_list_item(sentence)):

@@ -53,6 +53,9 @@ def describe_mass(one: Observation, start: int, end: int) -> None:
     looks = statement.near(one.place, 3, 0) & {"benign", "malignancy", "suspicious", "solid"}
     if one.follows("probable", within=2) and not looks:
         one.state = max(one.state, State.DOUBTED)
+    for link in statement.places("compatible"):  # "The nodule corresponds to the nipple."
+        if one.place < link < end and statement.near(link, 0, 3) & {"nipple", "skin", "artery", "chest wall"}:
+            one.state = max(one.state, State.DOUBTED)
     palpable = any(start <= at < end for at in statement.places("palpable", up_to=State.AFFIRMED))
     if palpable and not one.descriptors and not statement.has("composition", "compatible"):
         one.seen_by = frozenset(["palpation"])

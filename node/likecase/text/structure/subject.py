@@ -42,6 +42,12 @@ def read_subject(text: Sequence[Statement], about: Sequence[Code], languages: La
     """Codes count before the title, and the title before the other words."""
     coded = {_CODED.get(code.scheme, {}).get(code.value.upper(), "") for code in about}
     coded |= {term.name for code in about for terms in languages.terms_in_each(code.meaning[:200]) for term in terms}
+    is_biopsy = not coded.isdisjoint(SAMPLING) or _opens_with_biopsy(text)
+    if is_biopsy:  # What follows the result may speak of any organ.
+        results = (
+            n for n, one in enumerate(text) if one.section == "body" and any(t.kind == "diagnosis" for t in one.terms)
+        )
+        text = text[: next(results, len(text)) + 1]
     titles = list(_titles(text))
     modalities: set[Modality] = {MODALITIES[name] for name in coded if name in MODALITIES}
     modalities |= {modality for title in titles for modality in title.modalities.values()}
@@ -49,7 +55,6 @@ def read_subject(text: Sequence[Statement], about: Sequence[Code], languages: La
     organ = (
         _only(organs.named(coded), modalities) or _only(organs.named(titled), modalities) or _commonest(text, organs)
     )
-    is_biopsy = not coded.isdisjoint(SAMPLING) or _opens_with_biopsy(text)
     return Subject(organ, "biopsy" if is_biopsy else "imaging", frozenset(modalities))
 
 
@@ -101,7 +106,7 @@ def _commonest(text: Sequence[Statement], organs: Organs) -> Organ:
         return "breast"
     if counts["lung"] and (counts["lung"] >= min(counts["breast"], 2) and counts["lung"] * 2 >= counts["other"]):
         return "lung"
-    if counts["breast"]:
+    if counts["breast"] or (names["category"] and names["composition"] and not names["other scale"]):
         return "breast"
     if counts["other"]:
         return "other"
