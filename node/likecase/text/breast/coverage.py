@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from likecase.text.parsing.assertion import NEGATIONS, State
-from likecase.text.parsing.clauses import VERBS, item_around
+from likecase.text.parsing.assertion import State
+from likecase.text.parsing.clauses import NEGATIONS, VERBS, item_around
 from likecase.text.parsing.statements import Statement
 from likecase.text.structure.sides import SIDES, side_groups, sides_at
 

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 from likecase.text.lexicon import Term
-from likecase.text.parsing.clauses import JOINS, VERBS, has_object, is_statement, item_around, item_start
+from likecase.text.parsing import scopes
+from likecase.text.parsing.clauses import JOINS, NEGATIONS, VERBS, has_object, item_around, item_start
 
 
 class State(IntEnum):
@@ -39,8 +40,6 @@ _OWN_ITEM = {"normal": State.DENIED, "doubted": State.DOUBTED, "supposed": State
 _SCOPED = {*_FORWARD, *_BACKWARD, *_OWN_ITEM, "denies_next", "earlier", "hedges", "prefers", "or", "?", ":"}
 _DATES = {"ago", *map(str, range(1900, 2100))}
 _SCOPED_NAMES = {"protocol", "history", "no change", "artifact", *_DATES}
-NEGATIONS = {"denies", "nor", "denies_next", "normal", "removes", *_BACKWARD}
-_STOPS = {*JOINS, ")", ":", "with", "pseudo", "verb", "opens"}
 _LABEL_TERMS = 10
 _NEAR = 4
 _DESCRIBING = ("spiculated", "calcification", "cavitation", "ground-glass opacity")
@@ -61,13 +60,13 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     if cue in ("or", "versus"):
         yield from _alternatives(terms, place)
     if cue in _FORWARD:
-        yield _FORWARD[cue], place, _reach(terms, place)
+        yield _FORWARD[cue], place, scopes.forward_end(terms, place)
         yield from _predicate(terms, place)
     elif cue in _BACKWARD:
         yield from _backward(terms, place)
     elif cue in _OWN_ITEM:
         if cue == "doubted" and not any(term.clinical for term in terms[item_around(terms, place)[0] : place]):
-            yield State.DOUBTED, place, (end := _reach(terms, place))
+            yield State.DOUBTED, place, (end := scopes.forward_end(terms, place))
             if any(term.clinical for term in terms[place:end]):
                 return
         start = item_start(terms, place)
@@ -85,16 +84,16 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         if is_bare and any(term.clinical for term in terms[place + 1 : place + 2]):
             yield State.PAST, place + 1, place + 2
     elif terms[place].name in _DATES:
-        yield from ((State.PAST, at, at + 1) for at in _dated(terms, place))
+        yield from ((State.PAST, at, at + 1) for at in scopes.dated(terms, place))
     elif cue in ("hedges", "prefers"):
-        yield from ((State.DOUBTED, at, at + 1) for at in _hedged(terms, place))
+        yield from ((State.DOUBTED, at, at + 1) for at in scopes.hedged(terms, place))
     elif terms[place].name == "protocol":  # "ILD protocol"
         yield State.GENERAL, max(place - 2, item_start(terms, place)), min(place + 2, len(terms))
     elif terms[place].name == "history":  # as a word in a sentence, and not a heading
         yield State.PAST, place, item_around(terms, place)[1]
     elif terms[place].name == "no change":  # "sin cambios fibróticos"
         if any(term.clinical or term.name in ("probable", "compatible") for term in terms[place + 1 : place + 2]):
-            yield State.DENIED, place, _reach(terms, place)
+            yield State.DENIED, place, scopes.forward_end(terms, place)
     elif terms[place].name == "artifact":  # "The nodule is explained by a nipple shadow."
         said = [at for at in range(item_start(terms, place), place) if terms[at].cue in NEGATIONS | {"verb"}]
         if len(said) == 1 and terms[said[0]].cue == "verb":
@@ -102,9 +101,9 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     elif cue == ":":
         yield from _field(terms, place)
     elif cue == "?":
-        yield State.DOUBTED, _questioned(terms, place), place
+        yield State.DOUBTED, scopes.questioned(terms, place), place
         if place == 0 or not terms[place - 1].clinical:  # "?sarcoidosis"
-            yield State.DOUBTED, place, _reach(terms, place)
+            yield State.DOUBTED, place, scopes.forward_end(terms, place)
 
 
 def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
@@ -138,35 +137,12 @@ def _is_said_of_subject(terms: Sequence[Term], place: int, rest: Sequence[Term])
     return cue.cue == "denies" or rest[-1].name == "observed"
 
 
-def _dated(terms: Sequence[Term], date: int) -> list[int]:
-    """Finds the diagnoses of "tuberculosis in 2010", but not of "sarcoidosis, unchanged since 2010"."""
-    start = item_start(terms, date)
-    if any(term.name in ("comparison", "stable", "prior") or term.cue == "pseudo" for term in terms[start:date]):
-        return []
-    is_bare = not any(term.kind == "number" for term in [*terms[max(date - 3, 0) : date], *terms[date + 1 : date + 2]])
-    return (
-        [at for at in range(start, date) if terms[at].kind == "diagnosis"]
-        if is_bare or terms[date].name == "ago"
-        else []
-    )
-
-
-def _hedged(terms: Sequence[Term], place: int) -> list[int]:
-    """Finds the diagnoses that "unusual for" doubts, or all but the first after "favour". Findings stay affirmed."""
-    after = [at for at in range(place + 1, len(terms)) if terms[at].kind == "diagnosis"]
-    if terms[place].cue == "prefers":
-        if any(term.kind == "diagnosis" for term in terms[:place]) and terms[place - 1].cue == "verb":
-            return after  # "X is preferred to Y"
-        return [at for at in after[1:] if not any(t.cue in ("with", "and") for t in terms[after[0] : at])]
-    return after or [at for at in range(item_start(terms, place), place) if terms[at].kind == "diagnosis"]
-
-
 def _backward(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     """Yields the scopes of a verb such as "is not seen". In Portuguese and Spanish its subject may follow it."""
     cue, state = terms[place].cue, _BACKWARD[terms[place].cue]
     around = cue.endswith("_around")
     if around and has_object(terms, place):
-        yield state, place, _reach(terms, place)
+        yield state, place, scopes.forward_end(terms, place)
         return
     end = item_around(terms, place)[1]
     rest = terms[place + 1 : min(place + 2 + _NEAR, end)]
@@ -176,11 +152,11 @@ def _backward(terms: Sequence[Term], place: int) -> Iterator[Scope]:
             term.clinical for term in terms[place:end]
         ):
             return  # It was not seen before, and so is new.
-    start = _list_start(terms, place)
+    start = scopes.backward_start(terms, place)
     yield state, start, place + 1
     has_subject = any(term.clinical for term in terms[item_around(terms, place)[0] : place])
     if around or not (has_subject or terms[place].name == "error"):  # "Absent: effusion", but not "should read:"
-        yield state, place, _reach(terms, place)
+        yield state, place, scopes.forward_end(terms, place)
 
 
 def _alternatives(terms: Sequence[Term], place: int) -> Iterator[Scope]:
@@ -230,56 +206,3 @@ def _affirms(term: Term) -> bool:
     if term.kind == "irrelevant":
         return term.name in ("yes", "observed") or term.cue in ("pseudo", "opens")
     return term.kind != "word"
-
-
-def _reach(terms: Sequence[Term], cue: int) -> int:
-    """Finds where a forward scope ends: it runs along a list, and stops at a statement of its own."""
-    if not any(term.cue in _STOPS for term in terms[cue + 1 :]):
-        return len(terms)
-    start = item_start(terms, cue)
-    start = next((at for at in range(cue - 1, start - 1, -1) if terms[at].cue == ":"), start)
-    # In "a nodule without calcification, effusion" the cue only describes the nodule.
-    describes = terms[cue].cue != "nor" and any(term.clinical for term in terms[start:cue])
-    describes &= not any(term.cue in NEGATIONS for term in terms[start:cue])
-    last_or = max((place for place in range(cue, len(terms)) if terms[place].cue in ("or", "nor")), default=0)
-    is_phrase = terms[cue].cue in ("supposes", "past", "removes")
-    # "Opacity, possibly atelectasis, infection" lists what it may be.
-    describes &= terms[cue].cue not in ("doubts", "versus")
-    depth = 0
-    for place in range(cue + 1, len(terms)):
-        mark = terms[place].cue
-        depth += (mark == "(") - (mark == ")")
-        # The scope of "a nodule, not consistent with cancer" has yet to reach its finding.
-        is_spent = mark == "with" and describes and any(term.clinical for term in terms[cue:place])
-        if depth < 0 or is_spent or mark == "pseudo":
-            return place
-        if is_phrase and (mark in ("verb", "opens") or (mark == "with" and is_statement(terms, place + 1))):
-            return place
-        if mark == ":" and terms[cue].cue == "removes":  # "Excision of a mass: fibroadenoma"
-            return place
-        if mark in JOINS and not depth and place > last_or and (describes or is_statement(terms, place + 1)):
-            return place
-    return len(terms)
-
-
-def _list_start(terms: Sequence[Term], cue: int) -> int:
-    """Finds where a backward scope ends."""
-    if cue and terms[cue - 1].cue == "," and sum(term.cue == "," for term in terms[:cue]) > 1:
-        return 0  # "The mass, once a proven cancer, has gone."
-    start = item_start(terms, cue)
-    alternatives = any(term.cue in ("or", "nor") for term in terms[start:cue])
-    while start and terms[start - 1].cue == ",":
-        earlier = item_start(terms, start - 1)
-        is_subject = not any(term.clinical for term in terms[start:cue])  # "the nodule, seen before, has gone"
-        if not alternatives and not is_subject and is_statement(terms, earlier):
-            break
-        start = earlier
-    return start
-
-
-def _questioned(terms: Sequence[Term], mark: int) -> int:
-    """Finds what a question mark doubts: what is in its brackets, or else the last finding named."""
-    start = item_start(terms, mark)
-    if start and terms[start - 1].cue == "(":
-        return start
-    return next((place for place in range(mark - 1, start, -1) if terms[place].clinical), start)

@@ -6,6 +6,7 @@ from itertools import pairwise
 from likecase.text.lexicon import Term
 
 VERBS = {"verb", "opens", "denied", "normal", "gone", "denies_around", "gone_around"}
+NEGATIONS = {"denies", "nor", "denies_next", "normal", "removes", "denied", "gone", "denies_around", "gone_around"}
 JOINS = {",", "and"}
 _OPENS = ("opens", "denies_around", "gone_around")
 

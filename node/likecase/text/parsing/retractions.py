@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from likecase.text.parsing.assertion import NEGATIONS, State
-from likecase.text.parsing.clauses import VERBS, item_around
+from likecase.text.parsing.assertion import State
+from likecase.text.parsing.clauses import NEGATIONS, VERBS, item_around
 from likecase.text.parsing.parser import Clause
 from likecase.text.terminology import Terminology
 

@@ -145,6 +145,8 @@ class BiopsyReader:
             specimens.append(current)
         elif result < end and not (sides or organ or current.histology) and _awaits_result(specimens):
             current.sides = None  # Two specimens were listed, and this result could be either's.
+        elif current.histology and not (sides and statement.has(":")):
+            return current  # What is said after the result does not change what was sampled.
         current.organ, current.site = current.organ or organ, current.site | site
         current.sides = sides if current.sides == "" else current.sides
         current.target = current.target or target

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from likecase.text.parsing.assertion import NEGATIONS, State
-from likecase.text.parsing.clauses import VERBS
+from likecase.text.parsing.assertion import State
+from likecase.text.parsing.clauses import NEGATIONS, VERBS
 from likecase.text.parsing.statements import MODALITIES, Statement
 from likecase.text.records import Modality, Subject
 from likecase.text.structure.sides import SIDES, label_of

@@ -7,7 +7,8 @@ from typing import Literal, cast
 
 from likecase.cases import Side
 from likecase.text.locations import sites_agree, sizes_agree
-from likecase.text.parsing.assertion import NEGATIONS, State
+from likecase.text.parsing.assertion import State
+from likecase.text.parsing.clauses import NEGATIONS
 from likecase.text.parsing.statements import Statement
 from likecase.text.records import Finding, Modality, Status
 from likecase.text.structure.breast_findings import BREAST_MASS

@@ -1,0 +1,84 @@
+"""Finds how far along its clause a cue reaches."""
+
+from collections.abc import Sequence
+
+from likecase.text.lexicon import Term
+from likecase.text.parsing.clauses import JOINS, NEGATIONS, is_statement, item_start
+
+_STOPS = {*JOINS, ")", ":", "with", "pseudo", "verb", "opens"}
+
+
+def dated(terms: Sequence[Term], date: int) -> list[int]:
+    """Finds the diagnoses of "tuberculosis in 2010", but not of "sarcoidosis, unchanged since 2010"."""
+    start = item_start(terms, date)
+    if any(term.name in ("comparison", "stable", "prior") or term.cue == "pseudo" for term in terms[start:date]):
+        return []
+    is_bare = not any(term.kind == "number" for term in [*terms[max(date - 3, 0) : date], *terms[date + 1 : date + 2]])
+    return (
+        [at for at in range(start, date) if terms[at].kind == "diagnosis"]
+        if is_bare or terms[date].name == "ago"
+        else []
+    )
+
+
+def hedged(terms: Sequence[Term], place: int) -> list[int]:
+    """Finds the diagnoses that "unusual for" doubts, or all but the first after "favour". Findings stay affirmed."""
+    after = [at for at in range(place + 1, len(terms)) if terms[at].kind == "diagnosis"]
+    if terms[place].cue == "prefers":
+        if any(term.kind == "diagnosis" for term in terms[:place]) and terms[place - 1].cue == "verb":
+            return after  # "X is preferred to Y"
+        return [at for at in after[1:] if not any(t.cue in ("with", "and") for t in terms[after[0] : at])]
+    return after or [at for at in range(item_start(terms, place), place) if terms[at].kind == "diagnosis"]
+
+
+def forward_end(terms: Sequence[Term], cue: int) -> int:
+    """Finds where a forward scope ends: it runs along a list, and stops at a statement of its own."""
+    if not any(term.cue in _STOPS for term in terms[cue + 1 :]):
+        return len(terms)
+    start = item_start(terms, cue)
+    start = next((at for at in range(cue - 1, start - 1, -1) if terms[at].cue == ":"), start)
+    # In "a nodule without calcification, effusion" the cue only describes the nodule.
+    describes = terms[cue].cue != "nor" and any(term.clinical for term in terms[start:cue])
+    describes &= not any(term.cue in NEGATIONS for term in terms[start:cue])
+    last_or = max((place for place in range(cue, len(terms)) if terms[place].cue in ("or", "nor")), default=0)
+    is_phrase = terms[cue].cue in ("supposes", "past", "removes")
+    # "Opacity, possibly atelectasis, infection" lists what it may be.
+    describes &= terms[cue].cue not in ("doubts", "versus")
+    depth = 0
+    for place in range(cue + 1, len(terms)):
+        mark = terms[place].cue
+        depth += (mark == "(") - (mark == ")")
+        # The scope of "a nodule, not consistent with cancer" has yet to reach its finding.
+        is_spent = mark == "with" and describes and any(term.clinical for term in terms[cue:place])
+        if depth < 0 or is_spent or mark == "pseudo":
+            return place
+        if is_phrase and (mark in ("verb", "opens") or (mark == "with" and is_statement(terms, place + 1))):
+            return place
+        if mark == ":" and terms[cue].cue == "removes":  # "Excision of a mass: fibroadenoma"
+            return place
+        if mark in JOINS and not depth and place > last_or and (describes or is_statement(terms, place + 1)):
+            return place
+    return len(terms)
+
+
+def backward_start(terms: Sequence[Term], cue: int) -> int:
+    """Finds where a backward scope ends."""
+    if cue and terms[cue - 1].cue == "," and sum(term.cue == "," for term in terms[:cue]) > 1:
+        return 0  # "The mass, once a proven cancer, has gone."
+    start = item_start(terms, cue)
+    alternatives = any(term.cue in ("or", "nor") for term in terms[start:cue])
+    while start and terms[start - 1].cue == ",":
+        earlier = item_start(terms, start - 1)
+        is_subject = not any(term.clinical for term in terms[start:cue])  # "the nodule, seen before, has gone"
+        if not alternatives and not is_subject and is_statement(terms, earlier):
+            break
+        start = earlier
+    return start
+
+
+def questioned(terms: Sequence[Term], mark: int) -> int:
+    """Finds what a question mark doubts: what is in its brackets, or else the last finding named."""
+    start = item_start(terms, mark)
+    if start and terms[start - 1].cue == "(":
+        return start
+    return next((place for place in range(mark - 1, start, -1) if terms[place].clinical), start)
