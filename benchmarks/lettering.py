@@ -14,7 +14,7 @@ import typer
 
 from likecase.cases import Box, Image
 from likecase.chest.lungs import find_lungs, windowed
-from likecase.chest.pictures import picture
+from likecase.chest.pictures import chest_of, picture
 from likecase.dicom.pixels import read_picture
 from likecase.dicom.reading.volumes import read_volume
 from likecase.lettering.detector import Grey, bears_lettering
@@ -51,7 +51,12 @@ def slices(greys: Iterator[Grey]) -> Iterator[Source]:
             y, x = np.argwhere(lungs.whole)[lungs.whole.sum() // 2] * len(grey) / len(lungs.whole)
             side = max(grey.shape)
             box = Box(x - side / 8, y - side / 8, side / 4, side / 4)
-            yield grey, box, (max(7, side / 44), side / 16), lambda pixels, lungs=lungs: picture(pixels, lungs)
+            yield (
+                grey,
+                box,
+                (max(7, side / 44), side / 16),
+                lambda pixels, lungs=lungs: picture(pixels, chest_of(lungs)),
+            )
 
 
 def remains(marked: Grey, clean: Grey, traced: Grey) -> bool:

@@ -43,8 +43,6 @@ class Wording:
     """How many times wider than the drawn box a result's picture is, or 0 if it shows no box."""
     picture_side = 0
     """How many pixels wide the montage shows a picture, where the kind needs more than the usual."""
-    smooth = True
-    """Whether the montage may interpolate when it enlarges a picture."""
 
     def verdict(self, result: Result) -> str:
         """The vote and, after a colon, the count that it rests on. Or why there is none."""

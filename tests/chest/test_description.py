@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from likecase.cases import Volume
 from likecase.chest.appearance import BLOCK_SIZES
-from likecase.chest.description import best_pictures, describe
+from likecase.chest.description import PICTURES, describe, described_again
 from likecase.chest.lungs import find_lungs, resized, windowed
+from likecase.chest.showing import fit_to_show, matching_pictures, most_opaque
 from likecase.chest.texture import voi_features
 from likecase.demo.phantoms import chest
 from likecase.errors import UnusableError
@@ -64,9 +65,9 @@ def test_a_description_is_small_plain_arrays():
     described = describe(chest(0)[0])
     assert described.features.shape == (sum(BLOCK_SIZES),)
     assert described.vois.shape[1] == 128
-    assert (described.pictures.shape, described.pictures.dtype) == ((8, 256, 256), np.uint8)
+    assert len(described.picture_ends) == PICTURES
     assert all(np.isfinite(array).all() for array in vars(described).values())
-    assert sum(array.nbytes for array in vars(described).values()) - described.pictures.nbytes < 60_000
+    assert sum(array.nbytes for name, array in vars(described).items() if not name.startswith("picture")) < 60_000
 
 
 def test_a_teaching_slice_and_a_volume_of_that_slice_are_described_alike():
@@ -98,7 +99,7 @@ def test_lungs_cut_by_a_tight_crop_are_still_found():
 def test_burned_in_text_is_blanked_from_a_picture_or_found_in_it(place, scale, thickness):
     def picture(text):
         grey = cv2.putText(teaching_slice(), text, place, cv2.FONT_HERSHEY_SIMPLEX, scale, 255, thickness, cv2.LINE_AA)
-        return describe(one_slice(grey)).pictures[0]
+        return describe(one_slice(grey)).picture(0)
 
     # Letters would differ between two names in strokes.
     difference = picture("DOE JANE 1957").astype(np.float32) - picture("ROE MARK 1968")
@@ -109,18 +110,44 @@ def test_burned_in_text_is_blanked_from_a_picture_or_found_in_it(place, scale, t
 def test_a_picture_is_black_outside_the_body():
     grey = teaching_slice()
     grey[-20:-10] = 255  # The couch.
-    picture = describe(one_slice(grey)).pictures[0]
+    picture = describe(one_slice(grey)).picture(0)
     assert not picture[:20].any()
     assert not picture[-20:].any()
-    assert picture[128].any()
+    assert picture[len(picture) // 2].any()
 
 
-def test_the_best_pictures_show_the_disease_and_the_slice_most_like_it():
-    query = describe(chest(3, "consolidation")[0])
-    upside_down = replace(query, picture_layouts=query.picture_layouts[::-1])
-    chosen, best = best_pictures(query, [query, upside_down, describe(one_slice(teaching_slice()))])
-    assert chosen in (3, 4, 5, 6)
-    assert best == [chosen, 7 - chosen, 0]
+def test_a_picture_holds_the_slices_own_pixels():
+    pixels = cv2.resize(chest(2)[0].voxels[MIDDLE], (768, 768)) + np.random.default_rng(0).integers(-60, 60, (768, 768))
+    picture = describe(one_slice(pixels.astype(np.int16))).picture(0)
+    middle = picture[len(picture) // 2 - 40 :, len(picture) // 2 - 40 :][:80, :80]
+    grey = windowed(pixels.astype(np.int16))
+    x, y = cv2.minMaxLoc(cv2.matchTemplate(grey, middle, cv2.TM_SQDIFF))[2]
+    assert np.array_equal(grey[y : y + 80, x : x + 80], middle)
+
+
+def test_the_slices_that_made_the_match_are_shown_and_never_the_domes():
+    voxels = chest(3)[0].voxels.copy()
+    for depth in range(18, len(voxels)):
+        cv2.circle(voxels[depth], (38, 60), 3 * depth - 44, 40, cv2.FILLED)
+    query = describe(Volume(voxels))
+    places = fit_to_show(query)
+    assert query.picture_opacities.argmax() > places.max() >= most_opaque(query)
+
+    def vector_of(one):
+        return np.array([np.array_equal(one.layout, layout) for layout in query.picture_layouts], float)
+
+    for place in (places[0], places[-1]):
+        assert matching_pictures(query, [query], vector_of, [np.eye(PICTURES)[place]]) == (place, [place])
+    assert matching_pictures(query, [query], vector_of, [np.eye(PICTURES)[-1]])[0] in places
+
+
+def test_the_kept_slices_are_enough_to_describe_an_exam_again():
+    first, other = (describe(chest(seed, "ground glass")[0]) for seed in (3, 4))
+    again = described_again(replace(first, features=0 * first.features, embedding=0 * first.embedding))
+    for part in ("features", "embedding"):
+        near, far = (np.linalg.norm(getattr(one, part) - getattr(first, part)) for one in (again, other))
+        assert near < far
+    assert np.array_equal(again.picture(5), first.picture(5))
 
 
 def test_voi_texture_sees_stripes_along_the_third_axis():

@@ -1,21 +1,25 @@
 """Everything that the library keeps of a CT exam's images."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from dataclasses import field as dataclass_field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from likecase.cases import Volume
-from likecase.chest import backbone, texture
+from likecase.chest import backbone, pictures, texture
 from likecase.chest.appearance import appearance
 from likecase.chest.field import layout, lung_field
-from likecase.chest.lungs import resized, windowed
-from likecase.chest.pictures import picture
+from likecase.chest.lungs import Grey, resized, windowed
 from likecase.chest.slices import LungSlice, lung_slices
 
-PICTURES = 8
+PICTURES = 12
+"""How many slices are kept, to be shown and to be described by a later descriptor."""
+
+
+def _missing() -> Any:
+    return np.zeros(0, np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +31,32 @@ class Description:
     vois: NDArray[np.float16]
     """The paper's texture features, a row for each volume of interest."""
     pictures: NDArray[np.uint8]
-    """Up to eight slices of 256 x 256 from head to foot, fit for another patient's record."""
+    """The kept slices from head to foot, as PNG files end to end. Release 0.1.0 kept a stack of smoothed pictures."""
     picture_layouts: NDArray[np.float16]
     picture_opacities: NDArray[np.float32]
     """How much matter the lungs hold in each picture: their mean density times their relative area."""
-    embedding: NDArray[np.float32] = dataclass_field(default_factory=lambda: np.zeros(0, np.float32))
-    """The backbone's view of the lungs' texture. It is empty for an exam that release 0.1.0 described."""
+    embedding: NDArray[np.float32] = dataclass_field(default_factory=_missing)
+    """The backbone's view of the lungs' texture. This and all below are empty for an exam that 0.1.0 described."""
+    picture_ends: NDArray[np.int64] = dataclass_field(default_factory=_missing)
+    """Where each PNG file ends in `pictures`."""
+    picture_chests: NDArray[np.bool_] = dataclass_field(default_factory=_missing)
+    """The part of each kept slice that may be shown."""
+    picture_features: NDArray[np.float16] = dataclass_field(default_factory=_missing)
+    picture_areas: NDArray[np.float32] = dataclass_field(default_factory=_missing)
+    """The area of aerated lung in each."""
+
+    @property
+    def keeps_slices(self) -> bool:
+        return bool(self.picture_ends.size)
+
+    def kept_slice(self, place: int) -> Grey:
+        return pictures.decoded(np.split(self.pictures, self.picture_ends)[place])
+
+    def picture(self, place: int) -> Grey:
+        """One of the pictures, fit for another patient's record."""
+        if not self.keeps_slices:
+            return np.asarray(self.pictures[place])
+        return pictures.picture(self.kept_slice(place), self.picture_chests[place])
 
 
 def describe(volume: Volume) -> Description:
@@ -44,22 +68,36 @@ def describe(volume: Volume) -> Description:
     opacities = np.array([field.density[field.whole].mean() for field in fields]) * areas / areas.max()
     bands = np.array_split(np.arange(len(slices)), min(PICTURES, len(slices)))
     shown = [band[opacities[band].argmax()] for band in bands]
+    appearances = np.array([appearance(field) for field in fields])
+    kept = [pictures.kept(volume, slices[index]) for index in shown]
     return Description(
-        features=np.average([appearance(field) for field in fields], axis=0, weights=areas).astype(np.float32),
+        features=np.average(appearances, axis=0, weights=areas).astype(np.float32),
         layout=np.average(layouts, axis=0, weights=areas).astype(np.float32),
         vois=_vois(volume, slices),
-        pictures=np.array([picture(slices[index].grey, slices[index].lungs) for index in shown]),
+        pictures=np.concatenate(kept),
         picture_layouts=layouts[shown].astype(np.float16),
         picture_opacities=opacities[shown].astype(np.float32),
         embedding=backbone.embedding(fields),
+        picture_ends=np.cumsum([len(png) for png in kept]),
+        picture_chests=np.array([pictures.chest_of(slices[index].lungs) for index in shown]),
+        picture_features=appearances[shown].astype(np.float16),
+        picture_areas=np.array([slices[index].area for index in shown], np.float32),
     )
 
 
-def best_pictures(query: Description, matches: Sequence[Description]) -> tuple[int, list[int]]:
-    """The query's picture with the most opacity, and each match's picture that is most like it."""
-    chosen = int(query.picture_opacities.argmax())
-    wanted = query.picture_layouts[chosen].astype(np.float32)
-    return chosen, [int(np.linalg.norm(match.picture_layouts - wanted, axis=1).argmin()) for match in matches]
+def described_again(stored: Description) -> Description:
+    """An exam as today's descriptor sees the slices that were kept of it. Raises UnusableError if it sees no lungs."""
+    new = describe(Volume(np.array([stored.kept_slice(place) for place in range(len(stored.picture_ends))])))
+    # The slices and what may be shown of them stay as they are: those have been searched for letters.
+    of_pictures = new.picture_features if len(new.picture_ends) == len(stored.picture_ends) else _missing()
+    return replace(
+        stored,
+        features=new.features,
+        layout=new.layout,
+        vois=new.vois,
+        embedding=new.embedding,
+        picture_features=of_pictures,
+    )
 
 
 def _vois(volume: Volume, slices: list[LungSlice]) -> NDArray[np.float16]:

@@ -1,23 +1,40 @@
-"""Slices fit to be shown in another patient's record: the chest alone."""
+"""The slices that are kept of an exam, without loss, and the pictures of them that other patients' records may show."""
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from likecase.chest.lungs import Grey, Lungs, bounds, hull, morph, resized
+from likecase.cases import Volume
+from likecase.chest.lungs import Grey, Lungs, Mask, bounds, hull, morph, resized, windowed
+from likecase.chest.slices import LungSlice
 
-SIDE = 256
+LARGEST_SIDE = 1024
 
 
-def picture(grey: Grey, lungs: Lungs) -> Grey:
-    """The chest at `SIDE` pixels, and black beyond it, where scanners and figures put their text."""
-    rows, columns = grey.shape
-    chest = morph(hull(lungs.whole), cv2.MORPH_DILATE, max(bounds(lungs.whole)[2] // 10, 1)) & lungs.body
-    shown = resized(chest, columns, rows)
-    clean = grey * shown
+def kept(volume: Volume, lung_slice: LungSlice) -> NDArray[np.uint8]:
+    """A slice in the lung window at its own resolution, with square pixels and nothing outside the body, as a PNG."""
+    grey = windowed(volume.voxels[lung_slice.index])
+    height, width = len(grey) * (volume.spacing[1] / volume.spacing[2] if volume.spacing else 1), grey.shape[1]
+    scale = min(LARGEST_SIDE / max(height, width), 1)
+    grey = resized(grey, max(round(width * scale), 8), max(round(height * scale), 8))
+    body = resized(morph(lung_slice.lungs.body, cv2.MORPH_DILATE, 1), *grey.shape[::-1])
+    air = 0 if body.all() else np.percentile(grey[~body], 25)
+    return np.ravel(cv2.imencode(".png", np.where(body, grey, air).astype(np.uint8))[1])
+
+
+def decoded(png: NDArray[np.uint8]) -> Grey:
+    return np.asarray(cv2.imdecode(png, cv2.IMREAD_GRAYSCALE), np.uint8)
+
+
+def chest_of(lungs: Lungs) -> Mask:
+    """The lungs and the wall around them. Scanners and figures put their text beyond it."""
+    return morph(hull(lungs.whole), cv2.MORPH_DILATE, max(bounds(lungs.whole)[2] // 10, 1)) & lungs.body
+
+
+def picture(grey: Grey, chest: Mask) -> Grey:
+    """The chest's own pixels in a black square."""
+    shown = resized(chest, *grey.shape[::-1])
     left, top, width, height = bounds(shown)
-    scale = SIDE / max(width, height)
-    cut = resized(
-        clean[top : top + height, left : left + width], max(round(width * scale), 1), max(round(height * scale), 1)
-    )
-    down, across = SIDE - cut.shape[0], SIDE - cut.shape[1]
+    down, across = max(width - height, 0), max(height - width, 0)
+    cut = (grey * shown)[top : top + height, left : left + width]
     return np.pad(cut, ((down // 2, down - down // 2), (across // 2, across - across // 2)))

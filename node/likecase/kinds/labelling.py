@@ -31,6 +31,9 @@ class Files(Protocol):
     def set_aside(self, stored: Sequence[StoredInstance], error: UnusableError | None) -> None:
         """Record why sound objects give no case, or with None, that they now do."""
 
+    def fetch_again(self, images: Sequence[StoredInstance]) -> None:
+        """Have images fetched whose files are no longer held, if their sender has an archive."""
+
     def fetch_images_of(self, drawings: Sequence[StoredInstance]) -> None:
         """Have the images that these objects were drawn on fetched again."""
 

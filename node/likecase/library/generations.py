@@ -25,9 +25,9 @@ def pack_arrays(arrays: Arrays, *, compress: bool = False) -> bytes:
 
 
 def unpack_arrays(packed: bytes | memoryview, names: Sequence[str] = ()) -> dict[str, NDArray[Any]]:
-    """The arrays with these names, or all of them."""
+    """Those of the arrays that have these names, or all of them."""
     arrays = np.load(io.BytesIO(packed), allow_pickle=False)
-    return {name: arrays[name] for name in names or arrays}
+    return {name: arrays[name] for name in arrays if not names or name in names}
 
 
 class Generation:

@@ -37,17 +37,14 @@ class Canvas:
     def fill(self, x: int, y: int, width: int, height: int, grey: int) -> None:
         self._sheet.paste(grey, (*self._zoomed(x, y), *self._zoomed(x + width, y + height)))
 
-    def picture(
-        self, x: int, y: int, side: int, pixels: NDArray[np.uint8], magnification: float = 1, *, smooth: bool = True
-    ) -> None:
+    def picture(self, x: int, y: int, side: int, pixels: NDArray[np.uint8], magnification: float = 1) -> None:
         """Paste a picture into a square. Magnified, it is cut to the square; reduced, it has a black border."""
         square = self._zoomed(side, side)[0]
         whole = max(round(square * min(magnification, 8)), 1)
         scale = whole / max(pixels.shape)
-        method = Image.Resampling.BICUBIC if smooth or scale < 1 else Image.Resampling.NEAREST
         height, width = (max(round(length * scale), 1) for length in pixels.shape)
         left, top = (width - square) // 2, (height - square) // 2
-        scaled = Image.fromarray(pixels).resize((width, height), method)
+        scaled = Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC)
         self._sheet.paste(scaled.crop((left, top, left + square, top + square)), self._zoomed(x, y))
 
     def text(self, x: int, y: int, line: str, style: Style) -> None:

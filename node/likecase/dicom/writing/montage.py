@@ -170,7 +170,7 @@ class _Sheet:
             canvas.fill(left, BAND, TILE, TILE, 18)
             canvas.text(x + (CELL - text_width("No picture", SMALL)) // 2, BAND + TILE // 2 - 12, "No picture", SMALL)
         else:
-            canvas.picture(left, BAND, TILE, picture, self._magnification(mm), smooth=self.wording.smooth)
+            canvas.picture(left, BAND, TILE, picture, self._magnification(mm))
         canvas.lines(x, BAND + TILE + 4, lines, SMALL)
 
     def _magnification(self, mm: float | None) -> float:

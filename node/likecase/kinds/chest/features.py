@@ -1,13 +1,14 @@
 """From a CT exam's files to its description, and from that to what the library keeps."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 
 from likecase.cases import Exam
-from likecase.chest.description import Description, describe
+from likecase.chest.description import Description, describe, described_again
+from likecase.chest.version import DESCRIPTOR_VERSION
 from likecase.dicom.reading.volumes import candidate_series, read_volume
 from likecase.errors import UnusableError
 from likecase.library.generations import pack_arrays, unpack_arrays
@@ -31,16 +32,34 @@ def described_series(paths: Sequence[Path]) -> tuple[list[Path], Description]:
 
 
 def prepare_exam(exam: Exam, source: str, described: Description) -> PreparedCase[Exam]:
-    return PreparedCase(exam, source, pack_arrays(vars(described), compress=True))
+    return PreparedCase(exam, source, _packed(described))
+
+
+def _packed(described: Description) -> bytes:
+    return pack_arrays({**vars(described), "version": np.array(DESCRIPTOR_VERSION)}, compress=True)
 
 
 def unpack_description(material: bytes) -> Description:
-    return Description(**unpack_arrays(material))
+    return Description(**{name: array for name, array in unpack_arrays(material).items() if name != "version"})
+
+
+def renewed_material(material: bytes) -> bytes | None:
+    """An exam described anew from its kept slices, or None if it is up to date or they do not allow that."""
+    if (
+        not material
+        or str(unpack_arrays(material, ["version"]).get("version", DESCRIPTOR_VERSION)) == DESCRIPTOR_VERSION
+    ):
+        return None
+    try:
+        return _packed(described_again(unpack_description(material)))
+    except UnusableError:
+        return None
 
 
 def without_pictures(material: bytes) -> Description:
     """A stored description without the pixels, so that many fit in memory."""
-    return replace(unpack_description(material), pictures=np.zeros((0, 0, 0), np.uint8))
+    wanted = [field.name for field in fields(Description) if field.name not in ("pictures", "picture_chests")]
+    return Description(**unpack_arrays(material, wanted), pictures=np.zeros(0, np.uint8))
 
 
 def is_volume(material: bytes) -> bool:

@@ -9,12 +9,12 @@ from itertools import islice
 import numpy as np
 
 from likecase.cases import Exam, Match, Patient, Picture, Result, Vote
-from likecase.chest import description
+from likecase.chest import showing
 from likecase.chest.description import Description
 from likecase.chest.space import SHORTLIST, Space, Supervision
 from likecase.chest.version import COMPARABLE_VERSIONS
 from likecase.kinds.chest import measuring, voting
-from likecase.kinds.chest.features import is_volume, unpack_description, without_pictures
+from likecase.kinds.chest.features import is_volume, renewed_material, unpack_description, without_pictures
 from likecase.kinds.chest.measuring import ReportedExam
 from likecase.kinds.chest.novelty import Novelty, other_form
 from likecase.library.generations import Arrays, Entries, Generation
@@ -65,7 +65,7 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
         def descriptions() -> Iterator[Description]:
             for record in records:
                 fitting.progress(0)
-                described = unpack_description(cases.material(record.number))
+                described = without_pictures(cases.material(record.number))
                 if patient_share(record.case.patient.id) * len(records) < measuring.MOST_EXAMS:
                     appearances.append(described.features)
                 yield described
@@ -127,9 +127,7 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
 
     def image_entries(self, models: ExamModels, prepared: PreparedCase[Exam]) -> Entries:
         terms = self._ballot(Record(prepared.case))
-        entries = {
-            "vectors": Postings(ONE_LIST, models.space.case_vector(unpack_description(prepared.material), terms))
-        }
+        entries = {"vectors": Postings(ONE_LIST, models.space.case_vector(without_pictures(prepared.material), terms))}
         if terms is not None:
             numbers = np.unique(term_numbers((_REPORTED, *terms)))
             entries["findings"] = Postings(numbers, np.ones(len(numbers), np.float32))
@@ -161,9 +159,7 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
             listed = neighbours[:k]
             shown: list[Picture | None] = [None] * (len(listed) + 1)
             if pictures:
-                others = [unpack_description(cases.material(neighbour.record.number)) for neighbour in listed]
-                chosen, best = description.best_pictures(query, others)
-                shown = [exam.pictures[at] for exam, at in zip([query, *others], [chosen, *best], strict=True)]
+                shown[:] = self._pictures(cases, query, listed)
             result = Result(vote=vote, matches=tuple(map(self.match, listed, shown[1:])), picture=shown[0])
             notes = () if models.space.supervised else (UNSUPERVISED,)
             return Found(result, tuple(n.record.case.id for n in listed), cases.state.generation, notes)
@@ -187,12 +183,26 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
     def search_like(self, material: bytes, asker: Sequence[Patient]) -> Found:
         return self.search(unpack_description(material), asker, pictures=True)
 
+    def _pictures(
+        self, cases: CaseTransaction[Exam], query: Description, listed: Sequence[Neighbour[Exam]]
+    ) -> list[Picture]:
+        """The slices that made the match: the query's, and then each neighbour's."""
+        space, numbers = self.image_models(cases).space, [neighbour.record.number for neighbour in listed]
+        others = [unpack_description(cases.material(number)) for number in numbers]
+        found = list(Generation(cases).inverted("vectors").rows(numbers).values())
+        chosen, best = showing.matching_pictures(query, others, space.query_vector, found)
+        return [exam.picture(place) for exam, place in zip([query, *others], [chosen, *best], strict=True)]
+
     def picture(self, material: bytes) -> Picture:
         described = unpack_description(material)
-        return described.pictures[described.picture_opacities.argmax()]
+        return described.picture(showing.most_opaque(described))
 
     def further_pictures(self, material: bytes) -> Sequence[Picture]:
-        return list(unpack_description(material).pictures)
+        described = unpack_description(material)
+        return [described.picture(place) for place in range(len(described.picture_opacities))]
+
+    def renewed(self, material: bytes) -> bytes | None:
+        return renewed_material(material)
 
     def match(self, neighbour: Neighbour[Exam], picture: Picture | None = None) -> Match:
         known = self.terms(neighbour.record)

@@ -15,6 +15,9 @@ from likecase.search.prepared import PreparedCase
 from likecase.storage.digests import digest
 from likecase.storage.instances import StoredInstance
 
+_KEPT = "/kept"
+"""Ends the source of an exam that keeps its slices, so that it replaces a 0.1.0 exam of the very same files."""
+
 
 @dataclass(frozen=True)
 class PlannedExam:
@@ -78,11 +81,14 @@ def _described(learning: Learning[Exam], plan: PlannedExam) -> PreparedCase[Exam
     readable = [one for one in plan.slices if one.readable]
     # Once some slices are gone or have failed, the stored description beats one made from the rest.
     if reused := learning.reuse(plan.case, plan.source if len(readable) == len(plan.slices) else plan.withdrawals):
-        return reused
+        if reused.source.endswith(_KEPT):
+            return reused
+        # Release 0.1.0 kept no slices. Its description serves until they are here again.
+        learning.files.fetch_again([one for one in plan.slices if not one.path])
     if not all(one.path for one in plan.slices) or all(one.reason for one in readable):
         return learning.reuse(plan.case, plan.withdrawals)
     try:
-        prepared = learning.files.run(_describe, readable, PreparedCase(plan.case, plan.source))
+        prepared = learning.files.run(_describe, readable, PreparedCase(plan.case, plan.source + _KEPT))
     except UnusableError as error:
         learning.files.set_aside(readable, error)
         return learning.reuse(plan.case, plan.withdrawals)

@@ -9,6 +9,7 @@ class ExamWording(Wording):
     subject = "exam"
     has_montage = True
     caption_lines = 4
+    picture_side = 480
 
     def verdict(self, result: Result) -> str:
         vote = result.vote

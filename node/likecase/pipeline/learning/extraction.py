@@ -1,6 +1,7 @@
 """Work on received files while learning: opening them under supervision, setting them aside and fetching them."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,6 +46,14 @@ class Extraction:
             if error:
                 log.warning("Set aside %d objects from %s: %s", len(chosen), stored[0].peer or "import", error)
             instances.set_aside(self.database, chosen, reason, failed=failed)
+
+    def fetch_again(self, images: Sequence[StoredInstance]) -> None:
+        wanted = defaultdict(list)
+        for one in images:
+            image = one.instance
+            wanted[one.peer, image.patient].append(fetching.Wanted(image.uid, image.study_uid, image.series_uid))
+        for (peer, patient), missing in wanted.items():
+            fetching.order(self.database, self.settings, peer, patient, missing)
 
     def fetch_images_of(self, drawings: Sequence[StoredInstance], known: Collection[str] = ()) -> None:
         for one in drawings:
