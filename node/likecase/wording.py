@@ -146,7 +146,7 @@ def features(match: Match) -> str:
 def caption(match: Match) -> str:
     """One case without its rank, such as "Mass, benign; 91% similar; oval; case 7KQ2"."""
     parts = [headline(match), f"{percent(match.score)} similar", size(match.size_mm), features(match), proof(match)]
-    return "; ".join([*filter(None, parts), f"case {match.reference}"])
+    return "; ".join([*filter(None, parts), f"{'public case' if match.credit else 'case'} {match.reference}"])
 
 
 def proof(match: Match) -> str:

@@ -11,6 +11,7 @@ import typer
 
 from likecase import __version__, logs
 from likecase.cli import archive, ask, demo, erasure, imports, library, node, users
+from likecase.cli.collections import cbis_ddsm
 from likecase.cli.evaluate_exams import evaluate_exams
 from likecase.cli.evaluate_regions import evaluate_regions
 from likecase.cli.nodules import evaluate_nodules, train_nodule_network
@@ -34,6 +35,7 @@ for command in (
     *(archive.backfill, archive.backup, archive.restore),
 ):
     app.command()(command)
+imports.app.command()(cbis_ddsm)
 app.add_typer(imports.app, name="import")
 app.add_typer(ask.app, name="ask")
 app.add_typer(users.app, name="user")

@@ -1,7 +1,6 @@
 """`likecase import`."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,12 +22,39 @@ app = typer.Typer(help="Add cases from a table or from DICOM files.")
 
 
 def _add_command(kind: Kind) -> None:
-    @app.command(kind.name, help=kind.import_help)
-    def cases(context: typer.Context, table: TableFile, cluster: Cluster = "") -> None:
-        from likecase.operations.importing import import_cases
+    mining = typer.Option(
+        "--mine-normals",
+        help="Add normal regions. Every mass in the images must be marked.",
+        hidden=not kind.mines_normals,
+    )
 
-        home = open_home(context, cluster)
-        _import(home, table, kind.tables().read_cases(table), partial(import_cases, home.learner(), home.inbox, kind))
+    @app.command(kind.name, help=kind.import_help)
+    def cases(
+        context: typer.Context, table: TableFile, mine_normals: Annotated[bool, mining] = False, cluster: Cluster = ""
+    ) -> None:
+        if mine_normals and not kind.mines_normals:
+            raise LikecaseError(f"no normals are mined for {kind.name}: leave out --mine-normals")
+        home, rows = open_home(context, cluster), kind.tables().read_cases(table)
+        if mine_normals:
+            # A bad row may be of a mass, whose tissue must not become a normal.
+            rows = with_normals(home, kind, rows, tables.sound(rows))
+        _report(home, table, rows, import_rows(home, kind, rows))
+
+
+def with_normals(home: "Home", kind: Kind, rows: Sequence[Any], marked: Sequence[Any]) -> list[Any]:
+    """The rows, and the normals that are mined on the images of those among them that are `marked`."""
+    with progress() as bar:
+        mining = kind.tables().mined_normals(marked, home.settings, home.pool.map_files)
+        mined = dict(zip(map(id, marked), bar.track(mining, len(marked), description="Mining normals"), strict=True))
+    # Neighbouring rows of one image are cut out together.
+    return [one for row in rows for one in (row, *mined.get(id(row), ()))]
+
+
+def import_rows(home: "Home", kind: Kind, rows: Sequence[Any]) -> "Imported":
+    from likecase.operations.importing import import_cases
+
+    with counting("Importing", len(rows)) as advance:
+        return import_cases(home.learner(), home.inbox, kind, rows, advance)
 
 
 for _kind in all_kinds():
@@ -41,18 +67,18 @@ def biopsies(context: typer.Context, table: TableFile) -> None:
     """Biopsy results, which attach to masses. Columns: patient laterality pathology."""
     from likecase.operations.importing import import_biopsies
 
-    home = open_home(context)
-    _import(home, table, tables.read_biopsies(table), partial(import_biopsies, home.learner()))
+    home, rows = open_home(context), tables.read_biopsies(table)
+    with counting("Importing", len(rows)) as advance:
+        outcome = import_biopsies(home.learner(), rows, advance)
+    _report(home, table, rows, outcome)
 
 
-def _import(home: "Home", table: Path, rows: Sequence[Any], importer: Callable[..., "Imported"]) -> None:
+def _report(home: "Home", table: Path, rows: Sequence[Any], outcome: "Imported") -> None:
     if not rows:
         raise LikecaseError(f"{table} has a header but no rows")
-    with counting("Importing", len(rows)) as advance:
-        outcome = importer(rows, advance)
     for bad in outcome.bad:
         warn(f"{table}, {bad}")
-    say(f"{outcome.added} added, {outcome.replaced} replaced, {outcome.unchanged} unchanged.")
+    say(f"{outcome}.")
     if outcome.erased:
         warn(f"Results left out, because their patients were erased: {outcome.erased}")
     if not home.layout.is_served() and any(index.needs_training() for index in home.engine.indexes.values()):

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,22 +13,28 @@ from likecase.kinds.corrections import PATHOLOGIES
 from likecase.kinds.grounds import describe, grounds_of
 from likecase.kinds.registry import all_kinds
 
+if TYPE_CHECKING:
+    from likecase.pipeline.home import Home
+
 _LABELS = "|".join(dict.fromkeys(label for kind in all_kinds() for label in kind.labels))
 
 
 def train(context: typer.Context, cluster: Cluster = "") -> None:
     """Train a new generation of models now. A running node does so by itself as the library grows."""
-    home, trained = open_home(context, cluster), False
-    for kind, index in home.engine.indexes.items():
-        state = home.store.state(kind)
-        if state.count() or state.index_config:
-            with counting(f"Training on {kind}", state.count()) as advance:
-                index.train(advance, home.pool.map)
-            state = home.store.state(kind)
-            say(f"Generation {state.generation} holds {state.count()} {kind}.")
-            trained = True
-    if not trained:
+    home = open_home(context, cluster)
+    states = {kind: home.store.state(kind) for kind in home.engine.indexes}
+    held = [kind for kind, state in states.items() if state.count() or state.index_config]
+    for kind in held:
+        train_kind(home, kind)
+    if not held:
         say("The library is empty, so there is nothing to train on.")
+
+
+def train_kind(home: "Home", kind: str) -> None:
+    with counting(f"Training on {kind}", home.store.state(kind).count()) as advance:
+        home.engine.indexes[kind].train(advance, home.pool.map)
+    state = home.store.state(kind)
+    say(f"Generation {state.generation} holds {state.count()} {kind}.")
 
 
 def case(

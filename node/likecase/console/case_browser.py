@@ -50,7 +50,7 @@ class CaseBrowser:
         case, index = record.case, self.engine.indexes[kind.name]
         image_uid = getattr(case, "image_uid", "")
         image = instances.by_uid(self.database, image_uid, case.patient) if image_uid else None
-        names = ("accession", *kind.facts, "study_uid", "id")
+        names = ("accession", "credit", *kind.facts, "study_uid", "id")
         return CaseDetails(
             kind=kind.name,
             card=stored_card(index, record, material),

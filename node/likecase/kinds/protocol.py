@@ -77,6 +77,8 @@ class Kind(ABC):
     """The kind's own fields that a case's page lists."""
     import_help = ""
     """The help of `likecase import NAME`. Without it, the kind is not imported from tables."""
+    mines_normals = False
+    """Whether its tables provide `mined_normals`."""
     ask_commands: tuple[AskCommand, ...] = ()
 
     @property

@@ -58,6 +58,10 @@ class Tables(ABC, Generic[C, R]):
     def prepare(self, rows: Sequence[R], map_files: FileMapper) -> Iterable[PreparedCase[C] | BadRow]:
         """Each row's material and features, in order."""
 
+    def mined_normals(self, rows: Sequence[R], settings: Settings, map_files: FileMapper) -> Iterable[Sequence[R]]:
+        """For each row of a table that marks every lesion in its images, the rows of normals to add after it."""
+        raise NotImplementedError
+
     @abstractmethod
     def read_queries(self, question: str, table: Path) -> Sequence[Row | BadRow]:
         """The rows of a table that asks one of the kind's questions."""

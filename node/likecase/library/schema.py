@@ -89,11 +89,17 @@ class CaseSchema(Generic[C]):
         """The classes that a case votes for. Each is counted in cases, and as "<class>_patients" in patients."""
         return ()
 
+    def outcomes(self, case: C) -> Sequence[str]:
+        """How a case turned out, if that is known. Each outcome is counted in cases."""
+        return ()
+
     def counted_as(self, record: Record[C]) -> list[str]:
         """The counts that a case adds to."""
         applies = {"cases": True, "with_images": record.source, "with_report": record.case.report}
         applies["with_both"] = record.source and self.text(record.case)
-        return [*(name for name, true in applies.items() if true), *self.classes(record.case)]
+        voted = [*self.classes(record.case), *self.outcomes(record.case)]
+        public = (f"{name}_public" for name in voted if record.case.credit)
+        return [*(name for name, true in applies.items() if true), *voted, *public]
 
     def text(self, case: C) -> str:
         """What people have put in words of a case, if anything."""

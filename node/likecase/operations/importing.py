@@ -36,6 +36,9 @@ class Imported:
     """The biopsy results that were left out because their patients were erased."""
     bad: list[BadRow] = field(default_factory=list)
 
+    def __str__(self) -> str:
+        return f"{self.added} added, {self.replaced} replaced, {self.unchanged} unchanged"
+
 
 @dataclass(frozen=True)
 class _Change:

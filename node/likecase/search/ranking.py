@@ -13,6 +13,7 @@ from likecase.cases import Patient, Result
 from likecase.library.records import C, Neighbour, Record
 from likecase.library.segments import Floats
 from likecase.library.transaction import CaseTransaction
+from likecase.search import public
 from likecase.search.voting import SMOOTHING_NEIGHBOURS, ClassCounts
 
 
@@ -93,6 +94,7 @@ def consulted(
     ranked: Iterable[tuple[Record[C], float]], asker: Sequence[Patient], counts: ClassCounts, listed: int = 0
 ) -> list[Neighbour[C]]:
     """The neighbours that a vote between these classes consults, and at least `listed` of them if there are as many."""
+    ranked = public.in_use(ranked, counts.public_share)
     return list(islice(one_for_each_patient(ranked, asker), max(listed, counts.voters + SMOOTHING_NEIGHBOURS)))
 
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from likecase.cases import Tally, Vote
 from likecase.library.records import C, Neighbour, State
+from likecase.search import public
 
 MIN_CASES_OF_A_CLASS = 10
 MIN_VOTERS, USUAL_VOTERS, MAX_VOTERS = 5, 20, 1000
@@ -29,14 +30,20 @@ class ClassCounts:
     positive_patients: int
     negative_patients: int
     usual_voters: int = USUAL_VOTERS
+    public_share: float = 1.0
+    """The share of the public patients that the counts include, and that a search must keep to."""
 
     @classmethod
     def of(cls, state: State, names: tuple[str, str], left_out: Iterable[str] = ()) -> Self:
         """The library's counts without one patient, whose cases have the classes `left_out`."""
-        own = list(left_out)
-        cases = [state.count(name) - own.count(name) for name in names]
-        patients = [state.count(f"{name}_patients") - (name in own) for name in names]
-        return cls(names, cases[0], cases[1], patients[0], patients[1])
+        own, share = list(left_out), public.share_in_use(state, names)
+        in_use = {name: public.count_in_use(state, name, share) for name in names}
+        cases = [in_use[name] - own.count(name) for name in names]
+        patients = [
+            state.count(f"{name}_patients") * in_use[name] // max(state.count(name), 1) - (name in own)
+            for name in names
+        ]
+        return cls(names, cases[0], cases[1], patients[0], patients[1], public_share=share)
 
     @property
     def share(self) -> float:

@@ -21,6 +21,7 @@ PATHOLOGIES: dict[str, tuple[Pathology, Certainty]] = {
     "malignant": ("malignant", "biopsy"),
 }
 _SPACING = ("mm_per_px_x", "mm_per_px_y")
+LONGEST_CREDIT = 200
 BOX = ("x", "y", "width", "height")
 
 
@@ -107,6 +108,13 @@ def box(cells: Cells) -> Box:
     if found.width <= 0 or found.height <= 0:
         raise UnusableError("width and height must be above 0")
     return found
+
+
+def credit(cells: Cells) -> str:
+    """The public collection that a row comes from. Answers show it."""
+    if len(named := " ".join(cells.optional("credit").split())) > LONGEST_CREDIT:
+        raise UnusableError(f"credit is over {LONGEST_CREDIT} characters: give the collection's name and licence")
+    return named
 
 
 def _patient(cells: Cells) -> Patient:

@@ -154,6 +154,7 @@ class _Sheet:
     def _caption(self, match: Match, *, compared: bool) -> list[str]:
         words = self.wording.compared(match) if compared else self.wording.subtitle(match)
         last = match.reference if compared else f"{percent(match.score)}  {match.reference}"
+        words = ", ".join(filter(None, [words, match.credit and "public"]))
         return [*wrap(words, SMALL, CELL, self.wording.caption_lines + compared), *wrap(last, SMALL, CELL, 1)]
 
     def _tile(

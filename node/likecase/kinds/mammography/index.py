@@ -178,6 +178,7 @@ class RegionIndex(FusedIndex[Region]):
             histology=region.as_shown.histology,
             shape=known["shape"],
             margins=known["margins"],
+            credit=region.credit,
             traits=_category(region),
             picture=self.shown(neighbour.record, picture),
         )

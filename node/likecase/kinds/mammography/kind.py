@@ -52,6 +52,7 @@ class Mammography(Kind):
     }
     facts = ("study_date", "laterality", "view", "assessment", "density")
     import_help = "Labelled regions. Columns: id patient image x y width height label."
+    mines_normals = True
     ask_commands = (
         AskCommand(
             name="regions",

@@ -14,6 +14,7 @@ from likecase.library.generations import Generation
 from likecase.library.records import Neighbour
 from likecase.library.segments import Floats, Postings
 from likecase.library.transaction import CaseTransaction
+from likecase.search import public
 from likecase.search.ranking import best_first, one_for_each_patient, own_cases
 from likecase.search.voting import SMOOTHING_NEIGHBOURS
 
@@ -41,7 +42,7 @@ class LesionSearch:
         mean = np.mean(self.vectors, axis=0)
         lists = Generation(self.cases).inverted(FILE).look_up(np.array([_LISTS[one] for one in outcomes], np.uint32))
         ranked = best_first(self.cases, *lists.dot_products(mean / np.linalg.norm(mean)))
-        return one_for_each_patient(ranked, self.asker)
+        return one_for_each_patient(public.in_use(ranked, outcome_counts(self.cases.state).public_share), self.asker)
 
     def raw_vote(self) -> Tally | None:
         """The malignancy vote before calibration, or None if too few masses have a known outcome."""

@@ -1,6 +1,7 @@
 """The tables of regions."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from likecase.cases import Box, Certainty, Label, Pathology, Region, Side
@@ -27,6 +28,12 @@ class RegionRow(ImageRow):
     report: str
     lesion: str = ""
     """Rows of one patient with the same value here are views of one lesion."""
+    credit: str = ""
+
+    def normal_beside(self, row_id: str, box: Box) -> "RegionRow":
+        """A normal region elsewhere in this row's image."""
+        facts = replace(self, pathology="", certainty="", shape="", margins="", assessment="", lesion="")
+        return replace(facts, id=row_id, box=box, label="normal")
 
     def region(self) -> Region:
         """The row as a case. Raises UnusableError if it has no label."""
@@ -39,26 +46,30 @@ class RegionRow(ImageRow):
 def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadRow]:
     """The rows of a table. Labels and pathology are read only if it is `labelled`, which needs a label."""
 
-    def parse(cells: Cells) -> RegionRow:
-        box = rows.box(cells)
-        pathology, certainty = (rows.choice(cells, "pathology", rows.PATHOLOGIES) if labelled else None) or ("", "")
-        row = RegionRow(
-            *rows.head(cells),
-            *rows.image(cells, path),
-            box=box,
-            label=rows.choice(cells, "label", _LABELS, required=True) if labelled else None,
-            laterality=rows.choice(cells, "laterality", rows.SIDES) or "",
-            view=cells.optional("view").upper(),
-            pathology=pathology,
-            certainty=certainty,
-            shape=cells.optional("shape"),
-            margins=cells.optional("margins"),
-            assessment=cells.optional("assessment"),
-            density=cells.optional("density"),
-            report=cells.optional("report"),
-            lesion=cells.optional("lesion"),
-        )
-        # Tables often repeat a patient's findings on each of her rows, but they describe her mass.
-        return replace(row, pathology="", certainty="", shape="", margins="") if row.label == "normal" else row
-
+    parse = partial(parse_region, path=path, labelled=labelled)
     return rows.read_rows(path, ("id", "patient", "image", *rows.BOX, *(["label"] if labelled else [])), parse)
+
+
+def parse_region(cells: Cells, path: Path, *, labelled: bool) -> RegionRow:
+    """One row of the table at `path`."""
+    box = rows.box(cells)
+    pathology, certainty = (rows.choice(cells, "pathology", rows.PATHOLOGIES) if labelled else None) or ("", "")
+    row = RegionRow(
+        *rows.head(cells),
+        *rows.image(cells, path),
+        box=box,
+        label=rows.choice(cells, "label", _LABELS, required=True) if labelled else None,
+        laterality=rows.choice(cells, "laterality", rows.SIDES) or "",
+        view=cells.optional("view").upper(),
+        pathology=pathology,
+        certainty=certainty,
+        shape=cells.optional("shape"),
+        margins=cells.optional("margins"),
+        assessment=cells.optional("assessment"),
+        density=cells.optional("density"),
+        report=cells.optional("report"),
+        lesion=cells.optional("lesion"),
+        credit=rows.credit(cells),
+    )
+    # Tables often repeat a patient's findings on each of her rows, but they describe her mass.
+    return replace(row, pathology="", certainty="", shape="", margins="") if row.label == "normal" else row

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from likecase.cases import Certainty, Label, Pathology, Region, Side
-from likecase.library.records import Record
 from likecase.library.schema import CaseSchema, StoredBox, StoredCase
 
 
@@ -41,5 +40,5 @@ class RegionSchema(CaseSchema[Region]):
     def classes(self, case: Region) -> Sequence[str]:
         return (case.label,)
 
-    def counted_as(self, record: Record[Region]) -> list[str]:
-        return [*super().counted_as(record), *filter(None, [record.case.as_shown.pathology])]
+    def outcomes(self, case: Region) -> Sequence[str]:
+        return (pathology,) if (pathology := case.as_shown.pathology) else ()

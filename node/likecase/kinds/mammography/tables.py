@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from likecase.cases import Box, Patient, Region
+from likecase.kinds.mammography import mining
 from likecase.kinds.mammography.features import Query, prepare_region
 from likecase.kinds.mammography.loading import mammogram_of
 from likecase.kinds.mammography.rows import RegionRow, read_regions
@@ -17,6 +18,7 @@ from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import propose
 from likecase.search.prepared import PreparedCase
 from likecase.search.ranking import Found
+from likecase.settings import Settings
 from likecase.storage.digests import digest
 from likecase.tables import images
 from likecase.tables.rows import BadRow, ImageRow, Row, read_images
@@ -37,6 +39,11 @@ class RegionTables(Tables[Region, RegionRow]):
         self, rows: Sequence[RegionRow], map_files: images.FileMapper
     ) -> Iterable[PreparedCase[Region] | BadRow]:
         return images.on_images(map_files, mammogram_of, _cut, rows)
+
+    def mined_normals(
+        self, rows: Sequence[RegionRow], settings: Settings, map_files: images.FileMapper
+    ) -> Iterable[Sequence[RegionRow]]:
+        return mining.mined_normals(rows, settings.mammography.normals_per_mass, map_files)
 
     def read_queries(self, question: str, table: Path) -> Sequence[Row | BadRow]:
         return read_images(table) if question == "images" else read_regions(table)

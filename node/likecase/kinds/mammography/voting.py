@@ -33,9 +33,13 @@ def vote_on_region(neighbours: Sequence[Neighbour[Region]], counts: ClassCounts,
 
 def outcome_counts(state: State, left_out: Sequence[Region] = ()) -> ClassCounts:
     """The masses with a known outcome, without one patient's. Patients are estimated, at two views each."""
-    own = list(map(outcome_of, left_out))
-    malignant, benign = (state.count(name) - own.count(name) for name in ("malignant", "benign"))
-    return ClassCounts(("malignant", "benign"), malignant, benign, malignant // 2, benign // 2, MALIGNANCY_VOTERS)
+    counts = ClassCounts.of(state, ("malignant", "benign"), map(outcome_of, left_out))
+    return replace(
+        counts,
+        positive_patients=counts.positives // 2,
+        negative_patients=counts.negatives // 2,
+        usual_voters=MALIGNANCY_VOTERS,
+    )
 
 
 def vote_on_malignancy(neighbours: Sequence[Neighbour[Region]], counts: ClassCounts) -> Tally | None:

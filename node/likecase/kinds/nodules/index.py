@@ -21,6 +21,7 @@ from likecase.nodules.descriptor import Description, describe, with_stated_trait
 from likecase.nodules.patches import Patch
 from likecase.nodules.traits import TRAITS
 from likecase.nodules.version import CALIBRATION
+from likecase.search import public
 from likecase.search.calibration import Trial
 from likecase.search.fused import Describe, FusedIndex, FusedModels
 from likecase.search.prepared import PreparedCase, Progress
@@ -103,8 +104,14 @@ class NoduleIndex(FusedIndex[Nodule]):
         counts = ClassCounts.of(cases.state, voting.CLASSES, (one.case.label for one in own_cases(cases, asker)))
         voters = voting.voter_count(counts)
         ranked = self.rank(cases, query.vector, lambda _: sift.describe_grid(query.margin_view), voters, method)
-        neighbours = _enough(one_for_each_patient(ranked, asker), max(k, LISTED), 0 if counts.lacks else voters)
-        return neighbours, voting.vote_on_nodule(neighbours, counts, cases.state.count("indeterminate"), query.doubt)
+        neighbours = _enough(
+            one_for_each_patient(public.in_use(ranked, counts.public_share), asker),
+            max(k, LISTED),
+            0 if counts.lacks else voters,
+        )
+        return neighbours, voting.vote_on_nodule(
+            neighbours, counts, public.count_in_use(cases.state, "indeterminate", counts.public_share), query.doubt
+        )
 
     def trial(self, cases: CaseTransaction[Nodule], nodule: Nodule, query: Description) -> Trial | None:
         """The raw vote on a nodule that was rated one way or the other, if it gets one."""

@@ -59,5 +59,5 @@ def _labelled(nodule: Nodule, cells: Cells) -> Nodule:
         calcification=traits["calcification"],
         laterality=rows.choice(cells, "laterality", rows.SIDES) or "",
         report=cells.optional("report"),
-        credit=cells.optional("credit") or (LIDC_CREDIT if is_from_lidc(nodule.patient) else ""),
+        credit=rows.credit(cells) or (LIDC_CREDIT if is_from_lidc(nodule.patient) else ""),
     )

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from likecase.cases import Box, Case, Certainty, Pathology, Patient, Side
-from likecase.library.records import Record
 from likecase.library.schema import CaseSchema, StoredBox, StoredCase
 from likecase.nodules.traits import TRAITS
 
@@ -88,5 +87,5 @@ class NoduleSchema(CaseSchema[Nodule]):
     def classes(self, case: Nodule) -> Sequence[str]:
         return (case.label,) if case.label else ()
 
-    def counted_as(self, record: Record[Nodule]) -> list[str]:
-        return [*super().counted_as(record), *filter(None, [record.case.pathology])]
+    def outcomes(self, case: Nodule) -> Sequence[str]:
+        return (case.pathology,) if case.pathology else ()

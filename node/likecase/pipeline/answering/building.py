@@ -38,6 +38,8 @@ class AnswerBuilder:
             generation = request.found[0].generation
         else:
             generation = self._engine.store.state(kind if request.searched else all_kinds()[0].name).generation
+        credits = sorted({match.credit for found in request.found for match in found.result.shown} - {""})
+        request.notes += [f"Cases marked as public come from {'; '.join(credits)}."] if credits else []
         unique = tuple(dict.fromkeys([*(note for found in request.found for note in found.notes), *request.notes]))
         results = tuple(found.result for found in request.found)
         return Answer(kind=kind, results=results, notes=unique[:MOST_NOTES], generation=generation)
