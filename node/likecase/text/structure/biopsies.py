@@ -90,7 +90,7 @@ class BiopsyReader:
                     sampled = sampling.sampled_at(statement, start, end, is_result)
                     if sampled or current or subject.procedure == "biopsy":
                         current = self._specimen(specimens, current, statement, start, end, context)
-                        if sampled:
+                        if sampled and not current.histology:
                             current.earlier = sampling.is_history(statement, sampled, is_result, latest)
                         current.examined |= (
                             statement.has("histology", "result") or statement.heading == "closing_heading"
@@ -130,12 +130,14 @@ class BiopsyReader:
         site = site_in(statement, start, end, sides or "")
         if current and current.histology and taken == end and not sides and not organ:
             target = ""  # "Calcifications are present" describes the result.
+        is_named = sides or site or target or statement.has("prior") or (current and current.earlier)
+        is_another = taken < end and names[taken] == "biopsy" and is_named
         fits = current and (
             organ in ("", current.organ or organ)
             and (sides == "" or current.sides in ("", sides))
             and target in ("", current.target or target)
             and sites_agree(site, current.site)
-            and not (current.histology and taken < end and (sides or site or target) and names[taken] == "biopsy")
+            and not (current.histology and is_another)
         )
         if not current or not fits:
             if current and sides == "" and not organ:
