@@ -64,7 +64,9 @@ class Sites:
         if (nearest := self._nearest(terms, head, results)) is None:
             # "Periportal oedema" is somewhere that no terminology knows, which is not the lung.
             neighbours = terms[max(head - 1, 0) : head + 2]
-            is_elsewhere = name in self._needs_site and any(term.kind == "word" for term in neighbours)
+            is_elsewhere = name in self._needs_site and any(
+                t.kind == "word" or t.name == "parenchyma" for t in neighbours
+            )
             if is_elsewhere:
                 return [name]
             by_default = results.get(main) if terms[head].clinical else None
@@ -77,6 +79,8 @@ class Sites:
             return []
         places = [nearest, *self._listed_with(terms, nearest, 1 if nearest > head else -1)]
         found = (results.get(self._site_of.get(terms[place].name, "")) for place in places)
+        if any(term.name in ("lymph node", "lymphadenopathy") for term in terms):  # It is the nodes that are enlarged.
+            found = (None if result == "hilar enlargement" else result for result in found)
         return list(dict.fromkeys(filter(None, found))) or [name]
 
     def _nearest(self, terms: Sequence[Term], head: int, results: Mapping[str, str]) -> int | None:
@@ -115,6 +119,8 @@ class Sites:
         for place in range(site + step, len(terms) if step > 0 else -1, step)[:_REACH]:
             term = terms[place]
             if self._is_head(term) or term.cue in ("denies", "normal", "verb", "denied"):
+                return
+            if term.name == "probable":  # "The aorta appears tortuous, the heart enlarged."
                 return
             joined |= term.cue in (",", "and", "or")
             has_own_head = step > 0 and any(map(self._is_head, terms[place + 1 : place + 2]))
