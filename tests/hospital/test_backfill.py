@@ -86,6 +86,7 @@ def test_a_backfill_killed_midway_and_restarted_ends_like_a_direct_import(site, 
 
     second = likecase(home.path, "backfill", *RANGE, "--per-minute", 6000)
     assert 0 < int(re.search(r"fetched: (\d+)", second.stdout)[1]) < STUDIES
+    assert re.search(r"The library holds \d+ cases \(\+[1-9]\d*\)\.\nLearnt \w+: [1-9]", second.stdout)
     assert home.status.summary()["instances"] == len(site[2])
     assert cases(home) == cases(imported)
     assert cases(home, "exams") == cases(imported, "exams")
