@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -30,6 +31,8 @@ from likecase.search.quantizer import VECTORS_FITTED_A_CELL, CoarseQuantizer
 
 QUERIES = 200
 BATCH = 1000
+NO_CROP = msgspec.msgpack.encode((b"", []))
+"""A region's material without pixels."""
 
 
 @cache
@@ -104,9 +107,13 @@ class Variants:
             own = numbers < len(self.descriptors)
             sources[own] = numbers[own, None]
             descriptors = np.asarray(self.descriptors[sources % len(self.descriptors), np.arange(64)])
+            features = (
+                {"vector": vector, "lesion_vector": vector[1:], "dense": dense}
+                for vector, dense in zip(vectors, descriptors, strict=True)
+            )
             yield [
-                PreparedCase(self._case(number), "variant", b"-", {"vector": vector, "dense": dense})
-                for number, vector, dense in zip(numbers.tolist(), vectors, descriptors, strict=True)
+                PreparedCase(self._case(number), "variant", NO_CROP, hers, withheld=False)
+                for number, hers in zip(numbers.tolist(), features, strict=True)
             ]
 
     def _case(self, number: int) -> Region:

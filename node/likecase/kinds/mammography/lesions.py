@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ from likecase.cases import Patient, Region, Tally
 from likecase.kinds.mammography.voting import outcome_counts, outcome_of, vote_on_malignancy
 from likecase.library.generations import Generation
 from likecase.library.records import Neighbour
-from likecase.library.segments import Floats, Postings
+from likecase.library.segments import Floats, Numbers, Postings
 from likecase.library.transaction import CaseTransaction
 from likecase.search import public
 from likecase.search.ranking import best_first, one_for_each_patient, own_cases
@@ -37,11 +38,17 @@ class LesionSearch:
     vectors: Sequence[Floats]
     asker: Sequence[Patient]
 
+    @cached_property
+    def _scores(self) -> dict[str, tuple[Numbers, Floats]]:
+        """The numbers and similarities of the masses with each outcome."""
+        mean, file = np.mean(self.vectors, axis=0), Generation(self.cases).inverted(FILE)
+        lists = {outcome: file.look_up(np.array([term], np.uint32)) for outcome, term in _LISTS.items() if outcome}
+        return {outcome: posted.dot_products(mean / np.linalg.norm(mean)) for outcome, posted in lists.items()}
+
     def nearest(self, *outcomes: str) -> Iterator[Neighbour[Region]]:
         """The masses with these outcomes, most similar first."""
-        mean = np.mean(self.vectors, axis=0)
-        lists = Generation(self.cases).inverted(FILE).look_up(np.array([_LISTS[one] for one in outcomes], np.uint32))
-        ranked = best_first(self.cases, *lists.dot_products(mean / np.linalg.norm(mean)))
+        numbers, scores = map(np.concatenate, zip(*(self._scores[outcome] for outcome in outcomes), strict=True))
+        ranked = best_first(self.cases, numbers, scores)
         return one_for_each_patient(public.in_use(ranked, outcome_counts(self.cases.state).public_share), self.asker)
 
     def raw_vote(self) -> Tally | None:
