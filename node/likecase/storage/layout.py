@@ -40,8 +40,11 @@ class Layout:
         return self.is_locked("serve")
 
     def is_locked(self, name: str) -> bool:
+        """Whether somebody holds a lock. Asking creates no file."""
+        if not Path((lock := self.lock(name)).lock_file).exists():
+            return False
         try:
-            with self.lock(name).acquire(timeout=0):
+            with lock.acquire(timeout=0):
                 return False
         except Timeout:
             return True

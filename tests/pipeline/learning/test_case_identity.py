@@ -86,7 +86,7 @@ def test_cases_stay_when_their_images_fail_or_are_lost(home, hers, image, loss):
 
 
 def test_a_report_that_breaks_the_reader_costs_only_itself(home, hers, image, monkeypatch):
-    monkeypatch.setattr("likecase.text.reading.MAX_CHARACTERS", 4)
+    monkeypatch.setattr("likecase.text.parsing.parser.MAX_CHARACTERS", 4)
     message = "MSH|^~\\&|RIS|S|L|S|20240116||ORU^R01|1|P|2.5.1\rPID|1||A\rOBR|1||{}{}F\rOBX|1|TX|||XYZZY||||||F"
     home.inbox.keep_bytes(message.format(hers.accession, "|" * 22).encode(), "1", Origin("RIS"), ".hl7")
     teach(home, image, save(image, "1000"))

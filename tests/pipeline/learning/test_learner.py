@@ -72,6 +72,7 @@ def test_two_bare_drawings_are_no_mass(home, hers, drawn):
 
 def test_our_own_proposal_saved_again_is_no_mass_unless_a_person_labels_it(home, hers, drawn):
     image, _ = drawn
+    teach(home, image)
     ask(home, image)
     box = Box(*home.database.run("SELECT x, y, width, height FROM proposals")[0])
     teach(home, objects.drawing(image, [box]), objects.report(hers, ONE_MASS))
@@ -186,7 +187,7 @@ def test_a_ct_without_lungs_is_set_aside_with_the_reason(home, hers):
     assert home.status.summary()["failed"] == 0
 
 
-def test_a_uid_that_comes_again_replaces_its_object_unless_it_is_another_patients(home, hers, drawn):
+def test_a_uid_that_comes_again_supersedes_its_object_unless_it_is_another_patients(home, hers, drawn):
     image, draw = drawn
     teach(home, image, draw("mass"), image)
     with home.engine.regions.transaction() as transaction:
@@ -198,7 +199,7 @@ def test_a_uid_that_comes_again_replaces_its_object_unless_it_is_another_patient
         with home.engine.regions.transaction() as transaction:
             (record,) = transaction.records()
             assert (transaction.material(record.number) != before) == replaces
-    assert len(list(home.layout.instances.iterdir())) == home.status.summary()["instances"] == 3
+    assert (len(list(home.layout.instances.iterdir())), home.status.summary()["instances"]) == (4, 3)
 
 
 def test_retention_deletes_files_and_keeps_cases_that_late_reports_still_reach(home, hers, drawn):
