@@ -264,6 +264,7 @@ def test_a_ct_is_scrolled_and_drawn_on_and_its_match_opens_beside_it(page):
     slide(page, (left + 0.25 * width, top + 0.4 * height), (left + 0.35 * width, top + 0.5 * height), "left")
     page.locator(".card > a").first.click()
     assert shown(page, "#comparison")[2] > 400
+    expect(page.locator("#comparison .scale")).to_have_text(page.locator("#own .scale").inner_text())
     page.reload()
     expect(readout).to_contain_text(f"Slice {first + 2} ")
     expect(page.locator("#comparison .readout")).to_contain_text("of 8")

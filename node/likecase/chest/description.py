@@ -11,7 +11,7 @@ from likecase.cases import Volume
 from likecase.chest import backbone, pictures, texture
 from likecase.chest.appearance import appearance
 from likecase.chest.field import layout, lung_field
-from likecase.chest.lungs import Grey, resized, windowed
+from likecase.chest.lungs import Grey, Mask, resized, windowed
 from likecase.chest.slices import LungSlice, lung_slices
 
 PICTURES = 12
@@ -44,10 +44,16 @@ class Description:
     picture_features: NDArray[np.float16] = dataclass_field(default_factory=_missing)
     picture_areas: NDArray[np.float32] = dataclass_field(default_factory=_missing)
     """The area of aerated lung in each."""
+    picture_widths: NDArray[np.float32] = dataclass_field(default_factory=_missing)
+    """In millimetres. It is also empty for an exam without a spacing."""
 
     @property
     def keeps_slices(self) -> bool:
         return bool(self.picture_ends.size)
+
+    def picture_mm(self, place: int) -> float | None:
+        """How wide one of the pictures is, if that is known."""
+        return float(self.picture_widths[place]) if self.picture_widths.size else None
 
     def kept_slice(self, place: int) -> Grey:
         return pictures.decoded(np.split(self.pictures, self.picture_ends)[place])
@@ -70,6 +76,7 @@ def describe(volume: Volume) -> Description:
     shown = [band[opacities[band].argmax()] for band in bands]
     appearances = np.array([appearance(field) for field in fields])
     kept = [pictures.kept(volume, slices[index]) for index in shown]
+    chests = [pictures.chest_of(slices[index].lungs) for index in shown]
     return Description(
         features=np.average(appearances, axis=0, weights=areas).astype(np.float32),
         layout=np.average(layouts, axis=0, weights=areas).astype(np.float32),
@@ -79,10 +86,19 @@ def describe(volume: Volume) -> Description:
         picture_opacities=opacities[shown].astype(np.float32),
         embedding=backbone.embedding(fields),
         picture_ends=np.cumsum([len(png) for png in kept]),
-        picture_chests=np.array([pictures.chest_of(slices[index].lungs) for index in shown]),
+        picture_chests=np.array(chests),
         picture_features=appearances[shown].astype(np.float16),
         picture_areas=np.array([slices[index].area for index in shown], np.float32),
+        picture_widths=_widths_mm(volume, kept, chests),
     )
+
+
+def _widths_mm(volume: Volume, kept: list[NDArray[np.uint8]], chests: list[Mask]) -> NDArray[np.float32]:
+    if not volume.spacing:
+        return _missing()
+    greys, across = list(map(pictures.decoded, kept)), volume.voxels.shape[2] * volume.spacing[2]
+    shares = [len(pictures.picture(grey, chest)) / grey.shape[1] for grey, chest in zip(greys, chests, strict=True)]
+    return np.array(shares, np.float32) * np.float32(across)
 
 
 def described_again(stored: Description) -> Description:

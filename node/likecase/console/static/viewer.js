@@ -175,7 +175,9 @@ export class Viewer extends EventTarget {
   #paint() {
     const [{ source, window, box }, canvas, ratio] = [this, this.part("pixels"), devicePixelRatio];
     Object.assign(canvas, { width: this.stage.clientWidth * ratio, height: this.stage.clientHeight * ratio });
-    const shown = this.onStage({ ...source, x: 0, y: 0 });
+    // A case's slices are each cut to the chest, so they share a scale and a middle but not a size.
+    const { width, height } = this.#raster ?? source;
+    const shown = this.onStage({ x: (source.width - width) / 2, y: (source.height - height) / 2, width, height });
     const area = Object.fromEntries(Object.entries(shown).map(([name, value]) => [name, value * ratio]));
     this.#colours ??= colourTable(window, source.curve, source.offset, this.inverted);
     this.#raster?.paint(canvas.getContext("2d"), area, this.#colours);

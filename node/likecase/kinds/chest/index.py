@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -157,10 +157,12 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
             vote = voting.earned(vote, self.vote_records(cases), self._unseen)
 
             listed = neighbours[:k]
-            shown: list[Picture | None] = [None] * (len(listed) + 1)
-            if pictures:
-                shown[:] = self._pictures(cases, query, listed)
-            result = Result(vote=vote, matches=tuple(map(self.match, listed, shown[1:])), picture=shown[0])
+            shown = self._pictures(cases, query, listed) if pictures else [(None, None)] * (len(listed) + 1)
+            matches = tuple(
+                replace(self.match(neighbour, picture), picture_mm=width)
+                for neighbour, (picture, width) in zip(listed, shown[1:], strict=True)
+            )
+            result = Result(vote=vote, matches=matches, picture=shown[0][0], picture_mm=shown[0][1])
             notes = () if models.space.supervised else (UNSUPERVISED,)
             return Found(result, tuple(n.record.case.id for n in listed), cases.state.generation, notes)
 
@@ -185,17 +187,22 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
 
     def _pictures(
         self, cases: CaseTransaction[Exam], query: Description, listed: Sequence[Neighbour[Exam]]
-    ) -> list[Picture]:
-        """The slices that made the match: the query's, and then each neighbour's."""
+    ) -> Sequence[tuple[Picture | None, float | None]]:
+        """The slices that made the match, with their widths: the query's, and then each neighbour's."""
         space, numbers = self.image_models(cases).space, [neighbour.record.number for neighbour in listed]
         others = [unpack_description(cases.material(number)) for number in numbers]
         found = list(Generation(cases).inverted("vectors").rows(numbers).values())
         chosen, best = showing.matching_pictures(query, others, space.query_vector, found)
-        return [exam.picture(place) for exam, place in zip([query, *others], [chosen, *best], strict=True)]
+        places = zip([query, *others], [chosen, *best], strict=True)
+        return [(exam.picture(place), exam.picture_mm(place)) for exam, place in places]
 
     def picture(self, material: bytes) -> Picture:
         described = unpack_description(material)
         return described.picture(showing.most_opaque(described))
+
+    def picture_mm(self, material: bytes) -> float | None:
+        described = without_pictures(material)
+        return described.picture_mm(showing.most_opaque(described))
 
     def further_pictures(self, material: bytes) -> Sequence[Picture]:
         described = unpack_description(material)
