@@ -8,6 +8,7 @@ import PIL.Image
 import pytest
 
 from likecase.cases import Patient
+from likecase.chest.description import PICTURES
 from likecase.console.image_cache import MOST_OPEN
 from likecase.demo import objects, phantoms
 from likecase.errors import UnusableError
@@ -95,7 +96,7 @@ def test_filters_pick_from_the_index(site, api):
     effusions = listed(kind="exams", finding="pleural effusion")
     assert (effusions["total"], effusions["facets"]["finding"]["pleural effusion"]) == (1, 1)
     assert len(api.get(f"/api/cases/{shown(effusions)[0]}/similar").json()["cards"]) == 1
-    assert len(api.get(f"/api/cases/{shown(effusions)[0]}/pictures").json()) == 8
+    assert len(api.get(f"/api/cases/{shown(effusions)[0]}/pictures").json()) == PICTURES
 
 
 def test_pages_of_cases_and_studies_miss_and_repeat_nothing(site, api):

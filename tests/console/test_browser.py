@@ -7,6 +7,7 @@ import PIL.Image
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from likecase.chest.description import PICTURES
 from likecase.demo import phantoms
 from likecase.storage import instances
 from tests.support.breast import Visit
@@ -267,7 +268,7 @@ def test_a_ct_is_scrolled_and_drawn_on_and_its_match_opens_beside_it(page):
     expect(page.locator("#comparison .scale")).to_have_text(page.locator("#own .scale").inner_text())
     page.reload()
     expect(readout).to_contain_text(f"Slice {first + 2} ")
-    expect(page.locator("#comparison .readout")).to_contain_text("of 8")
+    expect(page.locator("#comparison .readout")).to_contain_text(f"of {PICTURES}")
 
 
 def test_arrows_step_through_matches_at_her_scale_and_her_place_outlasts_a_login(page, site):

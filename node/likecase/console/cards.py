@@ -3,6 +3,7 @@
 import base64
 import io
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from likecase.library.records import Neighbour, Record
 from likecase.search.index import AnyIndex
 from likecase.wording import features, headline, proof, size
 
+CARDS_KEPT = 256
 JPEG_PIXELS = 2800
 """The longer side of an open image's JPEG."""
 
@@ -41,6 +43,16 @@ def stored_card(index: AnyIndex, record: Record[Any], material: bytes) -> Card:
     return card_of(
         replace(match, picture_mm=index.picture_mm(material) if material else None), has_pixels=bool(material)
     )
+
+
+@lru_cache(CARDS_KEPT)
+def numbered_card(index: AnyIndex, number: int, withheld: bool | None) -> Card | None:
+    """The card of one version of a case, unless that has gone. It is kept, since unpacking a CT exam is slow.
+
+    `withheld` is all that can change about a version, and so is part of what the card is kept under.
+    """
+    with index.transaction() as cases:
+        return stored_card(index, cases.record(number), cases.material(number)) if cases.holds(number) else None
 
 
 def further_pictures(index: AnyIndex, record: Record[Any], material: bytes) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likecase.console import studies
-from likecase.console.cards import further_pictures, stored_card
+from likecase.console.cards import further_pictures, numbered_card, stored_card
 from likecase.console.views import CaseDetails, Listing
 from likecase.kinds.corrections import PATHOLOGIES, has_pathology
 from likecase.kinds.engine import Engine
@@ -37,8 +37,8 @@ class CaseBrowser:
             numbers = facets.select(transaction, wanted)
             end = len(numbers) if before is None else int(np.searchsorted(numbers, before))
             records = [transaction.record(number) for number in numbers[max(end - PAGE, 0) : end][::-1].tolist()]
-            cards = [stored_card(index, record, transaction.material(record.number)) for record in records]
             counts = facets.counts(transaction, index.facet_values(), wanted)
+        cards = list(filter(None, (numbered_card(index, one.number, one.withheld) for one in records)))
         self.audit("browsed", self.who, cases=[card.reference for card in cards])
         following = records[-1].number if end > PAGE else None
         preceding = int(numbers[min(end + PAGE, len(numbers)) - 1]) + 1 if end < len(numbers) else None
