@@ -1,6 +1,8 @@
 import pytest
+from playwright.sync_api import sync_playwright
 
 from likecase.demo import objects, phantoms
+from tests.support.browser import PATIENCE_MS
 from tests.support.console import FORMULA, MARKUP, MARKUP_ID, PASSWORD, Site
 from tests.support.node import labelled_studies, make_home, mammogram, served, study, teach
 from tests.support.peers import free_port, is_listening, stand_in_pacs, wait_until
@@ -40,3 +42,23 @@ def _reported_chest():
 @pytest.fixture
 def api(site):
     return site.with_token("ada")
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"), args=["--no-proxy-server"])
+
+
+@pytest.fixture
+def page(browser, site):
+    """A tab that must raise no script error, break no policy and ask nothing of another site."""
+    context = browser.new_context(base_url=site.address, viewport={"width": 1366, "height": 768}, has_touch=True)
+    context.set_default_timeout(PATIENCE_MS)
+    page, faults = context.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith((site.address, "data:")) or faults.append(request.url))
+    yield page
+    context.close()
+    assert not faults

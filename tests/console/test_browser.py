@@ -1,101 +1,15 @@
-import io
 import os
 import re
 
-import numpy as np
-import PIL.Image
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from likecase.chest.description import PICTURES
 from likecase.demo import phantoms
 from likecase.storage import instances
 from tests.support.breast import Visit
-from tests.support.console import MARKUP, MARKUP_ID, PASSWORD
+from tests.support.browser import corners, drag, find, log_in, shown, touch
+from tests.support.console import MARKUP, MARKUP_ID
 from tests.support.node import await_idle, encoded, mammogram, receive, study
-
-PATIENCE_MS = 180_000
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"), args=["--no-proxy-server"])
-
-
-@pytest.fixture
-def page(browser, site):
-    """A tab that must raise no script error, break no policy and ask nothing of another site."""
-    context = browser.new_context(base_url=site.address, viewport={"width": 1366, "height": 768}, has_touch=True)
-    context.set_default_timeout(PATIENCE_MS)
-    page, faults = context.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith((site.address, "data:")) or faults.append(request.url))
-    yield page
-    context.close()
-    assert not faults
-
-
-def log_in(page, name, path="/", password=PASSWORD):
-    page.goto(path)
-    page.get_by_label("Name").fill(name)
-    page.get_by_label("Password").fill(password)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
-
-
-def find(page, sought):
-    page.get_by_role("searchbox").fill(sought)
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
-
-
-def shown(page, viewer="#own"):
-    """The left, top, width and height of a viewer's whole image on the screen, once it has been painted."""
-    stage = page.locator(f"{viewer} .stage")
-    expect(stage).to_have_attribute("data-shown", re.compile("."))
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    x, y, width, height = map(float, stage.get_attribute("data-shown").split(","))
-    return stage.bounding_box()["x"] + x, stage.bounding_box()["y"] + y, width, height
-
-
-def corners(page, box, columns=600):
-    """Where a phantom's box lies on the screen."""
-    left, top, width, _ = shown(page)
-    return [(left + x * width / columns, top + y * width / columns) for x, y in box.outline[:3:2]]
-
-
-def greys(page):
-    """The grey levels that the viewer has painted, and how often."""
-    shown(page)
-    count = """canvas => {
-        const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height), counts = {};
-        for (let at = 0; at < data.length; at += 4) counts[data[at]] = (counts[data[at]] ?? 0) + 1;
-        return counts;
-    }"""
-    return {int(grey): number for grey, number in page.locator("#own canvas").evaluate(count).items()}
-
-
-def touch(page, *steps):
-    """Put fingers on the first points, move them through the others, and lift them."""
-    screen = page.context.new_cdp_session(page)
-    for kind, points in zip(["Start", *["Move"] * (len(steps) - 1), "End"], [*steps, []], strict=True):
-        fingers = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(points)]
-        screen.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
-        shown(page)
-
-
-def slide(page, start, end, button):
-    page.mouse.move(*start)
-    page.mouse.down(button=button)
-    page.mouse.move(*end, steps=3)
-    page.mouse.up(button=button)
-
-
-def drag(page, box, columns=600):
-    slide(page, *corners(page, box, columns), "left")
 
 
 def masses_among_voters(page):
@@ -208,93 +122,6 @@ def test_a_failed_object_is_retried(page, site):
     page.reload()
     expect(page.get_by_text("Nothing has failed")).to_be_visible()
     assert instances.by_key(site.home.database, held.key).readable
-
-
-def test_the_view_zooms_about_the_pointer_and_pans_by_mouse_and_by_fingers(page, site):
-    log_in(page, "rae", f"/images/{site.image_key('P12')}")
-    left, top, width, height = shown(page)
-    pointer = left + 0.3 * width, top + 0.4 * height
-    page.mouse.move(*pointer)
-    page.mouse.wheel(0, -300)
-    page.wait_for_function(
-        "width => document.querySelector('.stage').dataset.shown.split(',')[2] > width + 1", arg=width
-    )
-    left, top, zoomed, height = shown(page)
-    assert (left + 0.3 * zoomed, top + 0.4 * height) == pytest.approx(pointer, abs=4)
-
-    bar = page.locator("#own .scale")
-    millimetres = 600 * phantoms.mammogram(12, mass=True).image.spacing[0]
-    assert bar.bounding_box()["width"] / float(bar.inner_text().split()[0]) == pytest.approx(zoomed / millimetres, 0.02)
-
-    slide(page, pointer, (pointer[0] + 50, pointer[1] + 30), "middle")
-    assert shown(page)[:2] == pytest.approx((left + 50, top + 30), abs=2)
-    touch(page, [(300, 400), (400, 400)], [(280, 400), (420, 400)], [(250, 400), (450, 400)])
-    assert shown(page)[2] == pytest.approx(2 * zoomed, 0.05)
-    page.keyboard.press("f")
-    assert shown(page)[2] == pytest.approx(width)
-    expect(page.locator(".answer")).to_have_count(0)
-
-
-def test_a_window_brings_out_what_eight_bits_would_lose(page):
-    faint = io.BytesIO()
-    ramp = 40_000 + np.tile(np.arange(200, dtype=np.uint16), (200, 1))
-    PIL.Image.fromarray(ramp).save(faint, "PNG")
-    log_in(page, "rae", "/images")
-    page.locator("#upload").set_input_files({"name": "a.png", "mimeType": "", "buffer": faint.getvalue()})
-    assert len(greys(page)) < 5
-    expect(page.locator("#own .scale")).to_have_text("Scale unknown")
-    page.get_by_label("Window preset").first.select_option("Full range")
-    assert len(before := greys(page)) > 150
-    slide(page, (300, 400), (300, 500), "right")
-    assert greys(page)[0] > before[0] and max(greys(page)) < 200
-    expect(page.get_by_label("Window preset").first).to_have_value("Custom")
-
-
-def test_a_ct_is_scrolled_and_drawn_on_and_its_match_opens_beside_it(page):
-    log_in(page, "rae")
-    find(page, "acc-c0")
-    page.get_by_role("link", name="Open CT series").click()
-    readout, (left, top, width, height) = page.locator("#own .readout"), shown(page)
-    first = int(re.search(r"W 1500 L -600 · Slice (\d+)", readout.inner_text())[1])
-    page.mouse.move(left + width / 2, top + height / 2)
-    page.mouse.wheel(0, 100)
-    expect(readout).to_contain_text(f"Slice {first + 1} ")
-    for key in ("PageDown", "2"):
-        page.locator("#own .stage").press(key)
-    expect(readout).to_contain_text(f"W 400 L 40 · Slice {first + 2} ")
-    slide(page, (left + 0.25 * width, top + 0.4 * height), (left + 0.35 * width, top + 0.5 * height), "left")
-    page.locator(".card > a").first.click()
-    assert shown(page, "#comparison")[2] > 400
-    expect(page.locator("#comparison .scale")).to_have_text(page.locator("#own .scale").inner_text())
-    page.reload()
-    expect(readout).to_contain_text(f"Slice {first + 2} ")
-    expect(page.locator("#comparison .readout")).to_contain_text(f"of {PICTURES}")
-
-
-def test_arrows_step_through_matches_at_her_scale_and_her_place_outlasts_a_login(page, site):
-    phantom = phantoms.mammogram(14, mass=True)
-    log_in(page, "rae", f"/images/{site.image_key('P14')}")
-    before = shown(page)
-    drag(page, phantom.mass)
-    cards = page.locator(".card")
-    cards.first.locator("a").click()
-    shown(page, "#comparison")
-    hers = shown(page)
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("#comparison .reference")).to_have_text(second := cards.nth(1).get_attribute("data-reference"))
-    expect(page.locator("#comparison .stage")).not_to_have_attribute("aria-busy", "true")
-    picture_mm = float(cards.nth(1).get_attribute("data-mm"))
-    assert shown(page, "#comparison")[2] / picture_mm == pytest.approx(hers[2] / 600 / phantom.image.spacing[0], 0.01)
-    assert shown(page) == pytest.approx(hers)
-
-    address = page.url
-    page.keyboard.press("Escape")
-    expect(cards.nth(1).locator("a")).to_be_focused()
-    assert shown(page) == pytest.approx(before, abs=1)
-    page.context.clear_cookies()
-    page.goto("about:blank")
-    log_in(page, "rae", address)
-    expect(page.locator("#comparison .reference")).to_have_text(second)
 
 
 def test_back_and_reload_return_to_a_search_whose_words_are_in_no_address(page):

@@ -167,3 +167,12 @@ def test_find_takes_a_study_in_any_form_and_gives_both_that_share_a_number(home)
     admit(home)
     counts = {"shared": 2, "accession SHARED": 2, "a": 2, first.StudyInstanceUID: 1, second.SOPInstanceUID: 1, "": 0}
     assert {sought: len(finding.find(home.database, home.store, sought).study_keys) for sought in counts} == counts
+
+
+@pytest.mark.parametrize(("trial", "cause"), [(False, "answers are not being delivered"), (True, "trial mode is on")])
+def test_a_retry_says_what_still_stands_in_its_way(home, trial, cause):
+    ask(home, objects.report(study("A"), "There is emphysema."))
+    home.clock.advance(73 * 3600)
+    deliver(home)
+    printed = likecase(make_home(home.path, node={"trial": trial}).path, "retry").stdout
+    assert "Queued 1 again" in printed and f"But {cause}" in printed
