@@ -16,13 +16,18 @@ from likecase.cases import Box, Image
 from likecase.chest.lungs import find_lungs, windowed
 from likecase.chest.pictures import chest_of, picture
 from likecase.dicom.pixels import read_picture
+from likecase.dicom.reading.slices import read_ct_slice
 from likecase.dicom.reading.volumes import read_volume
+from likecase.kinds.mammography import features
+from likecase.kinds.nodules.index import PICTURE_SIZE
 from likecase.lettering.detector import Grey, bears_lettering
 from likecase.mammo.patches import Mammogram
+from likecase.nodules import patches as nodule_patches
 from likecase.training import lettering_samples as samples
 
-MOST_PICTURES = 400
+MOST_PICTURES = 150
 TRACE = 9
+NODULE_FIELD_MM = 50
 
 Source = tuple[Grey, Box, tuple[float, float], Callable[[Grey], Grey]]
 """An image, where to write on it, the least and greatest height of letters, and how the library's picture is made."""
@@ -34,15 +39,33 @@ def rows(table: Path, half: int) -> list[dict[str, str]]:
     return found[:: -(-len(found) // MOST_PICTURES)]
 
 
+def box_of(row: dict[str, str]) -> Box:
+    return Box(*(float(row[name]) for name in ("x", "y", "width", "height")))
+
+
 def regions(table: Path, half: int) -> Iterator[Source]:
     for row in rows(table, half):
         spacing = float(row["mm_per_px_x"]), float(row["mm_per_px_y"])
-        box = Box(*(float(row[name]) for name in ("x", "y", "width", "height")))
+        box = box_of(row)
 
         def patch(pixels: Grey, spacing: tuple[float, float] = spacing, box: Box = box) -> Grey:
-            return Mammogram(Image(pixels, spacing)).patch(box).pixels
+            return features.picture(
+                features.unpack_patch(features.pack_patch(Mammogram(Image(pixels, spacing)).patch(box)))
+            )
 
         yield read_picture(table.parent / row["image"]).pixels, box, (7, 30), patch
+
+
+def nodules(table: Path, half: int) -> Iterator[Source]:
+    for row in rows(table, half):
+        ct, box = read_ct_slice(table.parent / row["image"]), box_of(row)
+
+        def enlarged(grey: Grey, spacing: tuple[float, float] = ct.spacing, box: Box = box) -> Grey:
+            low, high = nodule_patches.LUNG_WINDOW
+            patch = nodule_patches.cut((grey * ((high - low) / 255) + low).astype(np.int16), spacing, box)
+            return nodule_patches.picture(patch, NODULE_FIELD_MM, PICTURE_SIZE)
+
+        yield nodule_patches.in_lung_window(ct.hounsfield), box, (7, 14), enlarged
 
 
 def slices(greys: Iterator[Grey]) -> Iterator[Source]:
@@ -99,6 +122,7 @@ def main(data: Path, fonts: list[Path], half: int = 1, escapes: Path | None = No
     sources = {
         "mammo": regions(data / "mammo/queries.csv", half),
         "mammo-digital": regions(data / "mammo-digital/queries.csv", half),
+        "nodules": nodules(data / "nodules/queries.csv", half),
         "chest-slices": slices(figures),
         "ct-series": slices(scans),
     }

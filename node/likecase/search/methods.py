@@ -78,7 +78,7 @@ class CaseMethods(ABC, Generic[C, M]):
         if prepared.withheld is False or not prepared.material:
             return False
         first, others = self.picture(prepared.material), self.further_pictures(prepared.material)
-        return any(map(bears_lettering, [first, *(one for one in others if not np.array_equal(one, first))]))
+        return bears_lettering(first, *(one for one in others if not np.array_equal(one, first)))
 
     def warm_up(self) -> None:
         """Load whatever the first search would have to wait for."""

@@ -117,7 +117,7 @@ def main(
     nodules: Path,
     out: Path,
     font: Annotated[list[Path] | None, typer.Option(help="A font besides matplotlib's.")] = None,
-    steps: int = 18_000,
+    steps: int = 16_000,
     seed: int = 0,
 ) -> None:
     torch.manual_seed(seed)
