@@ -77,3 +77,9 @@ def test_a_box_on_a_whole_slice_is_described_exactly_as_on_its_crop(data):
     on_slice = describe(cut(whole.hounsfield, whole.spacing, Box(298, 340, 38, 46)))
     assert on_slice.vector == pytest.approx(on_crop.vector, abs=1e-4)
     assert on_slice.size_mm == pytest.approx(32.7, rel=0.1)  # The mean of its four readers' outlines.
+
+
+@pytest.mark.parametrize("centre", [(150, 300), (380, 260), (70, 250), (256, 130), (270, 220)])
+def test_clear_lung_chest_wall_and_heart_of_a_real_slice_hold_no_nodule(data, centre):
+    whole = read_ct_slice(data / "ct-series/LIDC-IDRI-0001/ct-157b39a7.dcm")
+    assert all(describe(cut(whole.hounsfield, whole.spacing, square(centre, side))).doubt for side in (14, 28, 44))

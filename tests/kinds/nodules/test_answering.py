@@ -2,10 +2,12 @@ import re
 
 import pytest
 
+from likecase.cases import Volume
 from likecase.demo import objects, phantoms
+from likecase.kinds.nodules.kind import LungNodules
 from tests.support.dicom import validation_errors
-from tests.support.node import ask, cases, list_text, saved, study, teach
-from tests.support.nodules import scan
+from tests.support.node import ask, cases, files_holding, likecase, list_text, records, saved, study, teach
+from tests.support.nodules import phantom, scan
 
 
 @pytest.mark.parametrize("suspicious", [True, False])
@@ -50,3 +52,22 @@ def test_an_empty_library_gives_the_size_and_no_vote(home):
     text = list_text(ask(home, slices[1], objects.drawing(slices[1], [made.box])))
     assert "No vote: the library is empty" in text
     assert "Size: about" in text
+
+
+def test_a_box_in_the_console_gets_nodules_or_else_exams(rated):
+    made, kind = phantom(1000, True), LungNodules()
+    drawn_on = Volume(made.volume.voxels[1:2], made.volume.spacing)
+    nodules, exams = (kind.search_box(rated.engine.indexes, drawn_on, box, []) for box in (made.box, made.clear_lung))
+    assert nodules.result.vote.tally("suspicious").vote > 0.5
+    assert len(nodules.result.matches) >= nodules.result.vote.voters
+    assert (exams.result.kind, "no nodule was found" in exams.notes[0]) == ("exams", True)
+
+
+def test_an_erased_patients_nodule_is_in_no_file_and_no_answer(rated):
+    made, slices = scan(study("FORGOTTEN"), 1000)
+    teach(rated, slices[1], objects.drawing(slices[1], [made.box], name=made.name))
+    (hers,) = (record for record in records(rated, "nodules") if record.case.patient.id == "FORGOTTEN")
+    likecase(rated.path, "forget", "--patient", "FORGOTTEN")
+    assert not files_holding(rated, "FORGOTTEN")
+    made, slices = scan(study("ASKER"), 1000)
+    assert hers.reference not in list_text(ask(rated, slices[1], objects.drawing(slices[1], [made.box])))

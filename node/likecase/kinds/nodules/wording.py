@@ -50,7 +50,7 @@ class NoduleWording(Wording):
     def record(self, result: Result) -> str:
         tally = result.vote.tally("suspicious")
         return (
-            record_line(tally, "nodules rated one way or the other", "was rated suspicious", "were rated suspicious")
+            record_line(tally, "clearly rated nodules", "was rated suspicious", "were rated suspicious")
             if tally
             else ""
         )
