@@ -14,7 +14,7 @@ ADMINS = ("/status", "/work", "/peers")
 
 
 def filled(site, path):
-    values = {"reference": site.references("P0")[0], "key": site.image_key("P0"), "place": 1}
+    values = {"reference": site.references("P0")[0], "key": site.image_key("P0"), "place": 1, "doubt_id": "0"}
     return path.format(**values)
 
 

@@ -161,8 +161,10 @@ def test_mutated_objects_stop_nothing_and_reach_no_other_patient(tmp_path, pacs,
     assert not re.search("broke down|crashed|unforeseen|longer than limits|Traceback", log + str(problems))
     assert home.status.summary()["instances"] == len(tags) * 51 + 4
     assert not still_open
-    # An answer needs a study to join, so only a request whose study cannot be read goes without.
-    assert not home.database.run("SELECT 1 FROM asks WHERE answer IS NULL AND patient_id NOT IN ('', 'NEXT')")
+    # An answer needs a study to join, so only a request whose study cannot be read goes without. It counts as failed.
+    unanswered = """SELECT reason FROM asks JOIN instances USING (version)
+                    WHERE answer IS NULL AND asks.patient_id != 'NEXT' AND (instances.study_uid != '' OR NOT failed)"""
+    assert home.database.column(unanswered) == []
     assert answered > asked / 2
     for answer in pacs.stored:
         assert len(set(re.findall(r"\d{12}", encoded(answer).decode("latin-1"))).intersection(tags)) <= 1

@@ -145,7 +145,7 @@ class Ordeal:
         self.send()
         wait_until(lambda: state()[0].count(), PATIENCE)
         with self.home.store.transaction("regions", write=True) as transaction:
-            transaction.update_state(recipe=transaction.state.index_config | {"outdated": "yes"})
+            transaction.update_state(index_config=transaction.state.index_config | {"outdated": "yes"})
         jobs.schedule(self.home.database, jobs.TrainKind("regions"))
         if moment == "training":
             lock = self.home.store.folder / "regions.training"

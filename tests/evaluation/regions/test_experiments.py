@@ -10,7 +10,11 @@ from tests.support.node import likecase
 
 def test_the_command_splits_a_table_by_patient_and_writes_every_table(tmp_path):
     done = likecase(None, "evaluate", "regions", regions_table(tmp_path, range(20)), "--out", tmp_path / "out")
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["regions.html", "regions.json"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "calibrations.json",
+        "regions.html",
+        "regions.json",
+    ]
     figures = json.loads((tmp_path / "out/regions.json").read_text())
     assert figures["library"] + figures["queries"] == 60
     assert figures["methods"].keys() >= {"Chance", "NMI", "BoW", "VocTree", "VocTree+AdaptWeight", "Default (fused)"}
