@@ -12,12 +12,12 @@ from likecase.text.breast.pathology import with_pathology
 from likecase.text.breast.teaching import BOTH, Teaching, Vocabulary
 from likecase.text.parsing.assertion import State
 from likecase.text.parsing.retractions import with_retractions
-from likecase.text.parsing.statements import statements
+from likecase.text.parsing.statements import Statement, statements
 from likecase.text.reading import Reader
 from likecase.text.records import Breast, Reason, ReportContent, Subject
 from likecase.text.structure import findings
 from likecase.text.structure.biopsies import BiopsyReader
-from likecase.text.structure.context import contexts
+from likecase.text.structure.context import Context, contexts
 from likecase.text.structure.observations import Observation
 from likecase.text.structure.observer import Observer
 from likecase.text.structure.subject import SAMPLING, Organs, read_subject
@@ -72,7 +72,7 @@ def read_content(reader: Reader, text: str, about: Sequence[Code] = ()) -> Repor
             (number, replace(one, pathology="", reason=Reason.CORRECTED) if number <= corrected.addendum else one)
             for number, one in biopsies
         ]
-    if reason := _why_no_mammogram(subject, parse.known, any("mammography" in one.modalities for one in context)):
+    if reason := _why_no_mammogram(subject, parse.known, _has_mammogram(sentences, context, subject)):
         breasts = dict.fromkeys(BOTH, Breast(reason=reason))
     elif not corrected:
         teaching = Teaching(sentences, groups, given, rules.vocabulary, terminology)
@@ -82,6 +82,14 @@ def read_content(reader: Reader, text: str, about: Sequence[Code] = ()) -> Repor
     disputes = (one for one in sentences if one.places("discordant", up_to=State.AFFIRMED))
     discordance = next((one.span for one in disputes if one.has(*SAMPLING, "result")), None)
     return ReportContent(subject, records, results, breasts, discordance)
+
+
+def _has_mammogram(text: Sequence[Statement], context: Sequence[Context], subject: Subject) -> bool:
+    """Tells whether a mammogram is reported. Under another modality's title it needs a heading of its own."""
+    if subject.modalities and "mammography" not in subject.modalities:
+        headings = (one for one in text if len(one.terms) <= 2 or ":" in one.names[:4])
+        return any("mammography" in one.names[:3] and "mammography" in one.modalities.values() for one in headings)
+    return any("mammography" in one.modalities for one in context)
 
 
 def _why_no_mammogram(subject: Subject, known: bool, has_mammogram: bool) -> Reason | None:

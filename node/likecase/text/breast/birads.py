@@ -156,4 +156,4 @@ def _is_earlier(statement: Statement, place: int) -> bool:
         start = next((at for at, term in enumerate(terms) if term.kind not in ("number", "mark")), 0)
     end = min(end, item_around(terms, place)[1], next((at for at in range(place, end) if terms[at].cue == "("), end))
     dated = any(start <= at < end and not statement.near(at, 2, 1) & {"edition", "ACR"} for at, _ in statement.years())
-    return dated or "prior" in statement.names[start:end]
+    return dated or not {"prior", "ago"}.isdisjoint(statement.names[start:end])

@@ -37,9 +37,23 @@ _FORWARD = {
 }
 _BACKWARD = {"denied": State.DENIED, "gone": State.GONE, "denies_around": State.DENIED, "gone_around": State.GONE}
 _OWN_ITEM = {"normal": State.DENIED, "doubted": State.DOUBTED, "supposed": State.GENERAL}
-_SCOPED = {*_FORWARD, *_BACKWARD, *_OWN_ITEM, "denies_next", "earlier", "hedges", "prefers", "or", "?", ":"}
+_SCOPED = {
+    *_FORWARD,
+    *_BACKWARD,
+    *_OWN_ITEM,
+    "denies_next",
+    "earlier",
+    "hedges",
+    "prefers",
+    "aside_heading",
+    "or",
+    "?",
+    ":",
+}
 _DATES = {"ago", *map(str, range(1900, 2100))}
 _SCOPED_NAMES = {"protocol", "history", "no change", "artifact", *_DATES}
+_NOT_HEDGES = ("history", "comparison", "prior")
+"""Within a sentence, other headings of the history ("clinical suspicion") hedge the diagnoses after them."""
 _LABEL_TERMS = 10
 _NEAR = 4
 _DESCRIBING = ("spiculated", "calcification", "cavitation", "ground-glass opacity")
@@ -85,7 +99,7 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
             yield State.PAST, place + 1, place + 2
     elif terms[place].name in _DATES:
         yield from ((State.PAST, at, at + 1) for at in scopes.dated(terms, place))
-    elif cue in ("hedges", "prefers"):
+    elif cue in ("hedges", "prefers") or (cue == "aside_heading" and terms[place].name not in _NOT_HEDGES):
         yield from ((State.DOUBTED, at, at + 1) for at in scopes.hedged(terms, place))
     elif terms[place].name == "protocol":  # "ILD protocol"
         yield State.GENERAL, max(place - 2, item_start(terms, place)), min(place + 2, len(terms))

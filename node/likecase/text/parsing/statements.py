@@ -93,7 +93,7 @@ class Statement:
         is_dated = self.names[place + 1 : place + 2] == ["preposition"] and any(
             at == place + 2 for at, _ in self.years()
         )
-        return compares or is_dated
+        return compares or is_dated or "ago" in self.near(place, 0, 4)
 
     def is_advised(self, place: int) -> bool:
         """Tells whether an exam or a biopsy is only recommended or possible."""
