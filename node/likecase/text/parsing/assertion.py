@@ -102,7 +102,7 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
     elif cue in ("hedges", "prefers") or (cue == "aside_heading" and terms[place].name not in _NOT_HEDGES):
         yield from ((State.DOUBTED, at, at + 1) for at in scopes.hedged(terms, place))
     elif terms[place].name == "protocol":  # "ILD protocol"
-        yield State.GENERAL, max(place - 2, item_start(terms, place)), min(place + 2, len(terms))
+        yield State.GENERAL, max(place - 2, item_around(terms, place)[0]), min(place + 2, len(terms))
     elif terms[place].name == "history":  # as a word in a sentence, and not a heading
         yield State.PAST, place, item_around(terms, place)[1]
     elif terms[place].name == "no change":  # "sin cambios fibróticos"
@@ -127,8 +127,14 @@ def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         return
     if place == len(terms) - 1 or (terms[place + 1].cue == "," and terms[place - 1].cue != ","):
         yield _FORWARD[cue], item_start(terms, place), place
+    elif cue == "doubts" and not any(term.clinical for term in rest) and (weighed := _diagnoses_before(terms, place)):
+        yield from ((State.DOUBTED, at, at + 1) for at in weighed)  # "Metastases would be improbable here."
     elif rest and (_is_said_of_subject(terms, place, rest) or (cue == "doubts" and rest[0].name == "comparison")):
         yield State.DOUBTED, item_start(terms, place), place
+
+
+def _diagnoses_before(terms: Sequence[Term], place: int) -> list[int]:
+    return [at for at in range(item_around(terms, place)[0], place) if terms[at].kind == "diagnosis"]
 
 
 def _is_said_of_subject(terms: Sequence[Term], place: int, rest: Sequence[Term]) -> bool:

@@ -44,6 +44,11 @@ def _by_pronoun(body: Sequence[Clause], terminology: Terminology) -> Iterator[tu
             continue
         if _answers_no(clause, body[number - 1]):
             yield from ((number - 1, index, State.DENIED) for index in range(len(body[number - 1].mentions)))
+        if not clause.addendum and _SIDES.isdisjoint(term.name for term in clause.terms):  # "That nodule has gone."
+            gone = {name for name, state, _ in clause.mentions if state == State.GONE and name in terminology.clinical}
+            for index, mention in enumerate(body[number - 1].mentions if gone else ()):
+                if mention.name in gone and not any(term.name == "new" for term in body[number - 1].terms):
+                    yield number - 1, index, State.GONE
         verb = next((at for at, term in enumerate(clause.terms[:_SUBJECT_TERMS]) if term.cue in _TAKEN_BACK), None)
         if verb is None or clause.states[verb] < State.GONE or clause.heading:
             continue

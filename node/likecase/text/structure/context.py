@@ -134,6 +134,12 @@ def seen_by(statement: Statement, place: int, context: Context) -> frozenset[Mod
         if any(statement.terms[at].cue == "and" for at in range(min(before), last)) and min(before) >= start:
             found.update(named[at] for at in before)
     for at in after:
+        if (
+            named[at] == "mammography"
+            and not denied
+            and any(t.cue in NEGATIONS for t in statement.terms[at : min(at + 3, end)])
+        ):
+            return frozenset(found or usual) - MAMMOGRAPHY  # "which the mammogram does not show"
         is_linked = not _LINKS.isdisjoint(names[place:at])
         if not before and (is_linked or "composition" in names[start:at]):
             found |= usual
