@@ -17,7 +17,9 @@ def _titled_sides(text: Sequence[Statement]) -> str:
         if statement.section not in ("body", "technique") or statement.addendum:
             continue
         exams = [at for at, modality in statement.modalities.items() if modality == "mammography"]
-        is_title = statement.section == "technique" or not any(term.clinical for term in statement.terms)
+        is_title = statement.section == "technique" or not any(
+            term.clinical for term in statement.terms[: statement.clause_at(exams[0])[1] if exams else None]
+        )
         if exams and is_title:
             groups = side_groups(statement)
             items = [item_around(statement.terms, at) for at in exams]

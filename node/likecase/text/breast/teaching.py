@@ -78,7 +78,9 @@ class Teaching:
         if assessment and value == 1:
             return self._negative(side, assessment)
         taught = self._mass(side, value) or Breast(reason=_why_not_negative(assessment))
-        if taught.teaches and any(one.value == 1 for one in self._latest(side)):
+        last = assessment.statement.addendum if assessment else 0
+        negative = (one for one in self._assessments if one.value == 1 and one.statement.addendum >= last)
+        if taught.teaches and any(side in (one.sides or side) for one in negative):
             taught = Breast(reason=Reason.CONTRADICTION, sentence=taught.sentence)
         if not assessment:
             return taught

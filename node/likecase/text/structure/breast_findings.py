@@ -65,6 +65,8 @@ def _is_referred_to(statement: Statement, place: int) -> bool:
     """Tells a mass that is only spoken of, as in "spot views of the mass", from one that is said to be seen."""
     if statement.places("stable", "persistent", "enlarged", "new", up_to=State.AFFIRMED):
         return False
+    if any(at < place for at, _ in statement.years()):
+        return True
     terms = statement.terms
     lead = place
     while lead and (
