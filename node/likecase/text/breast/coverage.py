@@ -23,6 +23,7 @@ def _titled_sides(text: Sequence[Statement]) -> str:
         if exams and is_title:
             groups = side_groups(statement)
             items = [item_around(statement.terms, at) for at in exams]
+            items = [(a, min(b, statement.clause_at(at)[1])) for (a, b), at in zip(items, exams, strict=True)]
             beside = [named for at, named in groups.items() if any(start <= at < end for start, end in items)]
             sides.update(*(beside or list(groups.values())[:1]))
         elif not is_title:

@@ -109,8 +109,8 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         if any(term.clinical or term.name in ("probable", "compatible") for term in terms[place + 1 : place + 2]):
             yield State.DENIED, place, scopes.forward_end(terms, place)
     elif terms[place].name == "artifact":  # "The nodule is explained by a nipple shadow."
-        said = [at for at in range(item_start(terms, place), place) if terms[at].cue in NEGATIONS | {"verb"}]
-        if len(said) == 1 and terms[said[0]].cue == "verb":
+        said = [at for at in range(item_start(terms, place), place) if _is_predicate(terms[at])]
+        if len(said) == 1 and terms[said[0]].cue not in NEGATIONS:
             yield State.DOUBTED, item_start(terms, said[0]), said[0]
     elif cue == ":":
         yield from _field(terms, place)
@@ -131,6 +131,10 @@ def _predicate(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         yield from ((State.DOUBTED, at, at + 1) for at in weighed)  # "Metastases would be improbable here."
     elif rest and (_is_said_of_subject(terms, place, rest) or (cue == "doubts" and rest[0].name == "comparison")):
         yield State.DOUBTED, item_start(terms, place), place
+
+
+def _is_predicate(term: Term) -> bool:
+    return term.cue in NEGATIONS or term.cue == "verb" or term.name == "compatible"
 
 
 def _diagnoses_before(terms: Sequence[Term], place: int) -> list[int]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from likecase.text.lexicon import Term
 from likecase.text.parsing.assertion import State
 from likecase.text.parsing.clauses import NEGATIONS, VERBS, item_around
 from likecase.text.parsing.parser import Clause
@@ -66,18 +67,24 @@ def _by_pronoun(body: Sequence[Clause], terminology: Terminology) -> Iterator[tu
 
 
 def _contradicted(body: Sequence[Clause]) -> Iterator[tuple[int, int, State]]:
-    """Finds a finding that is named in passing, with no place or size, and flatly denied further on."""
+    """Finds a diagnosis, or a finding with no place or size, that is flatly denied further on."""
     denied: set[str] = set()
     for number in reversed(range(len(body))):
         clause = body[number]
         for index, (name, state, place) in enumerate(clause.mentions if denied else ()):
             if name in denied and not state:
                 item = clause.terms[slice(*item_around(clause.terms, place))]
-                if not any(term.kind in ("anatomy", "number", "intensifier") for term in item):
+                is_described = any(term.kind in ("anatomy", "number", "intensifier") for term in item)
+                if not is_described or clause.terms[place].kind == "diagnosis":
                     yield number, index, State.DOUBTED
         is_flat = State.DENIED in clause.states and not clause.addendum
-        if is_flat and all(term.kind in _PLAIN and term.name != "elsewhere" for term in clause.terms):
+        if is_flat and all(_is_plain(term) for term in clause.terms):
             denied.update(name for name, state, _ in clause.mentions if state == State.DENIED)
+
+
+def _is_plain(term: Term) -> bool:
+    """Tells a word that does not narrow a denial."""
+    return term.name != "elsewhere" and (term.kind in _PLAIN or term.name == "acute")
 
 
 def _runners_up(body: Sequence[Clause]) -> Iterator[tuple[int, int, State]]:

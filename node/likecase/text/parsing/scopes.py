@@ -9,16 +9,18 @@ _STOPS = {*JOINS, ")", ":", "with", "pseudo", "verb", "opens"}
 
 
 def dated(terms: Sequence[Term], date: int) -> list[int]:
-    """Finds the diagnoses of "tuberculosis in 2010", but not of "sarcoidosis, unchanged since 2010"."""
+    """Finds what "in 2010" or "two years ago" dates: diagnoses, and findings of no stated place or size."""
     start = item_start(terms, date)
-    if any(term.name in ("comparison", "stable", "prior") or term.cue == "pseudo" for term in terms[start:date]):
+    item = terms[start:date]
+    if any(term.name in ("comparison", "stable", "prior") or term.cue == "pseudo" for term in item):
         return []
-    is_bare = not any(term.kind == "number" for term in [*terms[max(date - 3, 0) : date], *terms[date + 1 : date + 2]])
-    return (
-        [at for at in range(start, date) if terms[at].kind == "diagnosis"]
-        if is_bare or terms[date].name == "ago"
-        else []
-    )
+    around = [*terms[max(date - 3, 0) : date], *terms[date + 1 : date + 2]]
+    if terms[date].name != "ago" and any(term.kind == "number" for term in around):
+        return []  # A full date is more often this exam's.
+    is_described = any(term.kind == "anatomy" or term.name in ("mm", "cm") for term in item)
+    return [
+        at for at in range(start, date) if terms[at].kind == "diagnosis" or (terms[at].clinical and not is_described)
+    ]
 
 
 def hedged(terms: Sequence[Term], place: int) -> list[int]:

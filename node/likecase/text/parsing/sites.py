@@ -58,7 +58,7 @@ class Sites:
         results = self._sited[name]
         if (
             terms[head].kind == "diagnosis"
-            and [t.kind for t in terms[max(head - 1, 0) : head + 2]].count("diagnosis") > 1
+            and [t.kind for t in terms[max(head - 3, 0) : head + 2]].count("diagnosis") > 1
         ):
             return [name]  # "Infectious bronchiolitis" is no pneumonia.
         if (nearest := self._nearest(terms, head, results)) is None:
