@@ -43,7 +43,8 @@ def is_result_of(statement: Statement, place: int, sampled: Sequence[int]) -> bo
             return True
         between = statement.terms[at + 1 : place]
         if at < place and (
-            not between or any(t.cue in (":", "verb", "(") or t.name in ("result", "compatible") for t in between)
+            not between
+            or any(t.cue in (":", "verb", "(") or t.name in ("result", "compatible", "observed") for t in between)
         ):
             return True
         if at < place and statement.names[at] == "histology":
