@@ -46,7 +46,9 @@ def score_votes(
     if len(patients) * (FOLDS - 1) // FOLDS < MIN_PATIENTS:
         return None
     terms = list(dict.fromkeys(term for hers in patients for exam in hers for term in exam.terms))
-    raw, calibrated, given = defaultdict(list), defaultdict(list), defaultdict[str, int](int)
+    raw: dict[str, list[Trial]] = defaultdict(list)
+    calibrated: dict[str, list[Trial]] = defaultdict(list)
+    given: dict[str, int] = defaultdict(int)
     for fold in range(FOLDS):
         progress(fold, FOLDS)
         library, queries = split(patients, fold)

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 
 from likecase.cases import Region, Vote
 from likecase.evaluation.intervals import Interval, Rows, bootstrap
+from likecase.search import calibration
 
 Values = NDArray[np.float64]
 DEPTH = 20
@@ -104,8 +104,7 @@ def _precision(outcome: QueryResult, k: int) -> float:
 
 def auc(is_mass: NDArray[np.bool_], votes: Values) -> float:
     """The area under the ROC curve, by the Mann-Whitney statistic. An abstention counts as a vote of 0.5."""
-    ranks = rankdata(np.nan_to_num(votes, nan=0.5))
-    return (mean(ranks[is_mass]) - mean(ranks[~is_mass])) / len(ranks) + 0.5
+    return calibration.auc(is_mass, np.nan_to_num(votes, nan=0.5))
 
 
 def reliability(is_mass: NDArray[np.bool_], votes: Values) -> tuple[Values, Values, Values]:

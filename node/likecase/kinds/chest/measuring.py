@@ -37,7 +37,8 @@ Fit = Callable[[Sequence[ReportedExam]], Space]
 def exam_trials(patients: Patients, fit: Fit, unseen: Collection[str], progress: Progress) -> dict[str, list[Trial]]:
     """The trials of each term but those that the descriptor cannot see."""
     affirmed = dict.fromkeys(term for hers in patients for exam in hers for term in exam.terms)
-    terms, trials = [term for term in affirmed if term not in unseen], defaultdict(list)
+    terms = [term for term in affirmed if term not in unseen]
+    trials: dict[str, list[Trial]] = defaultdict(list)
     for fold in range(FOLDS):
         for term, more in fold_trials(*split(patients, fold), fit, terms, progress).items():
             trials[term] += more
