@@ -44,7 +44,7 @@ def schema(home):
     return sorted(re.sub(r'--.*|[\s"]', "", statement) for statement in statements)
 
 
-@pytest.mark.parametrize("version", [int(path.name[7:-7]) for path in Path(__file__).parent.glob("format-*.tar.xz")])
+@pytest.mark.parametrize("version", range(1, library_migrations.FORMAT_VERSION + 1))
 def test_a_home_of_each_format_is_opened_verified_retrained_and_searched(tmp_path, version):
     home = quiet_home(unpacked(tmp_path, version))
     assert schema(home) == schema(quiet_home(tmp_path / "new"))

@@ -1,0 +1,51 @@
+"""What every part of Likecase talks about: cases, the evidence for them, and answers."""
+
+from likecase.cases.answers import Answer, Comparison, Match, Precedent, Result, Tally, Vote
+from likecase.cases.case import Case, Exam, Ground, Region
+from likecase.cases.common import Box, Certainty, Label, Pathology, Patient, Side
+from likecase.cases.evidence import (
+    Biopsy,
+    Code,
+    Drawing,
+    DrawnShape,
+    Evaluation,
+    Instance,
+    Merge,
+    Origin,
+    Plane,
+    Report,
+)
+from likecase.cases.pixels import Image, Picture, Volume
+
+__all__ = [
+    "Answer",
+    "Biopsy",
+    "Box",
+    "Case",
+    "Certainty",
+    "Code",
+    "Comparison",
+    "Drawing",
+    "DrawnShape",
+    "Evaluation",
+    "Exam",
+    "Ground",
+    "Image",
+    "Instance",
+    "Label",
+    "Match",
+    "Merge",
+    "Origin",
+    "Pathology",
+    "Patient",
+    "Picture",
+    "Plane",
+    "Precedent",
+    "Region",
+    "Report",
+    "Result",
+    "Side",
+    "Tally",
+    "Volume",
+    "Vote",
+]
