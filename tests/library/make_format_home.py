@@ -5,10 +5,11 @@ Run it once for each format version, before that is released, and keep the earli
 
 import tarfile
 import tempfile
+from itertools import islice
 from pathlib import Path
 
 from likecase.cases import Merge, Patient
-from likecase.demo import objects, phantoms
+from likecase.demo import objects, phantoms, scenario
 from likecase.library.migrations import FORMAT_VERSION
 from likecase.operations.backup import back_up
 from likecase.pipeline import retention
@@ -20,7 +21,7 @@ FINDINGS = list(phantoms.REPORTED)[:2]
 
 
 def fill(home):
-    """Six regions and two exams, trained; a merge; an undelivered answer; and a lesson that is still in the inbox."""
+    """Six regions, two exams and a nodule, trained; a merge; an undelivered answer; and objects still in the inbox."""
     studies = [study(f"P{seed}") for seed in range(5)]
     for seed, hers in enumerate(studies[:3]):
         image, mass = drawn(hers, seed)
@@ -29,6 +30,7 @@ def fill(home):
     for hers, finding in zip(studies[3:], FINDINGS, strict=True):
         volume, text = phantoms.chest(0, finding)
         teach(home, *objects.ct_series(hers, volume), objects.report(hers, text))
+    teach(home, *next(islice(scenario.phantom_studies(), scenario.MAMMOGRAMS + scenario.CHESTS, None)))
     identities.merge(home.database, Merge(Patient("P0"), Patient("MERGED")))
     work(home)
     for index in home.engine.indexes.values():
