@@ -22,6 +22,7 @@ FINDINGS = list(phantoms.REPORTED)[:2]
 
 def fill(home):
     """Six regions, two exams and a nodule, trained; a merge; an undelivered answer; and objects still in the inbox."""
+    home.clock.advance(-3600)  # Each step below lets minutes pass, and no wait may end in the future.
     studies = [study(f"P{seed}") for seed in range(5)]
     for seed, hers in enumerate(studies[:3]):
         image, mass = drawn(hers, seed)
