@@ -67,7 +67,8 @@ def test_a_home_of_each_format_is_opened_verified_retrained_and_searched(tmp_pat
     assert (len(cases(home)), home.status.pending()) == (7, 0)
     assert patients_shown(home, "regions", ask(home, *drawn(study("P0"), 4))) == {"P1", "P2", "WAITING"}
     series = objects.ct_series(study("NEW"), phantoms.chest(1)[0])
-    assert patients_shown(home, "exams", ask(home, *series)) == {"P3", "P4"}
+    # The slice that the nodule was drawn on is an exam too.
+    assert patients_shown(home, "exams", ask(home, *series)) == {"P3", "P4", *["PHANTOM-N0"] * (version > 1)}
 
 
 def newer_store(path):
