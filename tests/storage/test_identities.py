@@ -8,7 +8,7 @@ import pytest
 from likecase.cases import Biopsy, Merge, Patient
 from likecase.demo import objects
 from likecase.operations.importing import import_biopsies
-from likecase.storage import identities
+from likecase.storage import biopsies, identities
 from tests.faults.rig import drawn
 from tests.support.node import admit, ask, cases, eraser, files_holding, list_text, receive, records, study, teach, work
 
@@ -113,3 +113,14 @@ def test_a_report_without_an_issuer_joins_the_namesake_whose_accession_number_it
     report = objects.report(replace(namesakes[1], patient=Patient("0042")), "A mass in the left breast.")
     teach(home, report)
     assert {case.patient: bool(case.report) for case in cases(home)} == {NORTH: False, SOUTH: True}
+
+
+@pytest.mark.parametrize(
+    ("priors", "merged"),
+    [(("benign", "biopsy"), "benign"), (("benign", "without biopsy"), "benign"), (("malignant", "biopsy"), "")],
+)
+def test_a_merge_keeps_a_result_that_both_ids_agree_on(home, priors, merged):
+    biopsies.put(home.database, Biopsy(Patient("NEW"), "L", "benign", "20240201"))
+    biopsies.put(home.database, Biopsy(Patient("OLD"), "L", priors[0], "20240201", priors[1]))
+    identities.merge(home.database, Merge(Patient("OLD"), Patient("NEW")))
+    assert biopsies.of_patients(home.database, ["OLD", "NEW"]) == [Biopsy(Patient("NEW"), "L", merged, "20240201")]

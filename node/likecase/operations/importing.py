@@ -154,11 +154,7 @@ def import_biopsies(
         elif isinstance(row, Biopsy):
             patient = identities.current(learner.database, row.patient)
             results.setdefault((patient, row.laterality, row.date), []).append(replace(row, patient=patient))
-    for same_day in results.values():
-        biopsy = min(same_day, key=lambda one: one.certainty != "biopsy")
-        # Two results for one breast and day are two lesions, and nothing says which is the drawn one.
-        if len({one.pathology for one in same_day}) > 1:
-            biopsy = replace(biopsy, pathology="")
+    for biopsy in map(biopsies.combined, results.values()):
         earlier = biopsies.put(learner.database, biopsy)
         outcome.unchanged += earlier == biopsy
         outcome.added += earlier is None

@@ -1,6 +1,6 @@
 """The biopsy results that were imported from tables."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from sqlite3 import Row
 
@@ -47,11 +47,18 @@ def _biopsy(row: Row) -> Biopsy:
     return Biopsy(patient, row["laterality"], row["pathology"], row["date"], row["certainty"])
 
 
+def combined(same_day: Sequence[Biopsy]) -> Biopsy:
+    """One result for several of one patient, side and date: the surest, and unknown if they differ."""
+    surest = min(same_day, key=lambda one: one.certainty != "biopsy")
+    # Two results for one breast and day are two lesions, and nothing says which is the drawn one.
+    return replace(surest, pathology="") if len({one.pathology for one in same_day}) > 1 else surest
+
+
 def reassign(database: Database, prior: Patient, surviving: Patient) -> None:
     """Give one patient's results to another. Two that differ for one side and date leave the result unknown."""
     with database.transaction():
         for biopsy in of_patients(database, [prior.id]):
             moved = replace(biopsy, patient=surviving)
-            if biopsy.patient == prior and put(database, moved) not in (None, biopsy.pathology):
-                put(database, replace(moved, pathology=""))
+            if biopsy.patient == prior and (earlier := put(database, moved)):
+                put(database, combined([earlier, moved]))
         database.run("DELETE FROM biopsies WHERE patient_id = ? AND issuer = ?", prior.id, prior.issuer)
