@@ -41,7 +41,7 @@ class NoduleWording(Wording):
         commonest = (max(values, key=stated.__getitem__) for values in TRAITS.values())
         if shared := [f"{stated[value]} {value}" for value in commonest if 2 * stated[value] > len(best)]:
             lines.append(f"Traits shared by the {len(best)} most similar: {', '.join(shared)}")
-        proved = Counter(match.pathology for match in best)
+        proved = Counter(map(_proved, best))
         outcome = "none has a biopsy result"
         if proved[""] < len(best):
             outcome = f"{proved['malignant']} proved malignant and {proved['benign']} benign by biopsy"
@@ -63,10 +63,15 @@ class NoduleWording(Wording):
         return [NamedVote("SUSPICIONVOTE", "Suspicion vote", tally.vote)] if tally else []
 
     def title(self, match: Match) -> str:
-        return f"{match.rank}. {sentence(f'proved {match.pathology}' if match.pathology else match.label or '')}"
+        return f"{match.rank}. {sentence(f'proved {match.pathology}' if _proved(match) else match.label or '')}"
 
     def subtitle(self, match: Match) -> str:
         return ", ".join(filter(None, [size(match.size_mm), *match.traits]))
 
     def emphasis(self, match: Match) -> int:
         return 2 if match.pathology == "malignant" else int(match.label == "rated suspicious" and not match.pathology)
+
+
+def _proved(match: Match) -> str:
+    """A nodule's pathology if a biopsy gave it. Staff may also call one benign without a biopsy."""
+    return match.pathology if match.certainty == "biopsy" else ""
