@@ -7,6 +7,7 @@ from likecase.demo import objects, phantoms
 from likecase.errors import LikecaseError
 from likecase.kinds.mammography import extraction
 from likecase.library.store import Store
+from likecase.operations import cases as correcting
 from likecase.operations.backup import back_up
 from likecase.operations.importing import import_biopsies
 from likecase.pipeline.erasure import Eraser
@@ -217,3 +218,12 @@ def test_a_drawing_without_her_issuer_stays_out_with_the_rest_of_her_new_study(h
     for one in (image, drawing)[::order]:
         teach(home, one)
     assert (home.status.summary()["instances"], list(home.layout.instances.iterdir())) == (0, [])
+
+
+def test_a_correction_that_an_erasure_overtakes_is_not_kept(home, monkeypatch):
+    teach(home, *labelled(study("ZEBEDEE")))
+    (record,) = home.store.cases_of("ZEBEDEE")
+    monkeypatch.setattr(correcting, "has_pathology", lambda _: eraser(home).erase_patient(Patient("ZEBEDEE"), "tester"))
+    with pytest.raises(LikecaseError, match="removed"):
+        correcting.correct(home.learner(), home.audit, record.reference, "", "tester", "benign")
+    assert files_holding(home, "ZEBEDEE") == []

@@ -52,7 +52,9 @@ def correct(
         raise LikecaseError("only a lesion has a pathology, and this case is none")
     if pathology and pathology not in PATHOLOGIES:
         raise LikecaseError(f"the pathology is one of: {', '.join(PATHOLOGIES)}")
+    # `forget` clears the corrections after it has erased the cases, so one of us sees the other's work.
     with database.transaction():
+        _require(learner.engine.store, reference)
         earlier = corrections.of_case(database, kind.name, case.id) or Correction("", "", "", "")
         kept_label = earlier.label if label == "" else label
         corrections.put(
