@@ -7,6 +7,7 @@ from datetime import date
 
 from likecase.cases import Biopsy, Ground, Pathology, Patient
 from likecase.kinds.reports import StudyReport
+from likecase.storage.digests import digest
 from likecase.text.locations import may_be_of
 from likecase.text.records import BiopsyResult, Breast, Organ, Reason, ReportContent, Span
 
@@ -33,7 +34,8 @@ class KnownBiopsy:
     @property
     def key(self) -> str:
         """What tells it from her other results, for as long as it is not corrected."""
-        return f"{self.claim} {self.ground.uid or self.day}"
+        # A decision keeps this key, and may outlast the erasure of the report's study.
+        return f"{self.claim} {digest(self.ground.uid) if self.ground.uid else self.day}"
 
 
 def from_table(biopsy: Biopsy) -> KnownBiopsy:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from likecase.cases import Instance, Patient
-from likecase.storage import exclusions, identities, instances, retired_cases
+from likecase.storage import doubts, exclusions, identities, instances, retired_cases
 from likecase.storage.database import Database
 from likecase.storage.exclusions import Name
 from likecase.storage.instances import StoredInstance
@@ -25,7 +25,7 @@ class Scope:
     """How staff named the patient or study."""
     further_names: Sequence[Name]
     is_known: bool
-    """Whether the database knows of her at all, if only by a merge, a biopsy or a withdrawn case."""
+    """Whether the database knows of her at all, if only by a merge, a biopsy, a withdrawn case or a decision."""
 
     @property
     def names(self) -> list[Name]:
@@ -70,9 +70,9 @@ def study_scope(database: Database, study_uid: str) -> Scope:
     """A study, of whichever patients have objects in it."""
     objects = instances.of_study(database, study_uid)
     numbers = {(one.instance.patient, one.instance.accession) for one in objects if one.instance.accession}
-    owners = {one.instance.patient for one in objects} | {
-        one.patient for one in retired_cases.of_study(database, study_uid)
-    }
+    owners = {one.instance.patient for one in objects}
+    owners |= {one.patient for one in retired_cases.of_study(database, study_uid)}
+    owners |= {one.doubt.patient for one in doubts.of_study(database, study_uid)}
 
     def names_it(instance: Instance) -> bool:
         accessions = (instance.report.accession, *instance.report.other_accessions) if instance.report else ()

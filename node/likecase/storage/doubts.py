@@ -106,6 +106,11 @@ def of_patients(database: Database, patient_ids: Iterable[str]) -> list[StoredDo
     return [one for patient_id in patient_ids for one in _select(database, "patient_id = ? ORDER BY id", patient_id)]
 
 
+def of_study(database: Database, study_uid: str) -> list[StoredDoubt]:
+    """The open and the decided doubts in a study, of any patient."""
+    return _select(database, "study_uid = ?", study_uid)
+
+
 def waiting(database: Database, after: int = 0, most: int = -1) -> list[StoredDoubt]:
     """The open doubts with an ID above `after`, oldest first."""
     return _select(database, f"{_OPEN} AND id > ? ORDER BY id LIMIT ?", after, most)

@@ -88,6 +88,7 @@ def issuers(database: Database, patient_id: str) -> set[str]:
     sql = """SELECT issuer FROM instances WHERE patient_id = ?1 UNION SELECT issuer FROM biopsies WHERE patient_id = ?1
              UNION SELECT issuer FROM answers WHERE patient_id = ?1
              UNION SELECT issuer FROM retired_cases WHERE patient_id = ?1
+             UNION SELECT issuer FROM doubts WHERE patient_id = ?1
              UNION SELECT issuer FROM merges WHERE patient_id = ?1
              UNION SELECT prior_issuer FROM merges WHERE prior_id = ?1"""
     return set(database.column(sql, patient_id))

@@ -79,6 +79,29 @@ def test_doubts_and_decisions_are_erased_with_the_patient(home, decided):
     assert [one.doubt.patient.id for one in queue(home)] == ["B"]
 
 
+@pytest.mark.parametrize("by_study", [False, True])
+def test_a_decision_is_erased_when_retention_has_left_nothing_else_of_her(home, by_study):
+    visit = doubtful(home, "ZEBEDEE")
+    answer(home, queue(home)[0].id, False)
+    expire(home)
+    if by_study:
+        assert eraser(home).erase_study(visit.study.uid, "tester").found
+    else:
+        assert eraser(home).erase_patient(Patient("ZEBEDEE"), "tester").found
+    assert files_holding(home, "ZEBEDEE", visit.study.uid, visit.image.SOPInstanceUID) == []
+
+
+def test_a_decision_on_a_biopsy_keeps_nothing_of_its_erased_study(home):
+    visit, later = Visit(), Visit("20240201")
+    report = later.report("Pathology report. Breast mass, core biopsy: invasive ductal carcinoma.")
+    teach(home, visit.image, visit.drawing("mass"), report)
+    answer(home, queue(home)[0].id, True)
+    assert [mass.pathology for mass in masses(home)] == ["malignant"]
+    eraser(home).erase_study(later.study.uid, "tester")
+    assert [mass.pathology for mass in masses(home)] == [""]
+    assert files_holding(home, later.study.uid, report.SOPInstanceUID) == []
+
+
 def test_each_report_and_drawing_counts_once_under_what_became_of_it(home):
     visit, undrawn = Visit(), Visit("20200101", patient="B")
     first = visit.report("Left breast: BI-RADS 0.")
