@@ -88,4 +88,4 @@ class NoduleSchema(CaseSchema[Nodule]):
         return (case.label,) if case.label else ()
 
     def outcomes(self, case: Nodule) -> Sequence[str]:
-        return (case.pathology,) if case.pathology else ()
+        return (case.pathology,) if case.pathology and case.certainty == "biopsy" else ()
