@@ -11,6 +11,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the fault tests and the real library at full size")
+
+
+@pytest.fixture
+def long(request):
+    return request.config.getoption("--long", False)
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public images and reports, which is not part of the project."""

@@ -119,8 +119,8 @@ def test_what_failed_in_an_outage_comes_when_the_node_is_heard_from_even_after_o
     with routing(program, tmp_path, port) as pacs:
         await_failures(pacs, tmp_path, 4 * len(before + unstable))
         with noting(port) as (_, routed):
-            announce(pacs)
-            wait_until(lambda: not queued(tmp_path), 120)
+            # As the node does each minute: a job that began before it was up may fail after the first query.
+            wait_until(lambda: (announce(pacs), not queued(tmp_path))[1], 120)
     assert set(routed) == routes(before + unstable)
     assert sum(title == "LIKECASE_ASK" for title, _ in routed) == len(before + unstable)
 

@@ -12,6 +12,7 @@ from likecase.pipeline.home import Home
 from likecase.storage.digests import digest
 from tests.support.hospital import answer_in, audit_log, tell, tell_result
 from tests.support.node import (
+    AdjustableClock,
     ask,
     await_idle,
     cases,
@@ -139,7 +140,7 @@ def test_a_backup_taken_while_the_node_learns_restores_to_the_same_answers(site,
         likecase(site.home.path, "backup", tmp_path / "backup")
         more.result()
     likecase(tmp_path / "restored", "restore", tmp_path / "backup")
-    restored = Home(tmp_path / "restored")
+    restored = Home(tmp_path / "restored", clock=AdjustableClock())
     work(restored)
     await_idle(site.home)
 

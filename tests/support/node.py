@@ -68,6 +68,7 @@ def make_home(path, pacs_port=None, *, peers=None, **sections):
 
 def start(home):
     """Starts `likecase serve` in a process group of its own. Its log is serve.log, beside the home."""
+    home.clock.offset = 0  # The node has the system's clock.
     with log_of(home).open("ab") as log:
         process = subprocess.Popen([*COMMAND, "--home", home.path, "serve"], stdout=log, stderr=log, process_group=0)
     wait_until(lambda: process.poll() is not None or is_listening(home.settings.node.port), 120)

@@ -1,5 +1,6 @@
 """The main job, on real mammograms and between DCMTK's programs."""
 
+import csv
 import random
 import re
 
@@ -32,8 +33,22 @@ def accuracy(answers, rows):
     return (right[is_mass].mean() + right[~is_mass].mean()) / 2
 
 
-def test_a_library_of_real_regions_answers_storescu_and_the_command_line(data, program, tmp_path):
-    queries = read_regions(data / "mammo/queries.csv", labelled=True)
+def part_of(table, every, folder):
+    """A copy of a table with every so many of its patients, and its rows."""
+    with table.open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    patients = set(sorted({row["patient"] for row in rows})[::every])
+    with (copy := folder / table.name).open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(row | {"image": table.parent / row["image"]} for row in rows if row["patient"] in patients)
+    return copy, read_regions(copy, labelled=True)
+
+
+def test_a_library_of_real_regions_answers_storescu_and_the_command_line(data, program, tmp_path, long):
+    library, stored = part_of(data / "mammo/library.csv", 1 if long else 5, tmp_path)
+    asked, queries = part_of(data / "mammo/queries.csv", 1 if long else 4, tmp_path)
+    share = sum(one.label == "mass" for one in stored) / len(stored)
     row = next(row for row in queries if row.label == "mass")
     image = objects.mammogram(study(row.patient.id), read_picture(row.image, row.spacing), row.laterality, row.view)
     digital = dcmread(data / "dicom/mg/ge-presentation-jpeg-lossless.dcm")
@@ -41,7 +56,7 @@ def test_a_library_of_real_regions_answers_storescu_and_the_command_line(data, p
 
     with storescp(program, tmp_path / "pacs") as port:
         home = make_home(tmp_path / "home", port)
-        assert "4630 added" in likecase(home.path, "import", "regions", data / "mammo/library.csv").stdout
+        assert f"{len(stored)} added" in likecase(home.path, "import", "regions", library).stdout
         likecase(home.path, "train")
         with served(home):
             for files in (request, ["-xs", digital.filename]):
@@ -54,15 +69,13 @@ def test_a_library_of_real_regions_answers_storescu_and_the_command_line(data, p
         "Secondary Capture Image Storage"
     ]
     assert re.search(
-        r"Mass vote \d+%: \w+ of the 20 most similar cases .*, against 22% of the library", list_text(answer)
+        rf"Mass vote \d+%: \w+ of the 20 most similar cases .*, against {share:.0%} of the library", list_text(answer)
     )
     assert any(one.StudyInstanceUID == digital.StudyInstanceUID for one in returned.values())
     assert not any(validation_errors(program, path) for path in returned)
 
-    for method, floor in (("tree", 0.77), ("fused", 0.85)):
-        answers = json_lines(
-            likecase(home.path, "ask", "regions", data / "mammo/queries.csv", "--json", "--method", method)
-        )
+    for method, floor in (("tree", 0.77 if long else 0.7), ("fused", 0.85)):
+        answers = json_lines(likecase(home.path, "ask", "regions", asked, "--json", "--method", method))
         assert accuracy(answers, queries) >= floor
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from likecase.cli.context import counting
-from likecase.cli.node import stop_signal
+from likecase.cli.node import StopSignal
 from likecase.cli.output import say, warn
 from likecase.errors import LikecaseError
 
@@ -69,7 +69,7 @@ def _keep_running(home: "Home") -> None:
     from likecase.console.accounts import Accounts
     from likecase.console.process import serving_console
 
-    stopped, password = stop_signal(), secrets.token_hex(8)
+    stopped, password = StopSignal(), secrets.token_hex(8)
     Accounts(home.database).add("demo", "admin", password)
     with serving_console(home) as address:
         if not address:

@@ -4,7 +4,7 @@ import json
 import logging
 import signal
 import socket
-import threading
+import time
 from typing import Annotated, Any
 
 import typer
@@ -65,22 +65,29 @@ def check(context: typer.Context) -> None:
 
 def serve(context: typer.Context) -> None:
     """Run the node and its console. Stop it with Ctrl-C or SIGTERM."""
-    stopped = stop_signal()
+    stopped = StopSignal()
     from likecase.console.process import serving_console
     from likecase.pipeline.node import serving
 
     logs.configure(logging.INFO)
     home = open_home(context)
-    with serving(home, stopped.is_set), serving_console(home):
+    with serving(home, lambda: stopped.has_come), serving_console(home):
         stopped.wait()
     logging.getLogger("likecase").info("Stopped")
 
 
-def stop_signal() -> threading.Event:
-    stopped = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopped.set())
-    return stopped
+class StopSignal:
+    """Catches Ctrl-C and SIGTERM from the moment it is made."""
+
+    def __init__(self) -> None:
+        self.has_come = False
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: setattr(self, "has_come", True))
+
+    def wait(self) -> None:
+        # Not an Event: a signal that reaches another thread, or comes just before the wait, would never end that.
+        while not self.has_come:
+            time.sleep(0.1)
 
 
 def status(context: typer.Context, as_json: AsJson = False) -> None:

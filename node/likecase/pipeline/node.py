@@ -151,6 +151,8 @@ def restart_quiet_periods(database: Database, quiet_seconds: float) -> None:
     with database.transaction():
         requests.restart_waits(database)
         jobs.restart_waits(database, "learn", quiet_seconds)
+        for kind in ("train", "erase"):  # The clock may have been set back meanwhile.
+            jobs.restart_waits(database, kind, 0)
 
 
 class _Loops:
