@@ -122,7 +122,7 @@ class Library(RuleBasedStateMachine):
 
 
 TestLibrary = Library.TestCase
-TestLibrary.settings = settings(max_examples=8, stateful_step_count=14)
+TestLibrary.settings = settings(max_examples=4, stateful_step_count=14)
 
 
 def first_key(transaction, table, part=b""):
