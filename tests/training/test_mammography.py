@@ -37,7 +37,7 @@ def test_targets_follow_the_mass_through_turns_and_shifts(images):
 
 
 def test_the_command_writes_networks_that_can_replace_the_shipped_ones(tmp_path):
-    pytest.importorskip("torch")
+    pytest.importorskip("torch").manual_seed(0)
     from safetensors.torch import save_file
 
     from likecase.training.models import Trunk

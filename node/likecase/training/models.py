@@ -63,11 +63,15 @@ class Trunk(nn.Module):
 
     def start_from_proposer(self, exported: Path) -> None:
         """Loads the trunk of a proposer's ONNX file, in which the blocks' `gamma`s have lost their names."""
+        graph = onnx.load(exported).graph
         weights = {
-            tensor.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(tensor))
-            for tensor in onnx.load(exported).graph.initializer
+            one.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(one)) for one in graph.initializer
         }
-        gammas = (values.flatten() for name, values in weights.items() if name.startswith("onnx::Mul"))
+        for node in graph.node:  # The exporter stores equal tensors once.
+            if node.op_type == "Identity" and node.input[0] in weights:
+                weights[node.output[0]] = weights[node.input[0]]
+        factors = (name for node in graph.node if node.op_type == "Mul" for name in node.input)
+        gammas = (weights[name].flatten() for name in factors if name.startswith("onnx::Mul") and name in weights)
         self.load_state_dict(
             {name: next(gammas) if name.endswith("gamma") else weights[f"trunk.{name}"] for name in self.state_dict()}
         )
