@@ -182,6 +182,7 @@ function OnStoredInstance(instance, tags)
   local path = '/instances/' .. instance
   local stored, study = get(path), is_drawing(tags) and get(path .. '/study')
   if study and has_wanted_images(study) then
+    set_queued('learn ' .. path, true) -- Orthanc may stop while the question's job is being made.
     send('ask ' .. path)
     send('learn ' .. path)
   end
