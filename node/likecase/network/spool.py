@@ -15,6 +15,7 @@ from likecase.settings import Limits
 HEAD_BYTES = 4096
 """Enough for a DICOM file's meta information, or an HL7 message's MSH segment."""
 _BYTES_BETWEEN_ROOM_CHECKS = 32 << 20
+_BYTES_BETWEEN_WRITEBACKS = 2 << 20
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class PartialFile:
         self.size = 0
         """The bytes offered so far, those after a failure included."""
         self._spool, self._limits, self._max_bytes = spool, limits, max_bytes
-        self._room = 0
+        self._room = self._written_back = 0
         self._path: Path | None = None
         try:
             handle, name = tempfile.mkstemp(suffix=".part", dir=spool.scratch)
@@ -74,8 +75,16 @@ class PartialFile:
                     raise OSError(0, "the disk is nearly full")
                 self._room = self.size + _BYTES_BETWEEN_ROOM_CHECKS
             self._file.write(chunk)
+            if self.size - self._written_back > _BYTES_BETWEEN_WRITEBACKS:
+                self._start_writeback()
         except OSError as error:
             self._fail(error)
+
+    def _start_writeback(self) -> None:
+        """Have the disk work while the rest arrives, so that the sync finds little left to do."""
+        # For pages that are still dirty, Linux takes this advice only as a reason to start writing them.
+        os.posix_fadvise(self._file.fileno(), self._written_back, 0, os.POSIX_FADV_DONTNEED)
+        self._written_back = self.size
 
     def finish(self) -> Path | None:
         """Ends the writing. Returns the complete file's path, or None if it has failed."""

@@ -1,9 +1,11 @@
 """Where received objects lie, synced and unread, until the intake admits them. A file's name says how it came."""
 
 import hashlib
+import math
 import os
 import re
 import shutil
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,8 @@ from likecase.storage.digests import digest
 from likecase.storage.disk import move_synced
 
 _NAME = re.compile(r"\d{20}-[0-9a-f]{32}-(ask|learn)-([0-7][0-9a-f])*\.(dcm|hl7)")
+_LIBRARY_CHECK_SECONDS = 0.1
+"""How long a library with room is taken to keep it. Asking for each object would slow a stream of slices."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +57,17 @@ class Inbox:
         self.scratch = scratch
         self.on_arrival: Callable[[Origin], None] = lambda origin: None
         self._library_has_room = library_has_room
+        self._library_roomy_until = -math.inf
         self._clock = clock or Clock()
         self._reserve_bytes = reserve_bytes
 
     def has_room(self, size: int = 0) -> bool:
         """Whether the disk and the library can take `size` more bytes and still keep their reserve."""
-        return shutil.disk_usage(self.folder).free - size > self._reserve_bytes and self._library_has_room()
+        if time.monotonic() > self._library_roomy_until:
+            if not self._library_has_room():
+                return False
+            self._library_roomy_until = time.monotonic() + _LIBRARY_CHECK_SECONDS
+        return shutil.disk_usage(self.folder).free - size > self._reserve_bytes
 
     def keep(self, partial: Path, uid: str, origin: Origin, suffix: str = ".dcm") -> None:
         """Move a complete file into the inbox. It is on the disk when this returns."""

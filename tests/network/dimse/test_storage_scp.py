@@ -270,7 +270,7 @@ def test_our_own_bug_is_logged_without_its_text_and_not_blamed_on_the_peer(port,
 
     spool.keep = fail
     if place == "negotiation":
-        monkeypatch.setattr("likecase.network.dimse.storage_scp.supported_contexts", fail)
+        monkeypatch.setattr("likecase.network.dimse.storage_scp.chosen_syntax", fail)
     with associated(port) as wire:
         if place == "storing":
             wire.begin()

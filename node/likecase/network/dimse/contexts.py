@@ -1,9 +1,9 @@
 """Which SOP classes and transfer syntaxes the node takes."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from functools import lru_cache
 
 from pydicom import uid
-from pynetdicom.presentation import PresentationContext, build_context
 from pynetdicom.service_class import NonPatientObjectStorageServiceClass as NonPatientServiceClass
 from pynetdicom.service_class import ServiceClass, StorageServiceClass, VerificationServiceClass
 from pynetdicom.sop_class import uid_to_service_class
@@ -30,17 +30,13 @@ DECODED_CLASSES = (
 _SERVED = (VerificationServiceClass, StorageServiceClass, NonPatientServiceClass, ServiceClass)
 
 
-def supported_contexts(proposed: Iterable[PresentationContext]) -> list[PresentationContext]:
-    """The node's side of the negotiation, made for one proposal because private classes cannot be listed ahead."""
-    offers: dict[uid.UID, dict[str, None]] = {}
-    for context in proposed:
-        if context.abstract_syntax:
-            offers.setdefault(context.abstract_syntax, {}).update(dict.fromkeys(context.transfer_syntax))
-    supported = []
-    for sop_class, offered in offers.items():
-        if uid_to_service_class(sop_class) in _SERVED:
-            syntaxes: list[str] = [syntax for syntax in DECODABLE if syntax in offered]
-            if sop_class not in DECODED_CLASSES:
-                syntaxes += [syntax for syntax in offered if syntax not in DECODABLE]
-            supported.append(build_context(sop_class, syntaxes or [uid.ImplicitVRLittleEndian]))
-    return supported
+@lru_cache(maxsize=1024)
+def is_served(sop_class: str) -> bool:
+    """Whether the node takes a SOP class: verification, and all that can be stored."""
+    return uid_to_service_class(sop_class) in _SERVED
+
+
+def chosen_syntax(sop_class: str, offered: Sequence[str]) -> str | None:
+    """The transfer syntax that the node prefers among those offered for a class, or None if it takes none."""
+    usable = [syntax for syntax in DECODABLE if syntax in offered]
+    return next(iter(usable if usable or sop_class in DECODED_CLASSES else offered), None)

@@ -9,7 +9,7 @@ from pynetdicom import evt
 
 from likecase.cases import Origin
 from likecase.logs import log_unforeseen
-from likecase.network.dimse.contexts import supported_contexts
+from likecase.network.dimse.contexts import chosen_syntax, is_served
 from likecase.network.dimse.statuses import Rejection
 from likecase.network.dimse.upper_layer.association import SocketAssociation
 from likecase.network.dimse.upper_layer.store_provider import StoreTarget
@@ -62,7 +62,7 @@ class StorageScp(Listener):
     def _negotiate(self, association: SocketAssociation, address: str) -> None:
         """Admits or rejects the caller. It is offered no context until the last line, so a failure lets nobody in."""
         request = association.requestor.primitive
-        assert request
+        assert request and association.dul.negotiation
         calling, called = request.calling_ae_title.strip(), request.called_ae_title.strip()
         if refusal := self._admit(association, calling, called, address):
             rejection, reason = refusal
@@ -72,7 +72,7 @@ class StorageScp(Listener):
             return
         origin = Origin(calling, asks=called == self.settings.node.ask_ae_title)
         association.dimse.target = StoreTarget(self._spool, origin, self.refusals)
-        association.acceptor.supported_contexts = supported_contexts(request.presentation_context_definition_list)
+        association.dul.negotiation.decide(is_served, chosen_syntax)
 
     def _admit(
         self, association: SocketAssociation, calling: str, called: str, address: str

@@ -11,15 +11,17 @@ from typing import Any
 from pynetdicom.association import Association
 from pynetdicom.dul import DULServiceProvider
 from pynetdicom.fsm import InvalidEventError
-from pynetdicom.pdu import P_DATA_TF
+from pynetdicom.pdu import A_ASSOCIATE_AC, P_DATA_TF
 
 from likecase.logs import log_unforeseen
+from likecase.network.dimse.upper_layer.negotiation import Negotiation
 from likecase.network.dimse.upper_layer.protocol import (
     CLOSING,
     ESTABLISHED,
     IDLE,
     INVALID_PDU,
     MAX_PDU_BYTES,
+    PDU_HEADER,
     RELEASE_REQUESTED,
     ProtocolError,
     decoding,
@@ -28,8 +30,8 @@ from likecase.network.dimse.upper_layer.store_provider import StoreProvider
 from likecase.network.dimse.upper_layer.transport import BufferedSocket
 from likecase.network.listener import POLL_SECONDS
 
-_HEADER = struct.Struct(">BxL")  # PS3.8 9.3: type and length
-_P_DATA_TF = 0x04
+_A_ASSOCIATE_RQ, _P_DATA_TF = 0x01, 0x04
+_FRAGMENT_HEADER = struct.Struct(">LB")  # PS3.8 9.3.5.1: length and context ID
 
 
 class DulProvider(DULServiceProvider):
@@ -40,6 +42,8 @@ class DulProvider(DULServiceProvider):
     def __init__(self, assoc: Association, dimse: StoreProvider, stopping: threading.Event) -> None:
         super().__init__(assoc)
         self._dimse, self._stopping = dimse, stopping
+        self.negotiation: Negotiation | None = None
+        """The contexts that the caller has proposed."""
         self.daemon = True
         self._run_loop_delay = 0
         self._wake_reader, self._wake_writer = socket.socketpair()
@@ -92,7 +96,11 @@ class DulProvider(DULServiceProvider):
         return super().idle_timer_expired() or (self._stopping.is_set() and not self._dimse.busy)
 
     def _send(self, pdu: Any) -> None:
-        super()._send(pdu)
+        if isinstance(pdu, A_ASSOCIATE_AC) and self.negotiation:
+            self.assoc._accepted_cx = self.negotiation.accepted
+            self.socket.send(self.negotiation.answered(pdu.encode()))
+        else:
+            super()._send(pdu)
         self._idle_timer.restart()
 
     def _process_recv_primitive(self) -> bool:
@@ -141,7 +149,7 @@ class DulProvider(DULServiceProvider):
             self.event_queue.put(INVALID_PDU)
 
     def _read_pdu(self) -> None:
-        kind, length = _HEADER.unpack(self.socket.take(_HEADER.size))
+        kind, length = PDU_HEADER.unpack(self.socket.take(PDU_HEADER.size))
         if not 1 <= kind <= 7 or length > MAX_PDU_BYTES:
             raise ProtocolError("a PDU of unknown type, or too long")
         body = self.socket.take(length)
@@ -150,10 +158,21 @@ class DulProvider(DULServiceProvider):
             with decoding("a PDU"):
                 fragments = list(P_DATA_TF._generate_items(body))  # type: ignore[arg-type]
             for context_id, fragment in fragments:
-                self._dimse.receive_fragment(context_id, fragment)
+                if response := self._dimse.receive_fragment(context_id, fragment):
+                    self._send_fragment(context_id, response)
         else:
             with decoding("a PDU"):
-                pdu, event = self._decode_pdu(bytearray(_HEADER.pack(kind, length)) + body)
+                content = bytes(body)
+                if kind == _A_ASSOCIATE_RQ and not self.negotiation:
+                    self.negotiation = Negotiation(content)
+                    content = self.negotiation.rest
+                pdu, event = self._decode_pdu(bytearray(PDU_HEADER.pack(kind, len(content)) + content))
                 pdu.to_primitive()  # Some values are checked only here, and the state machine does it unguarded.
             self._recv_pdu.put(pdu)
             self.event_queue.put(event)
+
+    def _send_fragment(self, context_id: int, fragment: bytes) -> None:
+        """Action DT-1, without the turn through the queues for which the sender would wait."""
+        body = _FRAGMENT_HEADER.pack(len(fragment) + 1, context_id) + fragment
+        self.socket.send(PDU_HEADER.pack(_P_DATA_TF, len(body)) + body)
+        self._idle_timer.restart()

@@ -1,8 +1,11 @@
 """The terms of PS3.8 that the upper layer's parts share."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+PDU_HEADER = struct.Struct(">BxL")
+"""A PDU's type and length (PS3.8 9.3)."""
 ANNOUNCED_PDU_BYTES = 1 << 18
 """The length that peers are asked to keep to."""
 MAX_PDU_BYTES = 1 << 19

@@ -135,8 +135,11 @@ class StoreProvider(DIMSEServiceProvider):
                 if not block or self._closed or self.dul.idle_timer_expired():
                     return None, None
 
-    def receive_fragment(self, context_id: int, fragment: bytes) -> None:
-        """Takes one fragment of a message. Raises ProtocolError if it is out of place."""
+    def receive_fragment(self, context_id: int, fragment: bytes) -> bytes | None:
+        """Takes one fragment of a message, and returns the response if it ends a C-STORE.
+
+        Raises ProtocolError if it is out of place.
+        """
         if not fragment:
             raise ProtocolError("an empty fragment")
         if store := self._store:
@@ -144,23 +147,24 @@ class StoreProvider(DIMSEServiceProvider):
                 raise ProtocolError("an interrupted data set")
             if store.file:
                 store.file.write(fragment[1:])
-            if fragment[0] & _LAST:
-                self._respond(store)
-            return
+            return self._respond(store) if fragment[0] & _LAST else None
         self._message_bytes += len(fragment)
         if self._message_bytes > MAX_MESSAGE_BYTES or context_id not in self.assoc._accepted_cx:
             raise ProtocolError("a message that is too long, or outside the accepted contexts")
         if not fragment[0] & _COMMAND:
             self._pass_on(context_id, bytes(fragment))
-            return
+            return None
         self._command += fragment[1:]
         if fragment[0] & _LAST:
             command, self._command = bytes(self._command), bytearray()
             self._receive_command(context_id, command)
+        return None
 
     def _pass_on(self, context_id: int, fragment: bytes) -> None:
+        primitive = P_DATA()
+        primitive.presentation_data_value_list.append((context_id, fragment))
         with decoding("a message"):
-            self.receive_primitive(_p_data(context_id, fragment))
+            self.receive_primitive(primitive)
         if self.message is None:
             self._message_bytes = 0
 
@@ -184,7 +188,7 @@ class StoreProvider(DIMSEServiceProvider):
         if file:
             file.write(file_header(sop_class, uid, self.assoc._accepted_cx[context_id].transfer_syntax[0]))
 
-    def _respond(self, store: _Store) -> None:
+    def _respond(self, store: _Store) -> bytes:
         assert self.target
         origin = self.target.origin
         if store.file:
@@ -198,12 +202,5 @@ class StoreProvider(DIMSEServiceProvider):
         if failure:
             self.failure = failure
             self.target.refusals.report(f"Refused an object from {origin.peer}: {failure}.")
-        response = store_response(store.sop_class, store.uid, store.message_id, status, failure)
-        self.dul.send_pdu(_p_data(store.context_id, bytes([_COMMAND | _LAST]) + response))
         self._store = None
-
-
-def _p_data(context_id: int, fragment: bytes) -> P_DATA:
-    primitive = P_DATA()
-    primitive.presentation_data_value_list.append((context_id, fragment))
-    return primitive
+        return bytes([_COMMAND | _LAST]) + store_response(store.sop_class, store.uid, store.message_id, status, failure)
