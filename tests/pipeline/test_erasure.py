@@ -162,6 +162,7 @@ def test_she_is_not_learnt_again_until_staff_allow_it_though_she_may_be_asked_ab
     identities.merge(home.database, Merge(Patient("ZQ-4711"), Patient("LATER")))
     image, drawing = labelled(secret_study(), 1)
     teach(home, image, drawing, *labelled(study("LATER"), 2))
+    work(home, kinds=["erase"])
     assert import_biopsies(home.learner(), [Biopsy(Patient("ZQ-4711"), "L", "benign")]).erased == 1
     assert cases(home) == files_holding(home, *SECRETS, "LATER") == []
 
@@ -174,6 +175,29 @@ def test_she_is_not_learnt_again_until_staff_allow_it_though_she_may_be_asked_ab
     likecase(home.path, "allow", "--patient", "ZQ-4711")
     teach(home, image, drawing, *labelled(study("LATER"), 2))
     assert len(cases(home)) == 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_later_merge_extends_an_erasure_to_her_other_id(home, order):
+    teach(home, *labelled(secret_study()), *labelled(study("HER-OTHER"), 1), *labelled(study("STRANGER"), 2))
+    eraser(home).erase_patient(Patient("ZQ-4711"), "tester")
+    identities.merge(home.database, Merge(*[Patient("ZQ-4711"), Patient("HER-OTHER")][::order]))
+    work(home, kinds=["erase"])
+    assert [case.patient.id for case in cases(home)] == ["STRANGER"]
+    assert files_holding(home, *SECRETS, "HER-OTHER") == []
+
+    likecase(home.path, "allow", "--patient", "ZQ-4711")
+    teach(home, *labelled(study("HER-OTHER"), 1))
+    assert len(cases(home)) == 2
+
+
+def test_a_merge_of_her_id_under_another_issuer_deletes_nothing(home):
+    teach(home, *labelled(study("0042", "NORTH")), *labelled(study("7", "SOUTH"), 1), *labelled(study("8", "SOUTH"), 2))
+    eraser(home).erase_patient(Patient("0042"), "tester")
+    for prior, surviving in (("0042", "7"), ("0042", "7"), ("7", "8")):
+        identities.merge(home.database, Merge(Patient(prior, "SOUTH"), Patient(surviving, "SOUTH")))
+        work(home, kinds=["erase"])
+    assert sorted(case.patient.id for case in cases(home)) == ["7", "8"]
 
 
 def test_an_erased_study_stays_out_and_her_others_do_not(home):

@@ -29,7 +29,7 @@ from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.digests import study_tag
 from likecase.storage.disk import remove
-from likecase.storage.jobs import FinishErasure, LearnPatient
+from likecase.storage.jobs import FinishErasure, Job, LearnPatient
 from likecase.storage.table import ErasedCase, ErasedInstance, ErasedPatient, ErasedPatientId, ErasedStudy, Removal
 
 
@@ -91,22 +91,24 @@ class Eraser:
             self.admit_inbox()
             with database.transaction():
                 scope = find_scope()
-                records = [record for one in scope.job.patient_ids for record in self.engine.store.cases_of(one)]
-                references = [r.reference for r in records if covers(scope.job, r.case.patient, r.case.study_uid)]
-                if scope.objects or references or scope.is_known:
-                    self._begin(scope)
-                    studies = sorted({study_tag(one.instance.study_uid) for one in scope.objects})
-                    self.audit("erased", who, studies=studies, objects=scope.object_count, cases=references)
+                references = self._begin(scope, who)
                 found = bool(exclusions.erasures(database, scope.given_names))
             # What was acknowledged meanwhile is dropped by the intake, now that she is excluded.
             self.admit_inbox()
             self._finish()
         return Erased(scope.object_count, len(references), found)
 
-    def _begin(self, scope: Scope) -> None:
-        """Delete the objects, so that a job in flight finds its evidence changed and stores nothing."""
+    def _begin(self, scope: Scope, who: str, erasure: str = "") -> list[str]:
+        """Delete the objects and queue the rest, as a new erasure or within an earlier one. Returns the cases to go.
+
+        A job in flight then finds its evidence changed, and stores nothing.
+        """
         database = self.database
-        exclusions.add(database, scope.names)
+        records = [record for one in scope.job.patient_ids for record in self.engine.store.cases_of(one)]
+        references = [r.reference for r in records if covers(scope.job, r.case.patient, r.case.study_uid)]
+        if not (scope.objects or references or scope.is_known):
+            return []
+        exclusions.add(database, scope.names, erasure)
         schema.remove_rows(
             database,
             *(ErasedInstance(one.version, one.key, one.instance.uid, one.instance.patient.id) for one in scope.objects),
@@ -116,10 +118,26 @@ class Eraser:
         for patient_id in scope.job.patient_ids:
             requests.wake(database, patient_id)
         jobs.schedule(database, scope.job)
+        studies = sorted({study_tag(one.instance.study_uid) for one in scope.objects})
+        self.audit("erased", who, studies=studies, objects=scope.object_count, cases=references)
+        return references
+
+    def _begin_merged(self) -> None:
+        """Begin the erasure of each ID that was merged with an erased one, unless she has been allowed since."""
+        database = self.database
+        with database.transaction():
+            for job in jobs.of_kind(database, "erase"):
+                if isinstance(job.subject, FinishErasure) and (patient := job.subject.merged):
+                    names = [exclusions.patient_name(patient)]
+                    if erasures := exclusions.erasures(database, names):
+                        self._begin(patient_scope(database, [patient], names), "merge", min(erasures))
+                    jobs.settle(database, job, None)
+                    jobs.schedule(database, FinishErasure())  # Even if nothing was held, the job itself has named her.
 
     def _finish(self) -> None:
         database = self.database
-        if not (unfinished := jobs.of_kind(database, "erase")):
+        self._begin_merged()
+        if not (unfinished := self._begun()):
             return
         for job in unfinished:
             assert isinstance(job.subject, FinishErasure)
@@ -133,8 +151,13 @@ class Eraser:
                 index.train(progress_of(self.heartbeat))
         self.engine.store.scrub()
         database.scrub()
-        for job in jobs.of_kind(database, "erase"):
+        for job in self._begun():
             jobs.settle(database, job, None)
+
+    def _begun(self) -> list[Job]:
+        """The erasures under way. The intake may queue another at any time, which has yet to begin."""
+        queued = jobs.of_kind(self.database, "erase")
+        return [job for job in queued if isinstance(job.subject, FinishErasure) and not job.subject.merged]
 
     def _erase_cases(self, job: FinishErasure) -> None:
         database, patient_ids = self.database, job.patient_ids

@@ -35,6 +35,11 @@ def any_issuer_name(patient_id: str) -> Name:
     return "patient ID", patient_id
 
 
+def possibly_name(patient: Patient) -> Name:
+    """An identity that was merged with an erased ID under another issuer, or under none. It may be someone else's."""
+    return "possibly", patient.id, patient.issuer
+
+
 def study_name(study_uid: str) -> Name:
     return "study", study_uid
 
@@ -49,7 +54,7 @@ def accession_name(patient: Patient, accession: str) -> Name:
 
 
 def names_of_patient(patient: Patient) -> list[Name]:
-    return [patient_name(patient), any_issuer_name(patient.id)]
+    return [patient_name(patient), any_issuer_name(patient.id), possibly_name(patient)]
 
 
 def names_of(instance: Instance) -> list[Name]:

@@ -8,6 +8,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from likecase.cases import Merge, Patient
 from likecase.storage import biopsies, exclusions, instances, jobs, requests
@@ -114,14 +115,11 @@ def distinct_patients(patients: Iterable[Patient]) -> list[set[Patient]]:
 def merge(database: Database, event: Merge) -> None:
     """Give the prior patient's records to the surviving one. Learning then does the same for her cases.
 
-    If either was erased, both are excluded from learning instead, since a record of the merge would name her.
+    If either was erased, the erasure extends to the other instead.
     """
     prior, surviving = event.prior, event.surviving
     with database.transaction():
-        names = [*exclusions.names_of_patient(prior), *exclusions.names_of_patient(surviving)]
-        if erasures := exclusions.erasures(database, names):
-            exclusions.add(database, map(exclusions.patient_name, (prior, surviving)), min(erasures))
-            log.warning("A merge names an erased patient. What is held under her other ID stays until it is erased too")
+        if _extend_erasure(database, prior, surviving):
             return
         if current(database, surviving) == prior:  # An earlier merge the other way round.
             database.run("DELETE FROM merges WHERE prior_id = ? AND prior_issuer = ?", surviving.id, surviving.issuer)
@@ -143,6 +141,19 @@ def merge(database: Database, event: Merge) -> None:
             issuer=surviving.issuer,
         )
         _follow_up(database, prior, surviving)
+
+
+def _extend_erasure(database: Database, *merged: Patient) -> bool:
+    """Returns whether one of two merged identities is excluded, having then excluded the other as well."""
+    exact = {one: exclusions.erasures(database, [exclusions.patient_name(one)]) for one in merged}
+    if erasures := set().union(*exact.values()):
+        for other in (one for one in merged if not exact[one]):
+            exclusions.add(database, [exclusions.patient_name(other)], min(erasures))
+            jobs.schedule(database, jobs.FinishErasure(merged=other))
+    elif erasures := exclusions.erasures(database, chain(*map(exclusions.names_of_patient, merged))):
+        exclusions.add(database, map(exclusions.possibly_name, merged), min(erasures))
+        log.warning("A merge names an erased ID under another issuer. Both IDs are excluded, and nothing is deleted")
+    return bool(erasures)
 
 
 def complete(database: Database, study_uid: str, accession: str) -> None:

@@ -89,6 +89,8 @@ class FinishErasure:
     patients: tuple[Patient, ...] = ()
     studies: tuple[tuple[Patient, str], ...] = ()
     """Each with its patient, since another's study may bear the same UID."""
+    merged: Patient | None = None
+    """Another ID of an erased patient, which a merge has revealed. Its erasure is still to begin."""
 
     @property
     def patient_ids(self) -> set[str]:
