@@ -4,7 +4,7 @@ import ipaddress
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -14,6 +14,7 @@ from pydantic import (
     SecretStr,
     ValidationError,
     ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -36,6 +37,8 @@ Port = Annotated[int, Field(ge=1, le=65535)]
 Count = Annotated[int, Field(ge=1)]
 Duration = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 File = Annotated[Path, AfterValidator(_beside_settings)]
+AnswerObject = Literal["list", "overlay", "presentation-state", "cad", "montage"]
+USUAL_OBJECTS: tuple[AnswerObject, ...] = ("list", "overlay", "montage")
 RegionMethod = Literal["fused", "encoder", "tree"]
 
 
@@ -76,6 +79,7 @@ class Peer(Section):
     issuer: str = ""
     character_set: str = ""
     answers_to: tuple[AETitle, ...] = ()
+    objects: tuple[AnswerObject, ...] = USUAL_OBJECTS
     fetch: Literal["move", "get", "dicomweb", "none"] = "move"
     catch_up: bool = True
     dicomweb_url: str = ""
@@ -85,6 +89,16 @@ class Peer(Section):
     @property
     def reachable(self) -> bool:
         return bool(self.port or self.dicomweb_url)
+
+    @field_validator("objects", mode="before")
+    @classmethod
+    def _objects_are_known(cls, given: object) -> object:
+        known = get_args(AnswerObject)
+        if not (isinstance(given, list | tuple) and given):
+            raise ValueError(f'give a list such as ["list", "montage"], with at least one of {", ".join(known)}')
+        if unknown := [name for name in given if name not in known]:
+            raise ValueError(f"{unknown[0]!r} is not an object that Likecase writes: choose from {', '.join(known)}")
+        return tuple(dict.fromkeys(given))
 
     @model_validator(mode="after")
     def _dicomweb_has_an_address(self) -> Self:
@@ -209,6 +223,11 @@ class Settings(Section):
         for peer in self.peers:
             if peer.tls and not self.tls:
                 raise ValueError(f"peer {peer.ae_title} has tls = true, which needs a [tls] section")
+            first = self.peer(peer.ae_title) or peer
+            if "objects" in peer.model_fields_set and set(peer.objects) != set(first.objects):
+                raise ValueError(
+                    f"peer {peer.ae_title} is listed again with other objects: set them in its first block"
+                )
             for title in peer.answers_to:
                 if not ((target := self.peer(title)) and target.reachable):
                     raise ValueError(f"answers_to of peer {peer.ae_title} names {title}, not a listed peer with a port")

@@ -72,7 +72,8 @@ def announce(pacs):
 
 
 def test_the_rule_routes_what_teaches_and_what_asks_but_no_answer_and_nothing_fetched(program, tmp_path):
-    home = make_home(tmp_path / "home")
+    every_object = ["list", "overlay", "presentation-state", "cad", "montage"]
+    home = make_home(tmp_path / "home", peers=[{"ae_title": "PACS", "host": HOST, "objects": every_object}])
     breast, chest, head = study("BREAST"), study("CHEST"), objects.Study(Patient("HEAD"))
     image, brain = mammogram(breast)[1], ct_slice(head, "HEAD", "Brain")
     window, marked = (objects.header(breast, uid.GrayscaleSoftcopyPresentationStateStorage, "PR") for _ in range(2))
@@ -83,8 +84,8 @@ def test_the_rule_routes_what_teaches_and_what_asks_but_no_answer_and_nothing_fe
     teaches += [objects.report(of, "Unremarkable.") for of in (breast, chest)]
     teaches += [objects.selection(breast, [image], objects.REJECTED_FOR_QUALITY)]
     ignored = [brain, objects.drawing(brain, [BOX]), objects.report(head, "Unremarkable.")]
-    ignored += (answer := ask(home, image, drawing))
-    assert len(answer) == 3
+    ignored += (answer := ask(home, image))
+    assert {one.SeriesNumber for one in answer} == {9001, 9002, 9003, 9004, 9005}
     with noting() as (port, routed), routing(program, tmp_path / "pacs", port) as pacs:
 
         def store_and_settle(datasets):

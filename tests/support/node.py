@@ -182,7 +182,7 @@ def ask(home, *datasets, minutes=2):
 
 
 def is_list(dataset):
-    return dataset.Modality == "SR" and dataset.ConceptNameCodeSequence[0].CodeValue != "126000"
+    return dataset.Modality == "SR" and dataset.ConceptNameCodeSequence[0].CodeValue not in ("126000", "111036")
 
 
 def list_text(answer):

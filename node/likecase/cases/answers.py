@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from likecase.cases.common import Box, Certainty, Pathology
 from likecase.cases.pixels import Picture
@@ -122,6 +123,8 @@ class Answer:
     results: tuple[Result, ...] = ()
     notes: tuple[str, ...] = ()
     generation: int = 0
+    examined: Mapping[str, bool] = field(default_factory=dict)
+    """Where regions were proposed in a whole study: each image's UID, and whether it could be searched."""
 
     @property
     def lesions(self) -> list[list[Result]]:

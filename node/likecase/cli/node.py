@@ -48,6 +48,7 @@ def init(
         say("No peer is listed yet, so nothing can connect: add a [[peers]] block to the settings.")
     elif not settings.peers[0].port:
         say("The PACS has no port, so answers have nowhere to go: add one to its [[peers]] block.")
+    say("A breast workstation may need other objects than the usual three: set `objects` in its [[peers]] block.")
     say(f"Then run `likecase --home {path} check`, and `likecase --home {path} serve`.")
 
 

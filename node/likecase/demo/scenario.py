@@ -11,6 +11,7 @@ from likecase.cases import Patient
 from likecase.demo import nodules, objects, phantoms
 from likecase.dicom.pixels import read_picture
 from likecase.dicom.writing.answers import read_lines
+from likecase.dicom.writing.envelope import role_of
 from likecase.kinds.mammography.rows import RegionRow
 from likecase.tables.rows import BadRow
 
@@ -71,10 +72,7 @@ def save_answer(returned: Sequence[Dataset], folder: Path, name: str) -> list[st
     """Writes the objects, and the montage as a PNG too. Returns the lines of the list."""
     lines = []
     for dataset in returned:
-        if "PixelData" in dataset:
-            part = "montage"
-        else:
-            part = "overlay" if dataset.ConceptNameCodeSequence[0].CodeValue == "126000" else "list"
+        part = role_of(dataset)
         path = folder / f"{name.lower().replace(' ', '-')}-{part}.dcm"
         dataset.save_as(path)
         if part == "montage":

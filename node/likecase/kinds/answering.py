@@ -30,6 +30,8 @@ class SearchRequest:
     notes: list[str] = field(default_factory=list)
     sources: list[StoredInstance] = field(default_factory=list)
     """The images that the results lie on."""
+    examined: dict[str, bool] = field(default_factory=dict)
+    """As in `Answer`."""
     searched: bool = False
     """Whether a search was made. One that found nothing is an answer all the same, and its notes say so."""
 

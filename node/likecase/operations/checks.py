@@ -121,7 +121,7 @@ def _peer(database: Database, settings: Settings, peer: Peer) -> str:
     if peer.reachable:
         if reason := watching.echo(database, settings, peer):
             raise LikecaseError(reason)
-        return "it answers"
+        return f"it answers, and is set to get: {', '.join((settings.peer(peer.ae_title) or peer).objects)}"
     try:
         socket.getaddrinfo(peer.host, None)
     except (OSError, UnicodeError):

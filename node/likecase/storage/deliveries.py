@@ -1,6 +1,6 @@
 """The queue of answers' objects on their way to peers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Literal
 
@@ -79,12 +79,12 @@ def record_progress(database: Database, answer_id: str, peer: str) -> None:
             )
 
 
-def queue(database: Database, answer_id: str, peers: Iterable[str]) -> None:
-    """Queue every object of an answer for these peers, also those that were sent before."""
+def queue(database: Database, answer_id: str, files: Mapping[str, Iterable[str]]) -> None:
+    """Queue these files of an answer for each peer, also those that were sent before."""
     now = database.clock.now()
-    for peer in peers:
-        for path in sorted((database.layout.answers / answer_id).iterdir()):
-            delivery = Delivery(answer=answer_id, file=path.name, peer=peer, since=now, due=now)
+    for peer, names in files.items():
+        for name in names:
+            delivery = Delivery(answer=answer_id, file=name, peer=peer, since=now, due=now)
             database.insert("deliveries", "REPLACE", **asdict(delivery))
 
 

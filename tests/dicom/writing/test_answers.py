@@ -6,44 +6,17 @@ import pytest
 from pydicom import dcmread
 
 from likecase import phrasing, wording
-from likecase.cases import Answer, Box, Comparison, Match, Precedent, Result, Tally, Vote
+from likecase.cases import Answer, Box, Comparison, Match, Result, Tally, Vote
 from likecase.demo import objects, phantoms
 from likecase.dicom.attributes import descendants
 from likecase.dicom.writing import montage
-from likecase.dicom.writing.answers import read_lines, write_answer
+from likecase.dicom.writing.answers import read_lines
 from likecase.errors import UnusableError
-from tests.support.dicom import STUDY, changed, code, content, read, save, small_mammogram, validation_errors
+from tests.support.answers import BOX, MASS, answered, assert_valid, flat, region
+from tests.support.dicom import STUDY, changed, code, content, read, save, small_mammogram
 
-BOX = Box(10, 20, 30, 40)
-MALIGNANCY = Tally("malignancy", 0.07, 3, 0.48, Precedent(61, 5, False), 80)
-VOTE = Vote((Tally("mass", 0.82, 11, 0.22, Precedent(40, 24, False)), Tally("normal", 0.18, 9, 0.78), MALIGNANCY), 20)
-MASS = Match(
-    reference="7KQ2", rank=1, score=0.91, label="mass", pathology="benign", shape="OVAL", margins="ILL_DEFINED"
-)
 EXAM = Match(reference="9XY1", rank=1, score=0.5, findings=("consolidação ≥ 3 cm",), diagnoses=("pneumonia",))
 TYPE_2 = ["PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"]
-
-
-def flat(grey):
-    return np.full((64, 64), grey, np.uint8)
-
-
-def region(image, **changes):
-    matches = (MASS, Match(reference="8AB3", rank=41, score=0.4, label="normal", picture=flat(77)))
-    result = Result(vote=VOTE, matches=matches, picture=flat(99), image_uid=image.SOPInstanceUID, box=BOX)
-    return replace(result, **{"where": "Left CC", **changes})
-
-
-def answered(folder, *sources, answer=None, uid_seed="job", **options):
-    answer = answer or Answer(kind="regions", results=(region(sources[-1]),), generation=7)
-    written = write_answer(
-        answer, phrasing.wordings(), [save(folder, one) for one in sources], uid_seed=uid_seed, **options
-    )
-    return [dcmread(save(folder, one)) for one in written]
-
-
-def assert_valid(program, datasets):
-    assert [validation_errors(program, one.filename) for one in datasets] == [[]] * len(datasets)
 
 
 @pytest.mark.parametrize("sr_class", ["comprehensive", "comprehensive-3d"])
@@ -83,7 +56,7 @@ def test_a_real_mammogram_gets_valid_objects(tmp_path, program, data):
 
 def test_the_list_gives_the_verdict_first(tmp_path):
     listed = answered(tmp_path, small_mammogram())[0]
-    assert read_lines(listed)[:10] == [
+    assert read_lines(listed)[1:11] == [
         "This region:",
         "Verdict: Mass vote 82%: 11 of the 20 most similar cases are masses, against 22% of the library",
         "Record: Of 40 regions here with a vote this high, 24 were masses",
@@ -239,3 +212,13 @@ def test_the_demos_objects_are_valid(tmp_path, program):
         objects.selection(STUDY, [image], objects.REJECTED_FOR_QUALITY),
     ]
     assert_valid(program, [dcmread(save(tmp_path, one)) for one in built])
+
+
+def test_the_list_cannot_pass_for_a_report(tmp_path):
+    listed = answered(tmp_path, small_mammogram())[0]
+    (title,) = listed.ConceptNameCodeSequence
+    assert title.CodingSchemeDesignator == "99LIKECASE"
+    assert all(
+        "not a report" in one.lower() for one in (title.CodeMeaning, listed.SeriesDescription, read_lines(listed)[0])
+    )
+    assert "PreliminaryFlag" not in listed

@@ -14,9 +14,9 @@ LEAST_AXIAL_COSINE = 0.85
 """Between an axial slice's normal and the patient's long axis. A gantry tilts by up to 30 degrees."""
 
 
-def pixel_spacing(header: Dataset) -> Spacing | None:
+def pixel_spacing(header: Dataset, frame: int = 0) -> Spacing | None:
     """Millimetres in the patient along x and y (PS3.3 10.7.1.1)."""
-    stated = _spacing(holder(header, frame_groups(header)[0], "PixelMeasuresSequence"), "PixelSpacing")
+    stated = _spacing(holder(header, groups_of(header, frame), "PixelMeasuresSequence"), "PixelSpacing")
     at_detector = _spacing(header, "ImagerPixelSpacing")
     # A Pixel Spacing that merely repeats the detector's has not been calibrated.
     if at_detector and (not stated or math.dist(stated, at_detector) < 0.002 * math.hypot(*stated)):
@@ -36,6 +36,12 @@ def _magnification(header: Dataset) -> float:
 def frame_groups(header: Dataset) -> list[Dataset]:
     """The functional groups of each frame, or one empty item for an image without any."""
     return items(header, "PerFrameFunctionalGroupsSequence") or [Dataset()]
+
+
+def groups_of(header: Dataset, frame: int) -> Dataset:
+    """The functional groups of one frame, counted from 0, or an empty item if it has none."""
+    groups = frame_groups(header)
+    return groups[frame] if frame < len(groups) else Dataset()
 
 
 def holder(header: Dataset, frame: Dataset, macro: str) -> Dataset:

@@ -18,6 +18,13 @@ def is_for_processing(header: Dataset) -> bool:
     )
 
 
+def is_inverted(header: Dataset) -> bool:
+    """Whether the least value is shown white. The two attributes say the same thing, so together they invert once."""
+    return (
+        text(header, "PhotometricInterpretation") == "MONOCHROME1" or text(header, "PresentationLUTShape") == "INVERSE"
+    )
+
+
 def grey_table(header: Dataset, frames: Frames, codes: Codes) -> NDArray[np.uint8]:
     """The grey level of every code: dense tissue is bright and padding is 0."""
     stored = frames.depth.stored_values()
@@ -27,8 +34,7 @@ def grey_table(header: Dataset, frames: Frames, codes: Codes) -> NDArray[np.uint
     sample = sample[~padding[sample]]
     if not sample.size:
         return np.zeros(len(stored), np.uint8)
-    # The two attributes say the same thing, so together they invert once.
-    inverted = frames.photometric == "MONOCHROME1" or text(header, "PresentationLUTShape") == "INVERSE"
+    inverted = is_inverted(header)
 
     if is_for_processing(header):
         # C.8.11.3.1.2: with a sign of +1, greater values mean more X-rays. Only without one does the display tell.
@@ -71,24 +77,32 @@ def _voi(header: Dataset, x: Levels, sample: Codes, frames: Frames) -> Levels:
 
 def _through_lut(lut: Dataset, x: Levels, frames: Frames) -> tuple[Levels, int] | None:
     """The mapped values and the greatest possible one (C.11.1.1), unless the LUT is absent or malformed."""
+    if (table := read_lut(lut, frames.depth.signed)) is None:
+        return None
+    entries, start, greatest = table
+    return entries[(x - start).clip(0, len(entries) - 1).astype(int)], greatest
+
+
+def read_lut(lut: Dataset, signed: bool) -> tuple[Levels, int, int] | None:
+    """A LUT's entries, the first value mapped and the greatest possible entry, unless it is absent or malformed."""
     descriptor = numbers(lut, "LUTDescriptor")
     if len(descriptor) != 3 or not (data := value(lut, "LUTData")):
         return None
-    count, start, bits = int(descriptor[0]) % 65_536 or 65_536, descriptor[1], min(int(descriptor[2]), 16)
+    count, start, bits = int(descriptor[0]) % 65_536 or 65_536, int(descriptor[1]), min(int(descriptor[2]), 16)
     if isinstance(data, bytes):
-        order = ">" if frames.data.syntax == uid.ExplicitVRBigEndian else "<"
+        order = ">" if lut.original_encoding[1] is False else "<"
         narrow = len(data) < 2 * count and bits == 8
         entries = np.frombuffer(data, "u1" if narrow else f"{order}u2", len(data) // (1 if narrow else 2)).astype(float)
     else:
         entries = np.array(numbers(lut, "LUTData"))
     if len(entries) < count:
         return None
-    if frames.depth.signed and start >= 32_768:
+    if signed and start >= 32_768:
         start -= 65_536
     # Many LUTs declare 16 bits and hold 12, and some the reverse, so the entries themselves set the scale.
     greatest = int(entries[:count].max())
     bits = min(bits, bits_used(greatest)) if 0 < greatest < 2**bits else bits_used(greatest)
-    return entries[(x - start).clip(0, count - 1).astype(int)], 2**bits - 1
+    return entries[:count], start, 2**bits - 1
 
 
 def bits_used(greatest: int) -> int:

@@ -31,17 +31,19 @@ _CONTRAST = re.compile(r"SUBTRACT|RECOMBINED|HIGH[_ ]ENERGY|\bADDITION\b")
 _CONTRAST_SERIES = re.compile(r"SUBTRACT|RECOMBINED")
 _SPECIMEN = "SCT:127457009"
 _VAGUE_MODALITIES = {"", "OT", "SC"}
-_VIEWS = {
-    "SCT:399162004": "CC",
-    "SCT:399368009": "MLO",
-    "SCT:399260004": "ML",
-    "SCT:399352003": "LM",
-    "SCT:399099002": "LMO",
-    "SCT:399192008": "XCCL",
-    "SCT:399101009": "XCCM",
-    "SCT:399196006": "FB",
-    "SCT:399188001": "SIO",
+VIEW_CODES = {
+    "CC": ("399162004", "cranio-caudal"),
+    "MLO": ("399368009", "medio-lateral oblique"),
+    "ML": ("399260004", "medio-lateral"),
+    "LM": ("399352003", "latero-medial"),
+    "LMO": ("399099002", "latero-medial oblique"),
+    "XCCL": ("399192008", "cranio-caudal exaggerated laterally"),
+    "XCCM": ("399101009", "cranio-caudal exaggerated medially"),
+    "FB": ("399196006", "caudo-cranial"),
+    "SIO": ("399188001", "superolateral to inferomedial oblique"),
 }
+"""Each view's SCT code and its meaning (PS3.16 CID 4014)."""
+_VIEWS = {f"SCT:{code}": view for view, (code, _) in VIEW_CODES.items()}
 _UNSTATED: Reading = {
     "kind": "unused",
     "unused_as": "unstated",
@@ -90,7 +92,7 @@ def read_image_header(file: File) -> Reading:
         if re.search("LOCALIZER|SCOUT|TOPOGRAM", image_type):
             return unused("the image is a CT scout: send the axial series")
         return {"kind": "ct"} | shown
-    shown |= _breast_view(header)
+    shown |= breast_view(header)
     if kind == "":
         return _UNSTATED | shown
     if frames.count > 1 or ("TOMO_PROJ" in image_type and "GENERATED_2D" not in image_type):
@@ -120,7 +122,8 @@ def _kind_by_description(header: Dataset) -> str:
     return "ct" if modality in _VAGUE_MODALITIES and re.search(r"\b(HR)?CT\b", described) else ""
 
 
-def _breast_view(header: Dataset) -> Reading:
+def breast_view(header: Dataset) -> Reading:
+    """Which breast an image shows and how, and what it is derived from."""
     sides: dict[str, Side] = {"L": "L", "R": "R"}
     # The view is shown to other patients' doctors, so only known terms pass.
     position = text(header, "ViewPosition")
@@ -128,7 +131,7 @@ def _breast_view(header: Dataset) -> Reading:
     side = text(header, "ImageLaterality") or text(anatomy, "FrameLaterality") or text(header, "Laterality")
     return {
         "laterality": sides.get(side, ""),
-        "view": position if position in _VIEWS.values() else _VIEWS.get(concept(header, "ViewCodeSequence").key, ""),
+        "view": position if position in VIEW_CODES else _VIEWS.get(concept(header, "ViewCodeSequence").key, ""),
         "for_processing": is_for_processing(header),
         "references": referenced_uids(items(header, "SourceImageSequence")),
     }

@@ -10,7 +10,7 @@ from pydicom import Dataset, uid
 
 from likecase.cases import Drawing, Instance, Patient, Report
 from likecase.dicom.attributes import concept, date, descendants, items, referenced_uids, text, time
-from likecase.dicom.own import is_own
+from likecase.dicom.own import has_own_content, is_own
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.axes import with_axes_joined
 from likecase.dicom.reading.files import File, read_file, salvage_header
@@ -91,7 +91,7 @@ def _identified(header: Dataset, study_uid: str, issuer: str) -> Instance:
 def _reading(file: File, instance: Instance, labels: LabelWords) -> Reading:
     header = file.header
     sop_class = text(header, "SOPClassUID")
-    if is_own(header):
+    if is_own(header) or has_own_content(header):
         return {"kind": "own"}
     if sop_class == uid.KeyObjectSelectionDocumentStorage:
         return _selection(header)

@@ -12,6 +12,7 @@ from pydicom import Dataset
 
 from likecase.cases import Drawing
 from likecase.dicom.attributes import image_references, items, number, numbers, referenced_uids, text
+from likecase.dicom.own import is_caution
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.arrows import without_arrows
 from likecase.dicom.reading.devices import made_by_device
@@ -124,6 +125,8 @@ def _add_texts(marks: list[_Mark], annotations: list[Dataset], in_pixels: _ToPix
     for place, annotation in enumerate(annotations if marks else ()):
         own = [mark for mark in marks if mark.annotation == place]
         for item in items(annotation, "TextObjectSequence"):
+            if is_caution(text(item, "UnformattedTextValue")):
+                continue
             anchor = numbers(item, "AnchorPoint")
             points = np.resize(anchor or numbers(item, "BoundingBoxTopLeftHandCorner"), (1, 2))
             units = text(item, "AnchorPointAnnotationUnits" if anchor else "BoundingBoxAnnotationUnits")

@@ -1,1 +1,1 @@
-"""Writing an answer as DICOM objects: two structured reports and a montage."""
+"""Writing an answer as DICOM objects: structured reports, presentation states and Secondary Captures."""

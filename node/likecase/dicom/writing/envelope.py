@@ -6,24 +6,51 @@ from dataclasses import dataclass
 from typing import Any
 
 import highdicom as hd
+import numpy as np
+from numpy.typing import NDArray
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 from pydicom.uid import SecondaryCaptureImageStorage
 
 from likecase import __version__
-from likecase.cases import Answer, Result
-from likecase.dicom.attributes import assign, date, text, time
+from likecase.cases import Answer, Box, Result
+from likecase.dicom.attributes import assign, date, number, text, time
 from likecase.dicom.own import MANUFACTURER, SCHEME, own_uid
 from likecase.errors import UnusableError
 from likecase.wording import Wording
 
 _SERIES = {
-    "list": (9001, "Likecase similar cases"),
+    "list": (9001, "Likecase similar cases (not a report)"),
     "overlay": (9002, "Likecase overlay"),
     "montage": (9003, "Likecase montage"),
+    "presentation-state": (9004, "Likecase marks"),
+    "cad": (9005, "Likecase CAD marks"),
+    "page": (9006, "Likecase answer (not a report)"),
 }
+"""The series number and description for each role that an object has in an answer."""
 _SR_CLASSES = {"comprehensive": hd.sr.ComprehensiveSR, "comprehensive-3d": hd.sr.Comprehensive3DSR}
 _PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
+
+
+def role_of(dataset: Dataset) -> str:
+    """Which of an answer's objects this is, such as "list"."""
+    return next(role for role, (series, _) in _SERIES.items() if series == dataset.SeriesNumber)
+
+
+def outline_within(box: Box, image: Dataset) -> NDArray[np.float64]:
+    """A box's corners as a closed polyline, moved onto the image where they lie beyond it."""
+    return np.array(box.outline, float).clip(0, [number(image, keyword) or np.inf for keyword in ("Columns", "Rows")])
+
+
+def frame_numbers(image: Dataset, *frames: int) -> list[int] | None:
+    """What a reference calls these frames, which count from 0. None for an image that has only one."""
+    return sorted({frame + 1 for frame in frames}) if number(image, "NumberOfFrames") > 1 else None
+
+
+def language() -> hd.sr.CodeContentItem:
+    """TID 1204."""
+    name = Code("121049", "DCM", "Language of Content Item and Descendants")
+    return hd.sr.CodeContentItem(name, Code("en", "RFC5646", "English"), "HAS CONCEPT MOD")
 
 
 def private_code(value: str, meaning: str) -> Code:
@@ -31,7 +58,7 @@ def private_code(value: str, meaning: str) -> Code:
 
 
 def text_item(name: Code, value: str) -> hd.sr.TextContentItem:
-    return hd.sr.TextContentItem(name, _printable(value), "CONTAINS")
+    return hd.sr.TextContentItem(name, printable(value), "CONTAINS")
 
 
 def container(
@@ -52,9 +79,9 @@ def identity(source: Dataset, issuer: str) -> Dataset:
     dataset.StudyInstanceUID = text(source, "StudyInstanceUID")
     dataset.PatientID = text(source, "PatientID")
     if issuer:
-        dataset.IssuerOfPatientID = _printable(issuer)[:64]
+        dataset.IssuerOfPatientID = printable(issuer)[:64]
     for keyword in ("PatientName", "ReferringPhysicianName"):
-        groups = _printable(text(source, keyword).partition("\\")[0]).split("=")[:3]
+        groups = printable(text(source, keyword).partition("\\")[0]).split("=")[:3]
         setattr(dataset, keyword, "=".join("^".join(group.split("^")[:5])[:64] for group in groups))
     for keyword in ("PatientBirthDate", "StudyDate"):
         setattr(dataset, keyword, date(source, keyword))
@@ -96,7 +123,7 @@ class Envelope:
 
     def arguments(self, role: str, instance: int = 1) -> dict[str, Any]:
         """What each of highdicom's constructors takes."""
-        number, description = _SERIES[role]
+        series, description = _SERIES[role]
         equipment = hd.ContributingEquipment(
             purpose_of_reference=_PROCESSING_EQUIPMENT,
             manufacturer=MANUFACTURER,
@@ -106,7 +133,7 @@ class Envelope:
         )
         return {
             "series_instance_uid": self.uid(f"{role} series"),
-            "series_number": number,
+            "series_number": series,
             "series_description": description,
             "sop_instance_uid": self.uid(role if instance == 1 else f"{role} {instance}"),
             "instance_number": instance,
@@ -133,10 +160,15 @@ class Envelope:
             SCHEME, name="Likecase concepts", responsible_organization=MANUFACTURER
         )
         document = _SR_CLASSES[self.sr_class](
-            [lead], content, is_complete=True, is_final=True, coding_schemes=[scheme], **self.arguments(role)
+            [lead], content, is_complete=True, coding_schemes=[scheme], **self.arguments(role)
         )
         document.ContentSequence = list(body)
-        for keyword in ("CurrentRequestedProcedureEvidenceSequence", "PertinentOtherEvidenceSequence"):
+        # A PACS lists a document that is flagged FINAL as a signed report.
+        for keyword in (
+            "CurrentRequestedProcedureEvidenceSequence",
+            "PertinentOtherEvidenceSequence",
+            "PreliminaryFlag",
+        ):
             document.pop(keyword, None)
         if images:
             document.CurrentRequestedProcedureEvidenceSequence = _evidence(images)
@@ -151,7 +183,7 @@ class Envelope:
 
     def seal(self, dataset: Dataset) -> Dataset:
         dataset.update(self.identity)
-        dataset.SeriesDate, dataset.SeriesTime = dataset.ContentDate, dataset.ContentTime
+        dataset.SeriesDate, dataset.SeriesTime = dataset.InstanceCreationDate, dataset.InstanceCreationTime
         return dataset
 
 
@@ -176,5 +208,6 @@ def _evidence(images: Sequence[Dataset]) -> list[Dataset]:
     ]
 
 
-def _printable(value: str) -> str:
+def printable(value: str) -> str:
+    """The text with a space for each control character."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", value)

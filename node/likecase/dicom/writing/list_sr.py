@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from highdicom.sr import ContentItem
 from pydicom import Dataset
-from pydicom.sr.coding import Code
 
 from likecase.cases import Match, Result
 from likecase.dicom.writing.envelope import Envelope, container, private_code, text_item
 from likecase.wording import Wording, caption, location, sentence, size
 
-# OHIF shows text under any title but that of a measurement report.
-_TITLE = Code("18748-4", "LN", "Diagnostic imaging report")
+# OHIF shows text under any title but that of a measurement report. A PACS files the standard ones as reports.
+_TITLE = private_code("SIMILARCASES", "Similar cases: decision support, not a report")
+_NOT_A_REPORT = "Software compared these images or words with earlier cases. No radiologist wrote or checked this."
 
 
 def write_list(envelope: Envelope) -> Dataset:
@@ -31,7 +31,8 @@ def write_list(envelope: Envelope) -> Dataset:
     # Below the lists, the caution would be off the screen.
     caution = text_item(private_code("CAUTION", "Caution"), envelope.disclaimer)
     maker = text_item(private_code("MADEBY", "Made by"), envelope.provenance)
-    return envelope.document("list", container(_TITLE, [*summaries, *notes, caution, *lists, maker], root=True))
+    content = [text_item(private_code("NOTAREPORT", "Not a report"), _NOT_A_REPORT), *summaries, *notes, caution]
+    return envelope.document("list", container(_TITLE, [*content, *lists, maker], root=True))
 
 
 def _summary(wording: Wording, views: Sequence[Result]) -> Iterator[ContentItem]:

@@ -23,6 +23,7 @@ TILE, CELL, GAP, MARGIN, BAND = 216, 264, 12, 24, 32
 INNER = (COLUMNS + 1) * (CELL + GAP) - GAP
 WIDTH = INNER + 2 * MARGIN
 GAUGE = 300
+PAGE_LINES = 120
 CLEARANCE = 48
 """Blank rows above and below, where viewers write their own text."""
 BAND_GREYS = (40, 170, 250)
@@ -34,23 +35,38 @@ LABEL, SMALL, FOOTNOTE = Style(21, 235, bold=True), Style(20, 215), Style(18, 20
 
 def write_montage(envelope: Envelope, number: int, views: Sequence[Result]) -> Dataset:
     """The montage of the answer's lesion with this number."""
-    footer, wording = f"{envelope.disclaimer} {envelope.provenance}.", envelope.wording(views[0])
     count = len(envelope.answer.lesions)
+    name, notes = envelope.name_of(number) + f" of {count}" * (count > 1), [*envelope.answer.notes, _footer(envelope)]
+    return _capture(envelope, "montage", number, render(envelope.wording(views[0]), name, views, notes))
+
+
+def write_page(envelope: Envelope, lines: Sequence[str]) -> Dataset:
+    """The list's lines as a picture, for a peer that has chosen none of the objects that this answer has."""
+    wrapped = [part for line in lines for part in wrap(line, LEAD, INNER, 6)]
+    wrapped[PAGE_LINES:] = ["…"] * (len(wrapped) > PAGE_LINES)
+    canvas = Canvas(WIDTH, 2 * (CLEARANCE + (len(wrapped) * LEAD.line_height + 1) // 2))
+    canvas.lines(MARGIN, CLEARANCE, wrapped, LEAD)
+    return _capture(envelope, "page", 1, canvas.pixels)
+
+
+def _footer(envelope: Envelope) -> str:
+    return f"{envelope.disclaimer} {envelope.provenance}."
+
+
+def _capture(envelope: Envelope, role: str, number: int, sheet: Picture) -> Dataset:
     image = hd.sc.SCImage(
-        render(
-            wording, envelope.name_of(number) + f" of {count}" * (count > 1), views, [*envelope.answer.notes, footer]
-        ),
+        sheet,
         photometric_interpretation="MONOCHROME2",
         bits_allocated=8,
         coordinate_system="PATIENT",
         patient_orientation=("L", "F"),
         study_instance_uid=envelope.identity.StudyInstanceUID,
-        **envelope.arguments("montage", number),
+        **envelope.arguments(role, number),
     )
     assign(
         image,
         ImageType=["DERIVED", "SECONDARY"],
-        ImageComments=footer,
+        ImageComments=_footer(envelope),
         # highdicom demands an orientation, but a sheet of pictures has none, and no side.
         PatientOrientation="",
         Laterality="",

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import astuple
 
-import numpy as np
 from highdicom import sr
 from pydicom import Dataset
 from pydicom.sr.coding import Code
@@ -11,8 +10,15 @@ from pydicom.sr.coding import Code
 from likecase import __version__
 from likecase.cases import Box, Result
 from likecase.dicom import own
-from likecase.dicom.attributes import number
-from likecase.dicom.writing.envelope import Envelope, container, private_code, text_item
+from likecase.dicom.writing.envelope import (
+    Envelope,
+    container,
+    frame_numbers,
+    language,
+    outline_within,
+    private_code,
+    text_item,
+)
 
 _COMMENT = Code("121106", "DCM", "Comment")
 
@@ -31,12 +37,12 @@ def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
         for uid, image in images.items()
     ]
     content = [
-        _modifier(Code("121049", "DCM", "Language of Content Item and Descendants"), Code("en", "RFC5646", "English")),
+        language(),
         sr.CodeContentItem(Code("121005", "DCM", "Observer Type"), Code("121007", "DCM", "Device"), "HAS OBS CONTEXT"),
         sr.UIDRefContentItem(
             Code("121012", "DCM", "Device Observer UID"), own.own_uid("", "device"), "HAS OBS CONTEXT"
         ),
-        _modifier(Code("121058", "DCM", "Procedure reported"), Code(*astuple(procedure))),
+        sr.CodeContentItem(Code("121058", "DCM", "Procedure reported"), Code(*astuple(procedure)), "HAS CONCEPT MOD"),
         container(
             Code("111028", "DCM", "Image Library"), [container(Code("126200", "DCM", "Image Library Group"), library)]
         ),
@@ -62,9 +68,7 @@ def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Data
 
     Nothing in it reads as a label, or a viewer that saved it again would teach the node its own guess.
     """
-    size = [number(image, keyword) or np.inf for keyword in ("Columns", "Rows")]
-    frames = [result.frame + 1] if (number(image, "NumberOfFrames") or 1) > 1 else None
-    source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, frames)
+    source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, frame_numbers(image, result.frame))
     # OHIF merges the groups that share a tracking UID, and draws only the first, so each view has its own.
     tracking_uid = envelope.uid(f"region {index} {result.image_uid}")
     # It also prints nothing but numbers beside a region, so the lesion's number is one.
@@ -76,7 +80,7 @@ def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Data
         ),
         sr.UIDRefContentItem(Code("112040", "DCM", "Tracking Unique Identifier"), tracking_uid, "HAS OBS CONTEXT"),
         sr.CodeContentItem(Code("121071", "DCM", "Finding"), private_code("MARK", own.REGION_NAME), "CONTAINS"),
-        sr.ImageRegion("POLYLINE", np.array(box.outline, float).clip(0, size), source),
+        sr.ImageRegion("POLYLINE", outline_within(box, image), source),
         *numbered,
         *_votes(envelope, result),
     ]
@@ -98,7 +102,3 @@ def _votes(envelope: Envelope, result: Result) -> list[sr.NumContentItem]:
 
 def _number(name: Code, value: float, unit: Code) -> sr.NumContentItem:
     return sr.NumContentItem(name, value, unit, relationship_type="CONTAINS")
-
-
-def _modifier(name: Code, value: Code) -> sr.CodeContentItem:
-    return sr.CodeContentItem(name, value, "HAS CONCEPT MOD")

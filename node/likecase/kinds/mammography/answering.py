@@ -59,6 +59,7 @@ def search_proposed(request: SearchRequest) -> None:
     """Search for the lesions that stand out most in the request's mammograms."""
     standing_out = []
     for image in one_of_each_view(request.of_kind("mammogram")):
+        request.examined[image.instance.uid] = False
         try:
             with request.opening([image]):
                 mammogram = open_mammogram(image)
@@ -68,7 +69,7 @@ def search_proposed(request: SearchRequest) -> None:
         except UnusableError as error:
             request.notes.append(f"An image was not searched: {error}.")
             continue
-        request.searched = True
+        request.searched = request.examined[image.instance.uid] = True
         standing_out += [(p, image, mammogram) for p in proposals if p.score >= SCORE_THRESHOLD]
     best = sorted(standing_out, key=lambda found: -found[0].score)[: 2 * MOST_PROPOSED]
     marked = [_Marked.of(image, mammogram, proposal.box) for proposal, image, mammogram in best]

@@ -30,6 +30,10 @@ class AnswerBuilder:
         request = self._request(material, list(notes))
         kind = self._search(request)
         request.notes += _unused_notes(request)
+        if request.examined:
+            damaged = [one for one in material if one.failed and one.instance.patient.may_be(self.asker)]
+            request.examined |= {one.instance.uid: False for one in damaged}
+            request.sources += [one for one in (*request.others, *material) if one.instance.uid in request.examined]
         self.sources = list({one.key: one for one in [*self.sources, *request.sources]}.values())
         if not request.searched:
             kind = "notice"
@@ -42,7 +46,9 @@ class AnswerBuilder:
         request.notes += [f"Cases marked as public come from {'; '.join(credits)}."] if credits else []
         unique = tuple(dict.fromkeys([*(note for found in request.found for note in found.notes), *request.notes]))
         results = tuple(found.result for found in request.found)
-        return Answer(kind=kind, results=results, notes=unique[:MOST_NOTES], generation=generation)
+        return Answer(
+            kind=kind, results=results, notes=unique[:MOST_NOTES], generation=generation, examined=request.examined
+        )
 
     def _request(self, material: Sequence[StoredInstance], notes: list[str]) -> SearchRequest:
         """The request with its usable objects, and a note for each of the others."""

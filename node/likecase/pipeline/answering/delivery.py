@@ -2,12 +2,13 @@
 
 import logging
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from likecase.network.sender import send
 from likecase.pipeline.jobs.outcomes import outcome_of
-from likecase.settings import Peer, Settings
+from likecase.settings import USUAL_OBJECTS, Peer, Settings
 from likecase.storage import contacts, deliveries
 from likecase.storage.database import Database
 
@@ -17,14 +18,13 @@ BATCH = 30
 LONGEST_BACK_OFF_SECONDS = 300
 
 
-def destinations(settings: Settings, asker: str) -> list[str]:
-    """Where a peer's answers go: where it is set to, or else back to it, or else to the PACS."""
-    if settings.node.trial:
-        return []
+def destinations(settings: Settings, asker: str) -> dict[str, Sequence[str]]:
+    """Where a peer's answers go, and the objects chosen there: where it is set to, or back to it, or to the PACS."""
     peer = settings.peer(asker)
     reachable = [other.ae_title for other in (peer, *settings.peers) if other.reachable] if peer else []
     # With nowhere to go, the answer is queued for the asker all the same, so that its failure is counted.
-    return list(peer.answers_to if peer else ()) or reachable[:1] or [asker]
+    titles = list(peer.answers_to if peer else ()) or reachable[:1] or [asker]
+    return {title: listed.objects if (listed := settings.peer(title)) else USUAL_OBJECTS for title in titles}
 
 
 def reachable_peers(settings: Settings) -> list[Peer]:

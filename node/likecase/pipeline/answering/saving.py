@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from likecase import phrasing
 from likecase.cases import Answer, Patient
 from likecase.dicom.writing.answers import write_answer
+from likecase.dicom.writing.envelope import role_of
 from likecase.library.store import Store
 from likecase.pipeline.answering.delivery import destinations
 from likecase.settings import Settings
@@ -47,7 +48,7 @@ class AnswerSaver:
         """Send a recent answer to the same question again, if there is one, as for a lost acknowledgement."""
         since = self.database.clock.now() - self.settings.node.wait_seconds
         with self.database.transaction():
-            earlier = answers.to_question(self.database, question.digest)
+            earlier = answers.to_question(self.database, self._asked(question))
             return self._repeat([one for one in earlier if one.voted and one.created > since], question.requests)
 
     def repeat_resent(self, resent: Sequence[Request], history: Sequence[Request]) -> bool:
@@ -79,15 +80,15 @@ class AnswerSaver:
         Returns False, and keeps nothing, if the request or a case that the answer shows was erased meanwhile.
         """
         database = self.database
-        shown = [(r.vote, r.box, [(m.reference, caption(m)) for m in r.shown]) for r in answer.results]
+        shown = [(r.vote, r.box, r.frame, [(m.reference, caption(m)) for m in r.shown]) for r in answer.results]
         content = digest(shown, answer.notes)
         with database.transaction():
-            same = [one for one in answers.to_question(database, question.digest) if one.content == content]
+            same = [one for one in answers.to_question(database, self._asked(question)) if one.content == content]
             if self._repeat(same, question.requests):
                 return True
         stored = StoredAnswer(
             id=secrets.token_hex(16),
-            question=question.digest,
+            question=self._asked(question),
             content=content,
             peer=question.peer,
             patient_id=asker.id,
@@ -102,7 +103,7 @@ class AnswerSaver:
         # An erasure takes this lock too, so that it never meets a folder that has no row yet.
         with database.layout.lock("answers"):
             try:
-                self._write(stored.id, answer, sources, question.replaces)
+                self._write(stored.id, answer, sources, question)
                 kept = self._record(stored, answer, question.requests)
             finally:
                 if not kept:
@@ -111,14 +112,37 @@ class AnswerSaver:
             log.info("Answered %s (%s, answer %s)", question.peer, answer.kind, stored.id[:12])
         return kept
 
+    def _asked(self, question: Question) -> str:
+        """A digest of a question and the objects chosen for its answer, since only those are written."""
+        return question.digest + self._choice_digest(question.peer)
+
+    def _choice_digest(self, asker: str) -> str:
+        return digest(*sorted({tuple(sorted(objects)) for objects in destinations(self.settings, asker).values()}))
+
+    def _roles(self, answer_id: str) -> dict[str, str]:
+        """The role of each of an answer's files, by name, in the order to send."""
+        paths = sorted((self.database.layout.answers / answer_id).glob("*.dcm"))
+        return {path.name: path.stem.partition("-")[2] for path in paths}
+
+    def _files(self, stored: StoredAnswer) -> dict[str, list[str]]:
+        """The files of an answer that each destination has chosen, or else its page of text."""
+        roles = self._roles(stored.id)
+
+        def having(wanted: Sequence[str]) -> list[str]:
+            return [name for name, role in roles.items() if role in wanted]
+
+        chosen = destinations(self.settings, stored.peer)
+        return {title: having(objects) or having(["page"]) for title, objects in chosen.items()}
+
     def _repeat(self, earlier: Sequence[StoredAnswer], closed: Sequence[Request]) -> bool:
-        if earlier:
+        same_choice = (one for one in earlier[:1] if one.question.endswith(self._choice_digest(one.peer)))
+        if earlier := [one for one in same_choice if self._roles(one.id)]:
             history.add_for_answer(self.database, earlier[0].id, "repeated", "", earlier[0].peer)
             self._queue(earlier[0], closed)
         return bool(earlier)
 
     def _queue(self, stored: StoredAnswer, closed: Sequence[Request]) -> None:
-        deliveries.queue(self.database, stored.id, destinations(self.settings, stored.peer))
+        deliveries.queue(self.database, stored.id, {} if self.settings.node.trial else self._files(stored))
         requests.close(self.database, closed, stored.id)
         if self.settings.node.trial:
             history.add_for_answer(self.database, stored.id, "not sent", "trial mode is on")
@@ -139,21 +163,24 @@ class AnswerSaver:
             self.audit("answered", stored.peer, study=study, answer=stored.id, cases=stored.cited)
         return True
 
-    def _write(self, answer_id: str, answer: Answer, sources: Sequence[StoredInstance], replaces: str) -> None:
+    def _write(self, answer_id: str, answer: Answer, sources: Sequence[StoredInstance], question: Question) -> None:
         sender = self.settings.peer(sources[0].peer)
         datasets = write_answer(
             answer,
             phrasing.wordings(),
             instances.files(sources),
             uid_seed=answer_id,
-            replaces=replaces,
+            choices=list(destinations(self.settings, question.peer).values()),
+            replaces=question.replaces,
+            replaced_roles=self._roles(question.replaces).values() if question.replaces else (),
             sr_class=self.settings.answers.sr_class,
             character_set=sender.character_set if sender else "",
         )
         folder = self.database.layout.answers / answer_id
         folder.mkdir(mode=0o700)
         for place, dataset in enumerate(datasets, 1):
-            dataset.save_as(folder / f"{place}.dcm", enforce_file_format=True)
-            sync(folder / f"{place}.dcm")
+            path = folder / f"{place:02}-{role_of(dataset)}.dcm"
+            dataset.save_as(path, enforce_file_format=True)
+            sync(path)
         sync(folder)
         sync(folder.parent)
