@@ -1,7 +1,8 @@
-"""Receiving from DCMTK's storescu, with the node's workers running, beside Orthanc and DCMTK's storescp."""
+"""Receiving from DCMTK's storescu, with the node's workers running, beside Orthanc, DCMTK and stock pynetdicom."""
 
 import shutil
 import statistics
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.measuring import Bench, Cost, Row, peak_memory
 from benchmarks.traffic import ct_slices, mammograms, program, time_sending
 from tests.support.node import await_idle, make_home, saved, served
-from tests.support.peers import orthanc, storescp, wait_until
+from tests.support.peers import HOST, free_port, orthanc, running, storescp, wait_until
 
 ROUNDS = 5
 WAYS = {"": {}, ", 4 senders": {"senders": 4}, ", 16 kB PDUs": {"pdu": 16_384}}
@@ -26,13 +27,21 @@ def run(bench: Bench) -> Iterator[Row]:
         with TemporaryDirectory(dir=bench.work) as scratch:
             folder = Path(scratch)
             home = make_home(folder / "home", node={"quiet_seconds": 60})
+            stock_port = free_port()
+            stock = [sys.executable, "-m", "pynetdicom", "storescp", stock_port, "-ba", HOST, "-od", folder / "stock"]
             with (
                 served(home) as node,
                 orthanc(program, folder / "orthanc", MaximumPduLength=131_072) as pacs,
                 storescp(program, folder / "storescp", "--fork", "-pdu", 131_072) as limit,
+                running([*stock, "-pdu", 131_072], stock_port, folder / "stock.log"),
             ):
                 await_idle(home)
-                ports = {"LIKECASE": home.settings.node.port, "ORTHANC": pacs.port, "STORESCP": limit}
+                ports = {
+                    "LIKECASE": home.settings.node.port,
+                    "ORTHANC": pacs.port,
+                    "STORESCP": limit,
+                    "STOCK": stock_port,
+                }
                 for way, options in WAYS.items():
                     times = defaultdict(list)
                     with peak_memory(node.pid) as ours, peak_memory(pacs.process.pid) as theirs:
@@ -50,5 +59,5 @@ def run(bench: Bench) -> Iterator[Row]:
                         Cost(median["LIKECASE"], ours.megabytes),
                         "Orthanc",
                         Cost(median["ORTHANC"], theirs.megabytes),
-                        f"storescp, which does not sync: {Cost(median['STORESCP'])}",
+                        f"without syncing: DCMTK {Cost(median['STORESCP'])}, pynetdicom {Cost(median['STOCK'])}",
                     )
