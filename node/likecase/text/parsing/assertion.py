@@ -51,10 +51,9 @@ _SCOPED = {
     ":",
 }
 _DATES = {"ago", *map(str, range(1900, 2100))}
-_SCOPED_NAMES = {"protocol", "history", "no change", "artifact", *_DATES}
+_SCOPED_NAMES = {"protocol", "history", "no change", "artifact", "called", *_DATES}
 _NOT_HEDGES = ("history", "comparison", "prior")
 """Within a sentence, other headings of the history ("clinical suspicion") hedge the diagnoses after them."""
-_LABEL_TERMS = 10
 _NEAR = 4
 _DESCRIBING = ("spiculated", "calcification", "cavitation", "ground-glass opacity")
 
@@ -99,6 +98,8 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
             yield State.PAST, place + 1, place + 2
     elif terms[place].name in _DATES:
         yield from ((State.PAST, at, at + 1) for at in scopes.dated(terms, place))
+        if place == 1 and terms[0].name == "preposition" and any(term.cue == "opens" for term in terms[2:4]):
+            yield State.PAST, place, len(terms)  # "In 2019 there was"
     elif cue in ("hedges", "prefers") or (cue == "aside_heading" and terms[place].name not in _NOT_HEDGES):
         yield from ((State.DOUBTED, at, at + 1) for at in scopes.hedged(terms, place))
     elif terms[place].name == "protocol":  # "ILD protocol"
@@ -112,7 +113,12 @@ def _scopes(terms: Sequence[Term], place: int) -> Iterator[Scope]:
         said = [at for at in range(item_start(terms, place), place) if _is_predicate(terms[at])]
         if len(said) == 1 and terms[said[0]].cue not in NEGATIONS:
             yield State.DOUBTED, item_start(terms, said[0]), said[0]
+    elif terms[place].name == "called":
+        if (end := scopes.renamed_end(terms, place)) > place:
+            yield State.DOUBTED, item_around(terms, place)[0], end
     elif cue == ":":
+        if scopes.names_earlier_exam(terms[:place]):
+            yield State.PAST, place, len(terms)
         yield from _field(terms, place)
     elif cue == "?":
         yield State.DOUBTED, scopes.questioned(terms, place), place
@@ -202,7 +208,7 @@ def _field(terms: Sequence[Term], colon: int) -> Iterator[Scope]:
     start = next((at + 1 for at in range(colon - 1, -1, -1) if terms[at].cue == ":"), 0)
     start = max(start, item_start(terms, colon)) if start else 0
     label = terms[start:colon]
-    if len(label) > _LABEL_TERMS or any(term.cue in (*VERBS, "with") for term in label):
+    if len(label) > scopes.LABEL_TERMS or any(term.cue in (*VERBS, "with") for term in label):
         return
     named = [at for at in range(start, colon) if terms[at].clinical or terms[at].name in ("enlarged", "dilated")]
     if not named:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from likecase.errors import UnusableError
 from likecase.text.lexicon import Term
-from likecase.text.parsing import assertion
+from likecase.text.parsing import assertion, scopes
 from likecase.text.parsing.assertion import State
 from likecase.text.parsing.boilerplate import with_boilerplate
 from likecase.text.parsing.clauses import VERBS, clauses
@@ -78,7 +78,8 @@ class Parser:
 
     def _clauses(self, parts: Sequence[Passage], main: str) -> Iterator[Clause]:
         addendum, topic, lead = 0, "", State.AFFIRMED
-        for part, section in zip(parts, with_boilerplate(parts, sections(parts)), strict=True):
+        earlier = scopes.contrasted_exams([part.terms[part.start :] for part in parts])
+        for number, (part, section) in enumerate(zip(parts, with_boilerplate(parts, sections(parts)), strict=True)):
             sentence, gap, heading = part.terms[part.start :], part.gap, part.heading
             if heading == "addendum_heading":
                 addendum += 1
@@ -89,6 +90,8 @@ class Parser:
                 lead = State.AFFIRMED
             for terms in clauses(sentence) or [[]]:
                 states = [max(state, lead) for state in assertion.states(terms)] if lead else assertion.states(terms)
+                if number in earlier:
+                    states = [max(state, State.PAST) for state in states]
                 lead = lead or (_lead_of_list(terms, states) if any(states) else State.AFFIRMED)
                 mentions = self._mentions(terms, states, topic or main)
                 yield Clause(terms, states, mentions, gap, heading, section, part.span, addendum)

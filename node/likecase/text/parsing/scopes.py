@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 
 from likecase.text.lexicon import Term
-from likecase.text.parsing.clauses import JOINS, NEGATIONS, is_statement, item_start
+from likecase.text.parsing.clauses import JOINS, NEGATIONS, VERBS, is_statement, item_around, item_start
 
 _STOPS = {*JOINS, ")", ":", "with", "pseudo", "verb", "opens"}
+_STILL_THERE = {"new", "stable", "persistent", "enlarged", "decreased", "now", "additional"}
+LABEL_TERMS = 10
+_EXAMS = {"examination", "CT", "mammography", "ultrasound", "MRI"}
 
 
 def dated(terms: Sequence[Term], date: int) -> list[int]:
@@ -21,6 +24,36 @@ def dated(terms: Sequence[Term], date: int) -> list[int]:
     return [
         at for at in range(start, date) if terms[at].kind == "diagnosis" or (terms[at].clinical and not is_described)
     ]
+
+
+def names_earlier_exam(label: Sequence[Term]) -> bool:
+    """Tells "Previous CT (2019)", whose findings are past, from "Compared with the previous CT"."""
+    names = {term.name for term in label}
+    is_plain = not any(term.clinical or term.cue in (*VERBS, *NEGATIONS, "pseudo", "with") for term in label)
+    is_exam = not names.isdisjoint(_EXAMS) or all(term.kind in ("mark", "number") for term in label[1:])
+    is_earlier = any(term.name in ("prior", "ago") for term in label[:2])
+    return is_plain and is_exam and is_earlier and names.isdisjoint({"comparison", *_STILL_THERE})
+
+
+def contrasted_exams(sentences: Sequence[Sequence[Term]]) -> set[int]:
+    """Finds the sentences under a label such as "CT of 12 March 2021:" that "Today:" follows. Alone it is this exam."""
+    dated: set[int] = set()
+    for number, terms in enumerate(sentences):
+        label = terms[: next((at for at, term in enumerate(terms[:LABEL_TERMS]) if term.cue == ":"), 0)]
+        names = {term.name for term in label}
+        if "now" in names and names <= {"now", *_EXAMS}:
+            return dated
+        if label and label[0].name in _EXAMS and label[-1].kind in ("number", "mark"):
+            dated.add(number)
+    return set()
+
+
+def renamed_end(terms: Sequence[Term], place: int) -> int:
+    """Finds where the old name ends in "what was reported as X is a Y". It is `place` if no other name follows."""
+    for at in range(place + 2, item_around(terms, place)[1] - 1):
+        if terms[at].name == "compatible" or (terms[at].cue == "verb" and terms[at + 1].name == "article"):
+            return at
+    return place
 
 
 def hedged(terms: Sequence[Term], place: int) -> list[int]:
@@ -58,9 +91,18 @@ def forward_end(terms: Sequence[Term], cue: int) -> int:
             return place
         if mark == ":" and terms[cue].cue == "removes":  # "Excision of a mass: fibroadenoma"
             return place
-        if mark in JOINS and not depth and place > last_or and (describes or is_statement(terms, place + 1)):
-            return place
+        if mark in JOINS and not depth and place > last_or:
+            goes_on = terms[cue].cue == "removes" and _is_listed_as_gone(terms, place)
+            if describes or (is_statement(terms, place + 1) and not goes_on):
+                return place
     return len(terms)
+
+
+def _is_listed_as_gone(terms: Sequence[Term], join: int) -> bool:
+    """Tells "resolution of X and small Y" from "resolution of X and new Y", and from "resolution of X, small Y"."""
+    item = terms[join + 1 : item_around(terms, join + 1)[1]]
+    is_there = any(term.name in _STILL_THERE or term.cue in VERBS for term in item)
+    return not is_there and any(term.cue == "and" for term in terms[join:])
 
 
 def backward_start(terms: Sequence[Term], cue: int) -> int:
