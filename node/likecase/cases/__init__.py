@@ -15,7 +15,7 @@ from likecase.cases.evidence import (
     Plane,
     Report,
 )
-from likecase.cases.pixels import Image, Picture, Volume
+from likecase.cases.pixels import Image, Picture, SliceSource, Volume
 
 __all__ = [
     "Answer",
@@ -45,6 +45,7 @@ __all__ = [
     "Report",
     "Result",
     "Side",
+    "SliceSource",
     "Tally",
     "Volume",
     "Vote",

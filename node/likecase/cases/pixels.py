@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeAlias
 
 if TYPE_CHECKING:
     import numpy as np
@@ -29,3 +30,24 @@ class Volume:
     """Hounsfield units as int16, or a teaching file's windowed grey levels as uint8. Axes z, y, x."""
     spacing: tuple[float, float, float] | None = None
     """Millimetres a voxel along z, y and x."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.voxels.shape
+
+    def slices(self, indexes: Sequence[int]) -> Iterable[NDArray[Any]]:
+        return (self.voxels[index] for index in indexes)
+
+
+class SliceSource(Protocol):
+    """A `Volume`, or one whose slices are read only when they are asked for."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def spacing(self) -> tuple[float, float, float] | None: ...
+
+    def slices(self, indexes: Sequence[int]) -> Iterable[NDArray[Any]]:
+        """The slices at these ascending indexes."""
+        ...

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from likecase.chest.field import HEIGHT, WIDTH, LungField, Map, layout, quantiles
-from likecase.chest.lungs import Mask, disc, hull, morph, resized
+from likecase.chest.lungs import Mask, components, disc, hull, morph, resized
 
 _Y, _X = np.indices((HEIGHT, WIDTH))
 _AWAY_FROM_HILA = np.hypot((_X - WIDTH / 2) / 62, (_Y - HEIGHT * 0.45) / 45) > 1
@@ -74,12 +74,11 @@ def _patches(z: _Zones) -> ArrayLike:
     rows = []
     for level in (0.1, 0.2, 0.4, 0.7):
         opaque = z.lung & (z.opacity > level)
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(opaque.astype(np.uint8))
-        areas, thickness = stats[1:, cv2.CC_STAT_AREA], _depth(opaque)
+        (labels, areas), thickness = components(opaque, 8), _depth(opaque)
         amounts = [areas.sum() / 20, (areas > 15).sum(), (areas > 100).sum(), areas.max(initial=0) / 20]
         largest = [0, 1, 0.5, 0.25, 0.5, 0.5]
         if areas.size:
-            patch = labels == areas.argmax() + 1
+            patch = labels == int(areas.argmax()) + 1
             roundness = 3 * thickness[patch].max() ** 2 / (areas.max() + 20)
             place = z.depth[patch].mean() / 20, _Y[patch].mean() / HEIGHT, abs(_X[patch].mean() / WIDTH - 0.5)
             largest = [roundness, *place, 10 * z.edges[patch].mean(), z.field.density[patch].mean()]
@@ -93,7 +92,7 @@ def _nodules_and_cysts(z: _Zones) -> ArrayLike:
     for radius in (2, 3, 5, 8, 12):
         ring, core = _ring(radius), cv2.erode(smooth, disc(int(radius * 0.6)))
         isolated = core - cv2.dilate(smooth, ring)
-        prominent = core - cv2.filter2D(smooth, -1, ring / np.float32(ring.sum()))
+        prominent = core - _mean_under(ring, smooth)
         hollow = cv2.erode(smooth, ring) - _blur(z.field.density, radius / 2)
         strongest += [
             response[zone].max(initial=0)
@@ -182,6 +181,15 @@ def _ring(radius: int) -> NDArray:
     ring = np.zeros((4 * radius + 5,) * 2, np.uint8)
     ring[tuple(np.rint(2 * radius + 2 + reach * np.array([np.sin(angles), np.cos(angles)])).astype(int))] = 1
     return ring
+
+
+def _mean_under(ring: NDArray, image: Map) -> Map:
+    """Each pixel's mean over the few points of a ring around it. OpenCV would take a Fourier transform for that."""
+    padded = np.pad(image, len(ring) // 2, "reflect")
+    points, total = np.argwhere(ring), np.zeros_like(image)
+    for y, x in points.tolist():
+        total += padded[y : y + HEIGHT, x : x + WIDTH]
+    return total / np.float32(len(points))
 
 
 def _edges(density: Map, sigma: float) -> NDArray:

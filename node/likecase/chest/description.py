@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.cases import Volume
+from likecase.cases import SliceSource, Volume
 from likecase.chest import backbone, pictures, texture
 from likecase.chest.appearance import appearance
-from likecase.chest.field import layout, lung_field
+from likecase.chest.field import LungField, layout, lung_field
 from likecase.chest.lungs import Grey, Mask, resized, windowed
-from likecase.chest.slices import LungSlice, lung_slices
+from likecase.chest.slices import LungSlice, Mapper, aspect_of, lung_slices
 
 PICTURES = 12
 """How many slices are kept, to be shown and to be described by a later descriptor."""
@@ -65,26 +65,29 @@ class Description:
         return pictures.picture(self.kept_slice(place), self.picture_chests[place])
 
 
-def describe(volume: Volume) -> Description:
-    """Describes an exam from its slices. Raises UnusableError if the volume shows no lungs."""
-    slices = lung_slices(volume)
-    fields = [lung_field(lung_slice.grey, lung_slice.lungs) for lung_slice in slices]
+def describe(volume: SliceSource, mapper: Mapper = map, *, vois: bool = True) -> Description:
+    """Describes an exam from some of its slices. Raises UnusableError if the volume shows no lungs.
+
+    Only the paper's methods use the `vois`, which take twice as many slices as all the rest.
+    """
+    slices = lung_slices(volume, mapper)
+    fields, looks = zip(*mapper(_field_and_appearance, slices), strict=True)
     areas = np.array([lung_slice.lungs.whole.sum() for lung_slice in slices])
     layouts = np.array([layout(field).ravel() for field in fields])
     opacities = np.array([field.density[field.whole].mean() for field in fields]) * areas / areas.max()
     bands = np.array_split(np.arange(len(slices)), min(PICTURES, len(slices)))
     shown = [band[opacities[band].argmax()] for band in bands]
-    appearances = np.array([appearance(field) for field in fields])
-    kept = [pictures.kept(volume, slices[index]) for index in shown]
+    appearances = np.array(looks)
+    kept = list(mapper(lambda index: pictures.kept(slices[index], aspect_of(volume)), shown))
     chests = [pictures.chest_of(slices[index].lungs) for index in shown]
     return Description(
         features=np.average(appearances, axis=0, weights=areas).astype(np.float32),
         layout=np.average(layouts, axis=0, weights=areas).astype(np.float32),
-        vois=_vois(volume, slices),
+        vois=_vois(volume, slices) if vois else _missing(),
         pictures=np.concatenate(kept),
         picture_layouts=layouts[shown].astype(np.float16),
         picture_opacities=opacities[shown].astype(np.float32),
-        embedding=backbone.embedding(fields),
+        embedding=backbone.embedding(fields, mapper),
         picture_ends=np.cumsum([len(png) for png in kept]),
         picture_chests=np.array(chests),
         picture_features=appearances[shown].astype(np.float16),
@@ -93,10 +96,15 @@ def describe(volume: Volume) -> Description:
     )
 
 
-def _widths_mm(volume: Volume, kept: list[NDArray[np.uint8]], chests: list[Mask]) -> NDArray[np.float32]:
+def _field_and_appearance(lung_slice: LungSlice) -> tuple[LungField, NDArray[np.float32]]:
+    field = lung_field(lung_slice.grey, lung_slice.lungs)
+    return field, appearance(field)
+
+
+def _widths_mm(volume: SliceSource, kept: list[NDArray[np.uint8]], chests: list[Mask]) -> NDArray[np.float32]:
     if not volume.spacing:
         return _missing()
-    greys, across = list(map(pictures.decoded, kept)), volume.voxels.shape[2] * volume.spacing[2]
+    greys, across = list(map(pictures.decoded, kept)), volume.shape[2] * volume.spacing[2]
     shares = [len(pictures.picture(grey, chest)) / grey.shape[1] for grey, chest in zip(greys, chests, strict=True)]
     return np.array(shares, np.float32) * np.float32(across)
 
@@ -116,12 +124,13 @@ def described_again(stored: Description) -> Description:
     )
 
 
-def _vois(volume: Volume, slices: list[LungSlice]) -> NDArray[np.float16]:
+def _vois(volume: SliceSource, slices: list[LungSlice]) -> NDArray[np.float16]:
     """Resamples to the paper's 128 voxels a side. Each slice takes the mask of the nearest segmented one."""
     side = texture.SIDE
     known = np.array([lung_slice.index for lung_slice in slices])
     indices = np.linspace(known[0], known[-1], side if len(known) > 1 else 1).round().astype(int)
-    greys = {index: resized(windowed(volume.voxels[index]), side, side) for index in set(indices)}
+    distinct = np.unique(indices).tolist()
+    greys = dict(zip(distinct, (resized(windowed(one), side, side) for one in volume.slices(distinct)), strict=True))
     masks = np.array([resized(lung_slice.lungs.whole, side, side) for lung_slice in slices])
     nearest = np.abs(indices[:, None] - known).argmin(axis=1)
     return texture.voi_features(np.array([greys[index] for index in indices]), masks[nearest])

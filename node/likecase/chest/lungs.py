@@ -1,7 +1,7 @@
 """Finds the body and the lungs on one axial slice, from its grey levels alone."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import cv2
 import numpy as np
@@ -28,7 +28,7 @@ class Lungs:
     @property
     def share(self) -> float:
         """How much of the body's section is aerated lung."""
-        return float(self.aerated.sum() / max(self.body.sum(), 1))
+        return float(np.count_nonzero(self.aerated) / max(int(np.count_nonzero(self.body)), 1))
 
 
 def windowed(pixels: NDArray) -> Grey:
@@ -74,9 +74,15 @@ def bounds(mask: Mask) -> tuple[int, int, int, int]:
 
 def pieces(mask: Mask, least: float = 1, most: int = 12) -> list[Mask]:
     """The largest connected pieces of at least `least` pixels, largest first."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=4)
-    areas = stats[1:, cv2.CC_STAT_AREA]
-    return [labels == index + 1 for index in np.argsort(-areas, kind="stable")[:most] if areas[index] >= least]
+    labels, areas = components(mask, 4)
+    largest = np.argsort(-areas, kind="stable")[:most].tolist()
+    return [labels == index + 1 for index in largest if areas[index] >= least]
+
+
+def components(mask: Mask, connectivity: int) -> tuple[NDArray, NDArray]:
+    """The number of each pixel's connected piece, from 1, and the pieces' areas. OpenCV's statistics are far slower."""
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8), connectivity=connectivity, ltype=cv2.CV_16U)
+    return labels, cv2.calcHist([labels], [0], None, [count], [0, count]).ravel()[1:].astype(np.int32)
 
 
 def find_lungs(grey: Grey) -> Lungs | None:
@@ -84,12 +90,15 @@ def find_lungs(grey: Grey) -> Lungs | None:
     small = resized(grey, max(round(grey.shape[1] * scale), 8), max(round(grey.shape[0] * scale), 8))
     smooth = cv2.medianBlur(small, 3)
     # A later threshold wins only where the earlier ones lose much of the lung.
-    best = None
+    best, area = None, 0
     for threshold in _thresholds(smooth):
-        lungs = _split(smooth, threshold)
-        if lungs and (best is None or lungs.aerated.sum() > 1.5 * best.aerated.sum()):
-            best = lungs
-    return best
+        if found := _split(smooth, threshold, 1.5 * area):
+            best, area = (threshold, *found), int(np.count_nonzero(found[1]))
+    if best is None:
+        return None
+    threshold, body, aerated = best
+    solid = smooth > (threshold + np.median(smooth[~_dark(smooth, threshold)])) / 2
+    return Lungs(body, aerated, (_with_dense_disease(aerated, body, solid) & body) | aerated)
 
 
 def _thresholds(smooth: NDArray) -> list[float]:
@@ -103,13 +112,21 @@ def _thresholds(smooth: NDArray) -> list[float]:
     return [level, 0.45 * level + 0.55 * np.median(bright), 0.3 * level + 0.7 * np.median(dark)]
 
 
-def _split(smooth: NDArray, threshold: float) -> Lungs | None:
+def _dark(smooth: NDArray, threshold: float) -> Mask:
     dark = smooth <= threshold
     # A figure's white frame would seal the room's air off from the border.
     dark[:3], dark[-3:] = dark[3], dark[-4]
     dark[:, :3], dark[:, -3:] = dark[:, 3:4], dark[:, -4:-3]
+    return dark
+
+
+def _split(smooth: NDArray, threshold: float, to_beat: float) -> tuple[Mask, Mask] | None:
+    """The body and the aerated lung at one threshold, if the lung has more than `to_beat` pixels."""
+    dark = _dark(smooth, threshold)
     air = pieces(morph(dark, cv2.MORPH_OPEN, 1), dark.size * 0.001, most=20)
     outside = [_is_outside(piece) for piece in air]
+    if sum(np.count_nonzero(piece) for piece, out in zip(air, outside, strict=True) if not out) <= to_beat:
+        return None
     room = _union([piece for piece, out in zip(air, outside, strict=True) if out], dark.shape)
     # Opening parts the body from the couch, cables and lettering.
     bodies = pieces(morph(~room, cv2.MORPH_OPEN, 4), dark.size * 0.05, most=1)
@@ -123,19 +140,24 @@ def _split(smooth: NDArray, threshold: float) -> Lungs | None:
     if not inner:
         return None
     aerated = _without_airways(_without_gas(inner, smooth))
-    solid = smooth > (threshold + np.median(smooth[~dark])) / 2
-    return Lungs(body, aerated, (_with_dense_disease(aerated, body, solid) & body) | aerated)
+    return (body, aerated) if np.count_nonzero(aerated) > to_beat else None
+
+
+@lru_cache(4)
+def _radii(height: int, width: int) -> NDArray:
+    """Each pixel's distance from the centre, which is 1 at the middle of each border."""
+    y, x = np.indices((height, width))
+    return np.hypot(2 * y / height - 1, 2 * x / width - 1)
 
 
 def _is_outside(air: Mask) -> bool:
     """Whether a piece of air lies outside the body. Touching the border is not enough: a tight crop cuts the lungs."""
     height, width = air.shape
-    y, x = np.nonzero(air)
-    radius = np.hypot(2 * y / height - 1, 2 * x / width - 1)
+    radius = _radii(height, width)[air]
     contact = air[0].sum() + air[-1].sum() + air[:, 0].sum() + air[:, -1].sum()
     corners = air[:: height - 1, :: width - 1].sum()
     marginal = radius.mean() > (0.83 if contact else 0.92) and np.mean(radius < 0.65) < 0.08
-    return bool(marginal or contact > 3.2 * np.sqrt(len(y)) or corners > 1)
+    return bool(marginal or contact > 3.2 * np.sqrt(len(radius)) or corners > 1)
 
 
 def _without_gas(air: list[Mask], smooth: Grey) -> list[Mask]:

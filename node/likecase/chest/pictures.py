@@ -4,17 +4,16 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.cases import Volume
 from likecase.chest.lungs import Grey, Lungs, Mask, bounds, hull, morph, resized, windowed
 from likecase.chest.slices import LungSlice
 
 LARGEST_SIDE = 1024
 
 
-def kept(volume: Volume, lung_slice: LungSlice) -> NDArray[np.uint8]:
+def kept(lung_slice: LungSlice, aspect: float) -> NDArray[np.uint8]:
     """A slice in the lung window at its own resolution, with square pixels and nothing outside the body, as a PNG."""
-    grey = windowed(volume.voxels[lung_slice.index])
-    height, width = len(grey) * (volume.spacing[1] / volume.spacing[2] if volume.spacing else 1), grey.shape[1]
+    grey = windowed(lung_slice.pixels)
+    height, width = len(grey) * aspect, grey.shape[1]
     scale = min(LARGEST_SIDE / max(height, width), 1)
     grey = resized(grey, max(round(width * scale), 8), max(round(height * scale), 8))
     body = resized(morph(lung_slice.lungs.body, cv2.MORPH_DILATE, 1), *grey.shape[::-1])

@@ -35,6 +35,10 @@ class Space:
     def supervised(self) -> bool:
         return self.model.supervised
 
+    @property
+    def uses_vois(self) -> bool:
+        return isinstance(self.model, PaperModel)
+
     def case_vector(self, description: Description, findings: tuple[str, ...] | None) -> NDArray[np.float32]:
         return self.model.case_vector(description, findings).astype(np.float32)
 

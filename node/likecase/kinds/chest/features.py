@@ -1,6 +1,6 @@
 """From a CT exam's files to its description, and from that to what the library keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from likecase.cases import Exam
 from likecase.chest.description import Description, describe, described_again
 from likecase.chest.version import DESCRIPTOR_VERSION
-from likecase.dicom.reading.volumes import candidate_series, read_volume
+from likecase.dicom.reading.volumes import candidate_series, open_volume
 from likecase.errors import UnusableError
 from likecase.library.generations import pack_arrays, unpack_arrays
 from likecase.search.prepared import PreparedCase
@@ -20,12 +20,14 @@ def describe_exam(paths: Sequence[Path]) -> Description:
     return described_series(paths)[1]
 
 
-def described_series(paths: Sequence[Path]) -> tuple[list[Path], Description]:
+def described_series(
+    paths: Sequence[Path], describe_series: Callable[[list[Path]], Description] = lambda one: describe(open_volume(one))
+) -> tuple[list[Path], Description]:
     """The files of the best series that shows lungs, and its description."""
     faults = []
     for series in candidate_series(paths):
         try:
-            return series, describe(read_volume(series))
+            return series, describe_series(series)
         except UnusableError as fault:
             faults.append(fault)
     raise faults[0]
