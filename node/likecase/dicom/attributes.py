@@ -3,11 +3,12 @@
 import datetime
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from pydicom import Dataset, Sequence
-from pydicom.dataelem import RawDataElement
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 
@@ -15,7 +16,8 @@ from likecase.cases import Code
 from likecase.dicom.damage import refusing_damage, without_validation
 from likecase.errors import UnusableError
 
-_tag = cache(Tag)
+_tag, _vr = cache(Tag), cache(dictionary_VR)
+_PLAIN_VRS, _SHORT_BYTES = {"CS", "DA", "DS", "IS", "SS", "TM", "UI", "US"}, 128
 _Target = TypeVar("_Target", bound=Dataset)
 
 
@@ -43,9 +45,19 @@ def value(dataset: Dataset, keyword: str) -> Any:
     tag: BaseTag = _tag(keyword)
     element = dataset.get_item(tag, keep_deferred=True)
     if isinstance(element, RawDataElement):
+        if element.length <= _SHORT_BYTES and (element.VR or _vr(keyword)) in _PLAIN_VRS:
+            return _plain_value(keyword, element.VR, element.value, element.is_little_endian)
         with refusing_damage(), without_validation():
             element = dataset[tag]
     return None if element is None else element.value
+
+
+@lru_cache(1024)
+def _plain_value(keyword: str, vr: str | None, raw: bytes | None, little_endian: bool) -> Any:
+    """A value that is in no character set. It is cached, since the slices of a series share most of theirs."""
+    element = RawDataElement(_tag(keyword), vr, len(raw or b""), raw, 0, vr is None, little_endian)
+    with refusing_damage(), without_validation():
+        return convert_raw_data_element(element).value
 
 
 def values(dataset: Dataset, keyword: str) -> list[Any]:

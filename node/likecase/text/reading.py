@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -74,7 +75,11 @@ class Reader:
     def __init__(self, extra_terminologies: Sequence[Path] = ()) -> None:
         self.terminology = Terminology(extra_terminologies)
         self.name = f"{_RULES}-{self.terminology.digest}"
-        self.parser = Parser(self.terminology)
+
+    @cached_property
+    def parser(self) -> Parser:
+        """Built when first used, since it is large and most processes need only the name."""
+        return Parser(self.terminology)
 
     def read(self, text: str) -> Reading:
         """Raises UnusableError for a report that is too long."""

@@ -10,10 +10,12 @@ from likecase.cases import Answer, Box, Comparison, Match, Result, Tally, Vote
 from likecase.demo import objects, phantoms
 from likecase.dicom.attributes import descendants
 from likecase.dicom.writing import montage
-from likecase.dicom.writing.answers import read_lines
+from likecase.dicom.writing.answers import read_lines, write_answer
+from likecase.dicom.writing.encoding import encode
 from likecase.errors import UnusableError
 from tests.support.answers import BOX, MASS, answered, assert_valid, flat, region
 from tests.support.dicom import STUDY, changed, code, content, read, save, small_mammogram
+from tests.support.node import encoded
 
 EXAM = Match(reference="9XY1", rank=1, score=0.5, findings=("consolidação ≥ 3 cm",), diagnoses=("pneumonia",))
 TYPE_2 = ["PatientName", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID", "StudyDate", "StudyTime"]
@@ -48,6 +50,15 @@ def test_a_region_gets_three_valid_objects_in_the_askers_study(tmp_path, program
 )
 def test_an_odd_header_still_gets_valid_objects(tmp_path, program, attributes):
     assert_valid(program, answered(tmp_path, small_mammogram(**attributes)))
+
+
+def test_every_object_is_encoded_to_the_bytes_that_pydicom_gives(tmp_path):
+    image = small_mammogram(PatientName="Yamada^Tarou=山田^太郎", PatientID="ü", StudyDescription="odd")
+    answer = Answer(kind="regions", results=(region(image),), notes=("≥ 3",), examined={image.SOPInstanceUID: True})
+    choices = [("list", "overlay", "montage", "presentation-state", "cad"), ()]
+    written = write_answer(answer, phrasing.wordings(), [save(tmp_path, image)], uid_seed="job", choices=choices)
+    assert len(written) == 6
+    assert list(map(encode, written)) == list(map(encoded, written))
 
 
 def test_a_real_mammogram_gets_valid_objects(tmp_path, program, data):

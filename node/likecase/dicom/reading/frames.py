@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import encaps, uid
@@ -172,9 +173,7 @@ class Frames:
 
 
 def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
-    """`table[codes]`, in strips: numpy widens the indexes to 64 bits, which is quick only while they stay in cache."""
-    result = np.empty(codes.shape, table.dtype)
-    step = max(65_536 // codes.shape[1], 1)
-    for row in range(0, len(codes), step):
-        table.take(codes[row : row + step], out=result[row : row + step], mode="clip")
-    return result
+    """`table[codes]`, a few times as fast as numpy does it. A code beyond the table takes its last entry."""
+    size = 1 << 8 * codes.itemsize
+    whole = table[:size] if len(table) >= size else np.pad(table, (0, size - len(table)), "edge")
+    return cv2.LUT(codes.astype(codes.dtype.newbyteorder("="), copy=False), whole)

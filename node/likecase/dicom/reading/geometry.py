@@ -3,12 +3,14 @@
 import math
 
 from pydicom import Dataset
+from pydicom.tag import Tag
 
 from likecase.cases import Plane
 from likecase.dicom.attributes import frame_group, items, number, numbers, text
 
 Spacing = tuple[float, float]
 
+_SHARED_GROUPS = Tag("SharedFunctionalGroupsSequence")
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 LEAST_AXIAL_COSINE = 0.85
 """Between an axial slice's normal and the patient's long axis. A gantry tilts by up to 30 degrees."""
@@ -46,7 +48,8 @@ def groups_of(header: Dataset, frame: int) -> Dataset:
 
 def holder(header: Dataset, frame: Dataset, macro: str) -> Dataset:
     """Where a frame's attributes of one macro are: in a functional group, or else in the header itself."""
-    return frame_group(header, frame, macro) or header
+    has_groups = frame or _SHARED_GROUPS in header
+    return (has_groups and frame_group(header, frame, macro)) or header
 
 
 def plane_of(header: Dataset, frame: Dataset) -> Plane:

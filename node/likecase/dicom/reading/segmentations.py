@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
@@ -109,8 +110,6 @@ def _naming(segment: Dataset) -> Naming:
 
 
 def _patches(mask: NDArray[np.bool_], image: ImageReference, plane: Plane) -> Iterator[_Patch]:
-    import cv2  # Slow to import, and no other header needs it.
-
     pixels = mask.view(np.uint8)
     left, top, width, height = cv2.boundingRect(pixels)
     if not width:

@@ -14,6 +14,7 @@ from pydicom import Dataset
 from likecase.dicom.attributes import items, number, text, words
 from likecase.dicom.damage import refusing_damage
 from likecase.dicom.own import is_own
+from likecase.dicom.reading import limits
 from likecase.dicom.reading.files import read_file
 from likecase.dicom.reading.frames import Frames
 from likecase.dicom.reading.geometry import LEAST_AXIAL_COSINE, height_of, holder, normal_of, plane_of
@@ -108,7 +109,12 @@ def slices_of(path: Path) -> tuple[Slice, ...]:
     return _slices(path, (status.st_ino, status.st_mtime_ns, status.st_size))
 
 
-@lru_cache(maxsize=4096)
+def forget_headers() -> None:
+    """Free the memory of the slices that have been read."""
+    _slices.cache_clear()
+
+
+@lru_cache(maxsize=limits.FRAMES.most)
 def _slices(path: Path, _version: tuple[int, int, int]) -> tuple[Slice, ...]:
     """Reads a file's axial slices. Cached, because a study's files are first ranked and then read."""
     file = read_file(path)

@@ -5,6 +5,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
@@ -44,7 +45,8 @@ class Canvas:
         scale = whole / max(pixels.shape)
         height, width = (max(round(length * scale), 1) for length in pixels.shape)
         left, top = (width - square) // 2, (height - square) // 2
-        scaled = Image.fromarray(pixels).resize((width, height), Image.Resampling.BICUBIC)
+        interpolation = cv2.INTER_CUBIC if scale > 0.75 else cv2.INTER_AREA
+        scaled = Image.fromarray(cv2.resize(pixels, (width, height), interpolation=interpolation))
         self._sheet.paste(scaled.crop((left, top, left + square, top + square)), self._zoomed(x, y))
 
     def text(self, x: int, y: int, line: str, style: Style) -> None:

@@ -3,14 +3,19 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
 
 import highdicom as hd
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import Dataset
+from pydicom import Dataset, FileMetaDataset
 from pydicom.sr.coding import Code
-from pydicom.uid import SecondaryCaptureImageStorage
+from pydicom.uid import (
+    PYDICOM_IMPLEMENTATION_UID,
+    Comprehensive3DSRStorage,
+    ComprehensiveSRStorage,
+    ExplicitVRLittleEndian,
+)
 
 from likecase import __version__
 from likecase.cases import Answer, Box, Result
@@ -28,7 +33,7 @@ _SERIES = {
     "page": (9006, "Likecase answer (not a report)"),
 }
 """The series number and description for each role that an object has in an answer."""
-_SR_CLASSES = {"comprehensive": hd.sr.ComprehensiveSR, "comprehensive-3d": hd.sr.Comprehensive3DSR}
+_SR_CLASSES = {"comprehensive": ComprehensiveSRStorage, "comprehensive-3d": Comprehensive3DSRStorage}
 _PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
 
 
@@ -121,58 +126,70 @@ class Envelope:
     def uid(self, role: str) -> str:
         return own_uid(self.uid_seed, role)
 
-    def arguments(self, role: str, instance: int = 1) -> dict[str, Any]:
-        """What each of highdicom's constructors takes."""
-        series, description = _SERIES[role]
-        equipment = hd.ContributingEquipment(
-            purpose_of_reference=_PROCESSING_EQUIPMENT,
-            manufacturer=MANUFACTURER,
-            manufacturer_model_name=MANUFACTURER,
-            software_versions=__version__,
-            contribution_description=f"{self.provenance}. {self.disclaimer}",
+    def new_object(self, role: str, sop_class: str, modality: str, instance: int = 1) -> Dataset:
+        """An object with all but its content: the patient, study, series, equipment and instance.
+
+        highdicom's classes would do this too, but they keep 70 MB of the standard's tables in memory.
+        """
+        (series, description), now = _SERIES[role], datetime.now()
+        day, moment = f"{now:%Y%m%d}", f"{now:%H%M%S.%f}"
+        maker = {"Manufacturer": MANUFACTURER, "ManufacturerModelName": MANUFACTURER, "SoftwareVersions": __version__}
+        equipment = assign(
+            Dataset(),
+            **maker,
+            PurposeOfReferenceCodeSequence=[hd.sr.CodedConcept.from_code(_PROCESSING_EQUIPMENT)],
+            ContributionDescription=f"{self.provenance}. {self.disclaimer}",
         )
-        return {
-            "series_instance_uid": self.uid(f"{role} series"),
-            "series_number": series,
-            "series_description": description,
-            "sop_instance_uid": self.uid(role if instance == 1 else f"{role} {instance}"),
-            "instance_number": instance,
-            "manufacturer": MANUFACTURER,
-            "manufacturer_model_name": MANUFACTURER,
-            "software_versions": __version__,
-            "specific_character_set": "ISO_IR 192",
-            "contributing_equipment": [equipment],
-        }
+        dataset = assign(
+            Dataset(),
+            **maker,
+            SpecificCharacterSet="ISO_IR 192",
+            SOPClassUID=sop_class,
+            SOPInstanceUID=self.uid(role if instance == 1 else f"{role} {instance}"),
+            InstanceNumber=instance,
+            InstanceCreationDate=day,
+            InstanceCreationTime=moment,
+            Modality=modality,
+            SeriesInstanceUID=self.uid(f"{role} series"),
+            SeriesNumber=series,
+            SeriesDescription=description,
+            SeriesDate=day,
+            SeriesTime=moment,
+            ContributingEquipmentSequence=[equipment],
+        )
+        dataset.update(self.identity)
+        dataset.preamble = bytes(128)
+        dataset.file_meta = assign(
+            FileMetaDataset(),
+            FileMetaInformationGroupLength=0,
+            FileMetaInformationVersion=b"\0\1",
+            MediaStorageSOPClassUID=sop_class,
+            MediaStorageSOPInstanceUID=dataset.SOPInstanceUID,
+            TransferSyntaxUID=ExplicitVRLittleEndian,
+            ImplementationClassUID=PYDICOM_IMPLEMENTATION_UID,
+        )
+        return dataset
 
     def document(self, role: str, content: Dataset, images: Sequence[Dataset] = ()) -> Dataset:
         """An unverified SR whose content refers to `images`."""
-        # highdicom takes the patient from the first evidence and copies all it finds, so that is a cleaned stand-in.
-        lead = assign(
-            Dataset(),
-            SOPClassUID=SecondaryCaptureImageStorage,
-            SOPInstanceUID=self.uid("stand-in"),
-            SeriesInstanceUID=self.uid("stand-in series"),
-        )
-        lead.update(self.identity)
-        # It also copies and re-parses the whole tree, which takes longer than all else, so the tree goes in afterwards.
-        body, content.ContentSequence = content.ContentSequence, []
+        document = self.new_object(role, _SR_CLASSES[self.sr_class], "SR")
+        document.update(content)
         scheme = hd.coding_schemes.CodingSchemeIdentificationItem(
             SCHEME, name="Likecase concepts", responsible_organization=MANUFACTURER
         )
-        document = _SR_CLASSES[self.sr_class](
-            [lead], content, is_complete=True, coding_schemes=[scheme], **self.arguments(role)
-        )
-        document.ContentSequence = list(body)
-        # A PACS lists a document that is flagged FINAL as a signed report.
-        for keyword in (
-            "CurrentRequestedProcedureEvidenceSequence",
-            "PertinentOtherEvidenceSequence",
-            "PreliminaryFlag",
-        ):
-            document.pop(keyword, None)
         if images:
             document.CurrentRequestedProcedureEvidenceSequence = _evidence(images)
-        return self.seal(document)
+        # There is no Preliminary Flag, since a PACS lists a document that is flagged FINAL as a signed report.
+        return assign(
+            document,
+            CompletionFlag="COMPLETE",
+            VerificationFlag="UNVERIFIED",
+            ContentDate=document.SeriesDate,
+            ContentTime=document.SeriesTime,
+            CodingSchemeIdentificationSequence=[scheme],
+            PerformedProcedureCodeSequence=[],
+            ReferencedPerformedProcedureStepSequence=[],
+        )
 
     def reference(self, role: str, like: Dataset) -> list[Dataset]:
         """A hierarchical reference to one of this answer's objects, which has the study and class of `like`."""
@@ -180,11 +197,6 @@ class Envelope:
         return _evidence(
             [assign(stand_in, SeriesInstanceUID=self.uid(f"{role} series"), SOPInstanceUID=self.uid(role))]
         )
-
-    def seal(self, dataset: Dataset) -> Dataset:
-        dataset.update(self.identity)
-        dataset.SeriesDate, dataset.SeriesTime = dataset.InstanceCreationDate, dataset.InstanceCreationTime
-        return dataset
 
 
 def _evidence(images: Sequence[Dataset]) -> list[Dataset]:

@@ -7,9 +7,9 @@ rows of five cases and the size of its letters are chosen to be read in a quarte
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import highdicom as hd
 import numpy as np
 from pydicom import Dataset
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from likecase.cases import Match, Picture, Result, Tally
 from likecase.dicom.attributes import assign
@@ -54,20 +54,18 @@ def _footer(envelope: Envelope) -> str:
 
 
 def _capture(envelope: Envelope, role: str, number: int, sheet: Picture) -> Dataset:
-    image = hd.sc.SCImage(
-        sheet,
-        photometric_interpretation="MONOCHROME2",
-        bits_allocated=8,
-        coordinate_system="PATIENT",
-        patient_orientation=("L", "F"),
-        study_instance_uid=envelope.identity.StudyInstanceUID,
-        **envelope.arguments(role, number),
-    )
-    assign(
+    image = envelope.new_object(role, SecondaryCaptureImageStorage, "OT", number)
+    image.set_pixel_data(sheet, "MONOCHROME2", 8, generate_instance_uid=False)
+    return assign(
         image,
+        ContentDate=image.SeriesDate,
+        ContentTime=image.SeriesTime,
+        ConversionType="DI",
+        DateOfSecondaryCapture=image.SeriesDate,
+        TimeOfSecondaryCapture=image.SeriesTime,
         ImageType=["DERIVED", "SECONDARY"],
         ImageComments=_footer(envelope),
-        # highdicom demands an orientation, but a sheet of pictures has none, and no side.
+        # A sheet of pictures has no orientation, and no side.
         PatientOrientation="",
         Laterality="",
         # The attribute is about text that identifies the patient.
@@ -75,7 +73,6 @@ def _capture(envelope: Envelope, role: str, number: int, sheet: Picture) -> Data
         WindowCenter=128,
         WindowWidth=256,
     )
-    return envelope.seal(image)
 
 
 def render(wording: Wording, name: str, views: Sequence[Result], notes: Sequence[str]) -> Picture:

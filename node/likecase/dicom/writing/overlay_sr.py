@@ -10,6 +10,7 @@ from pydicom.sr.coding import Code
 from likecase import __version__
 from likecase.cases import Box, Result
 from likecase.dicom import own
+from likecase.dicom.attributes import assign
 from likecase.dicom.writing.envelope import (
     Envelope,
     container,
@@ -69,6 +70,9 @@ def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Data
     Nothing in it reads as a label, or a viewer that saved it again would teach the node its own guess.
     """
     source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, frame_numbers(image, result.frame))
+    # highdicom's ImageRegion would load 70 MB of the standard's tables.
+    name, outline = Code("111030", "DCM", "Image Region"), outline_within(box, image)
+    region = sr.ScoordContentItem(name, "POLYLINE", outline, relationship_type="CONTAINS")
     # OHIF merges the groups that share a tracking UID, and draws only the first, so each view has its own.
     tracking_uid = envelope.uid(f"region {index} {result.image_uid}")
     # It also prints nothing but numbers beside a region, so the lesion's number is one.
@@ -80,7 +84,7 @@ def _group(envelope: Envelope, index: int, result: Result, box: Box, image: Data
         ),
         sr.UIDRefContentItem(Code("112040", "DCM", "Tracking Unique Identifier"), tracking_uid, "HAS OBS CONTEXT"),
         sr.CodeContentItem(Code("121071", "DCM", "Finding"), private_code("MARK", own.REGION_NAME), "CONTAINS"),
-        sr.ImageRegion("POLYLINE", outline_within(box, image), source),
+        assign(region, ContentSequence=[source]),
         *numbered,
         *_votes(envelope, result),
     ]

@@ -9,10 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-import highdicom as hd
 import numpy as np
 from pydicom import Dataset
-from pydicom.uid import ExplicitVRLittleEndian, GrayscaleSoftcopyPresentationStateStorage
+from pydicom.uid import GrayscaleSoftcopyPresentationStateStorage
 from pydicom.valuerep import format_number_as_ds
 
 from likecase.cases import Box, Result
@@ -68,22 +67,13 @@ def _state(envelope: Envelope, instance: int, marks: Sequence[_Mark]) -> Dataset
     if (study_uid := text(image, "StudyInstanceUID")) != envelope.identity.StudyInstanceUID:
         hers = identity(image, text(image, "IssuerOfPatientID"))
         envelope = replace(envelope, identity=hers, uid_seed=f"{envelope.uid_seed} {study_uid}")
-    arguments = envelope.arguments("presentation-state", instance)
-    equipment = arguments.pop("contributing_equipment")
-    state = hd.SOPClass(
-        study_instance_uid=study_uid,
-        sop_class_uid=GrayscaleSoftcopyPresentationStateStorage,
-        modality="PR",
-        transfer_syntax_uid=ExplicitVRLittleEndian,
-        **arguments,
-    )
+    state = envelope.new_object("presentation-state", GrayscaleSoftcopyPresentationStateStorage, "PR", instance)
     frames = list({(mark.result.image_uid, mark.result.frame): mark for mark in marks}.values())
     by_series = defaultdict(list)
     for mark in frames:
         by_series[text(mark.image, "SeriesInstanceUID")].append(mark)
     assign(
         state,
-        ContributingEquipmentSequence=equipment,
         Laterality="",
         ContentLabel=own.LAYER,
         ContentDescription="Likecase marks and votes. Decision support only",
@@ -109,7 +99,7 @@ def _state(envelope: Envelope, instance: int, marks: Sequence[_Mark]) -> Dataset
     state.update(_grey_scale(marks[0]))
     if windows := list(filter(None, map(_window, frames))):
         state.SoftcopyVOILUTSequence = windows
-    return envelope.seal(state)
+    return state
 
 
 def _references(marks: Sequence[_Mark]) -> list[Dataset]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from likecase import phrasing
 from likecase.cases import Answer, Patient
 from likecase.dicom.writing.answers import write_answer
+from likecase.dicom.writing.encoding import encode
 from likecase.dicom.writing.envelope import role_of
 from likecase.library.store import Store
 from likecase.pipeline.answering.delivery import destinations
@@ -179,8 +180,8 @@ class AnswerSaver:
         folder = self.database.layout.answers / answer_id
         folder.mkdir(mode=0o700)
         for place, dataset in enumerate(datasets, 1):
-            path = folder / f"{place:02}-{role_of(dataset)}.dcm"
-            dataset.save_as(path, enforce_file_format=True)
+            (folder / f"{place:02}-{role_of(dataset)}.dcm").write_bytes(encode(dataset))
+        for path in folder.iterdir():
             sync(path)
         sync(folder)
         sync(folder.parent)
