@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from likecase.cases import Patient
+from likecase.kinds.ahead import Workspace
 from likecase.search.ranking import Found
 from likecase.storage.instances import StoredInstance
 
@@ -24,6 +25,8 @@ class SearchRequest:
     """Every identity of her patient, whose own cases must be left out."""
     indexes: Mapping[str, Any]
     """Each kind's index, by the kind's name."""
+    workspace: Workspace
+    """Threads for describing images, and what `Kind.describe_ahead` has left."""
     opening: Callable[[Sequence[StoredInstance]], AbstractContextManager[None]]
     """Wraps work on these objects' files. If it crashes, hangs or raises UndecodableError, they are set aside."""
     found: list[Found] = field(default_factory=list)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from likecase.cases import Patient
+from likecase.kinds.ahead import Workspace
 from likecase.kinds.registry import all_kinds, index_config, open_library
 from likecase.search.index import AnyIndex
 from likecase.search.ranking import Found
@@ -21,6 +22,7 @@ class Engine:
         settings = settings or Settings()
         self.store = open_library(folder)
         self.reader = Reader(settings.text.terminologies)
+        self.workspace = Workspace()
         self.indexes: dict[str, AnyIndex] = {}
         for kind in all_kinds():
             config = index_config(kind, settings, self.reader.name)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from likecase.cases import Box, Instance, Patient, Volume
+    from likecase.kinds.ahead import ArrivingRequest
     from likecase.kinds.answering import SearchRequest
     from likecase.kinds.labelling import Labeller
     from likecase.kinds.tables import Tables
@@ -103,6 +104,10 @@ class Kind(ABC):
         `together` says that the last of them shared its association with others.
         """
         return False
+
+    def describe_ahead(self, request: ArrivingRequest) -> None:
+        """Work on a request's images while the rest arrive, and leave the results in its workspace for `answer`."""
+        return
 
     def has_room(self, state: State, settings: Settings) -> bool:
         """Whether a patient whose learning was put off with `Learning.postpone` should now have her turn."""

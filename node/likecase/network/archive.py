@@ -14,7 +14,10 @@ from likecase.network.spool import Spool
 from likecase.network.study_enumeration import ResultLimit, StudyEnumeration
 from likecase.settings import Peer, Settings
 
+COMPANIONS = ("SR", "PR", "SEG", "KO", "DOC", "OT")
+"""The modalities of the reports, drawings and answers that lie beside a study's images."""
 _UIDS_PER_REQUEST = 25
+_BELOW_ANY_CAP = 20
 
 
 class Archive:
@@ -37,6 +40,18 @@ class Archive:
             raise UnusableError("a modality is a code in capitals, such as MG or CT")
         with self._source.searching() as find:
             return StudyEnumeration(find, self._cap, self._title, day, modality).studies()
+
+    def series_sizes(self, study_uid: str) -> dict[str, int]:
+        """The number of images in each series of a study, or nothing if the PACS will not say that for them all."""
+        _check([study_uid])
+        sizes = {}
+        with self._source.searching() as find:
+            series, whole = _series_of(find, study_uid)
+            for row in series if whole else ():
+                if row["Modality"] not in COMPANIONS:
+                    uid, stated = row["SeriesInstanceUID"], _number(row["NumberOfSeriesRelatedInstances"])
+                    sizes[uid] = stated or _count(find, {"StudyInstanceUID": study_uid, "SeriesInstanceUID": uid})
+        return sizes if all(sizes.values()) else {}
 
     def fetch_study(self, study_uid: str, modalities: Collection[str], series_uid: str = "") -> int:
         """Fetches the series of these modalities, or the whole study if the PACS will not list all its series.
@@ -111,6 +126,12 @@ def _series_of(find: Find, study_uid: str) -> tuple[list[Row], bool]:
     usable = [row for uid, row in series.items() if is_uid(uid)]
     expected = max(len(series), _number(study[0]["NumberOfStudyRelatedSeries"]))
     return usable, not page.cut_short and len(usable) == expected
+
+
+def _count(find: Find, series: Row) -> int:
+    """The number of a series' instances, by listing them. It is 0 if the PACS may have capped the list."""
+    page = find("IMAGE", {**series, "SOPInstanceUID": ""}, _BELOW_ANY_CAP)
+    return 0 if page.cut_short or len(page.rows) >= _BELOW_ANY_CAP else len(page.rows)
 
 
 def _locate(find: Find, study_uid: str, series_uid: str, missing: set[str]) -> list[Selection]:

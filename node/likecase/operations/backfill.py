@@ -10,7 +10,7 @@ from datetime import date, datetime, timedelta
 from typing import TypeVar
 
 from likecase.errors import PeerError, StorageError, UnusableError
-from likecase.network.archive import open_archive
+from likecase.network.archive import COMPANIONS, open_archive
 from likecase.network.sender import echo
 from likecase.pipeline import retention
 from likecase.settings import Peer, Settings
@@ -23,8 +23,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-COMPANIONS = ("SR", "PR", "SEG", "KO", "DOC", "OT")
-"""The modalities of the reports and drawings that are fetched along with the images."""
 RETRY_SECONDS = (1, 5, 30)
 FAILURES_IN_A_ROW = 10
 MOST_DUE_JOBS, MOST_UNREAD = 20, 1000

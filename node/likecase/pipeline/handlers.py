@@ -17,7 +17,8 @@ _NICENESS = {"intake": 1, "learn": 5, "train": 8}
 
 def home_worker(home: Home, name: str) -> Worker[Home]:
     """A worker whose calls get this home, as opened in its process."""
-    return Worker(name, home.settings.limits, partial(prepare, home.path, home.settings, name), _NICENESS.get(name, 0))
+    opening = partial(prepare, home.path, home.settings, name)
+    return Worker(name, home.settings.limits, opening, _NICENESS.get(name, 0), partial(rest, name))
 
 
 def prepare(path: Path, settings: Settings, name: str) -> Home:
@@ -33,6 +34,14 @@ def prepare(path: Path, settings: Settings, name: str) -> Home:
     elif name in ("learn", "train"):
         import likecase.pipeline.learning.learner  # noqa: F401
     return home
+
+
+def rest(name: str, home: Home) -> None:
+    """Let go of what an idle worker no longer needs."""
+    if name != "intake" and (name != "answer" or home.engine.workspace.expire()):
+        from likecase.dicom.reading.series import forget_headers
+
+        forget_headers()
 
 
 def admit(home: Home, heartbeat: Heartbeat, names: Sequence[str], refusal: str = "") -> None:

@@ -22,7 +22,9 @@ from likecase.pipeline.ingest.batching import IntakeBatcher
 from likecase.pipeline.ingest.hl7_feed import receiving_hl7
 from likecase.pipeline.jobs.clock_steps import ClockWatcher
 from likecase.pipeline.jobs.dispatcher import Dispatcher
+from likecase.pipeline.jobs.memory import release_memory
 from likecase.pipeline.jobs.outcomes import Outcome
+from likecase.pipeline.jobs.precedence import Precedence
 from likecase.pipeline.jobs.scheduler import Scheduler, every
 from likecase.pipeline.jobs.worker import Worker
 from likecase.storage import contacts, deliveries, jobs, relearning, releases, requests
@@ -35,6 +37,10 @@ from likecase.text.reading import Reader
 log = logging.getLogger(__name__)
 
 MAINTENANCE_SECONDS = 3600
+LINGER_SECONDS = 5
+"""How long a learning process outlives its last job, unless another is queued."""
+DELIVERY_SECONDS = 0.03
+"""How long learning gives way to the delivery of an answer."""
 
 
 @contextmanager
@@ -71,7 +77,7 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
             yield
             return
         loops = _Loops(home, stack)
-        loops.add_worker("answer").start()
+        loops.add_answering()
         loops.add_jobs("fetch", partial(fetching.fetch, database, home.inbox, settings))
         loops.add_worker("erase")
         deliveries.hurry(database)
@@ -163,12 +169,15 @@ class _Loops:
         self.scheduler = Scheduler()
         stack.callback(self.scheduler.stop)
         self._dispatcher = Dispatcher(home.database, self.scheduler.stopping)
+        self._precedence = Precedence()
         intake = self._worker("intake")
         intake.start()
         self._batcher = IntakeBatcher(
             home.inbox,
             lambda names, refusal: intake.attempt(handlers.admit, names, refusal),
+            intake.interrupt,
             partial(handlers.admit_unread, home),
+            self._precedence,
             self.scheduler.stopping,
         )
         self.scheduler.add_loop(self._batcher.step, self._batcher.arrived)
@@ -176,29 +185,49 @@ class _Loops:
             self.add_worker("learn")
         self.add_worker("train")
 
-    def add_worker(self, kind: JobKind) -> Worker[Home]:
-        """Run the jobs of a kind in one more process."""
-        worker = self._worker(kind)
+    def add_answering(self) -> None:
+        """Answer in a process that stays ready, and let that go before what is sent to learn from."""
+        worker = self._worker("answer")
+        worker.start()
 
         def run(job: Job) -> Outcome:
+            with self._precedence.during("answer"):
+                outcome = worker.attempt(handlers.run_job, job.subject)
+            if outcome is None:
+                self._precedence.note("delivery", DELIVERY_SECONDS)
+            return outcome
+
+        self.add_jobs("answer", run)
+
+    def add_worker(self, kind: JobKind) -> None:
+        """Run the jobs of a kind in one more process, which ends when there is nothing to do, since it is large."""
+        worker, last_run = self._worker(kind), -math.inf
+
+        def run(job: Job) -> Outcome:
+            nonlocal last_run
             if kind == "erase" and self._home.layout.is_locked("erasure"):
                 return Retry("`likecase forget` or a backup is at work", 1)
             outcome = worker.attempt(handlers.run_job, job.subject)
-            if kind in ("train", "erase"):  # It is seldom needed, and large.
+            last_run = time.monotonic()
+            if kind != "learn":
                 worker.close()
             return outcome
 
-        self.add_jobs(kind, run)
-        return worker
+        def step() -> float:
+            wait = self._run_next(kind, run)
+            if wait > self._home.settings.node.quiet_seconds and time.monotonic() > last_run + LINGER_SECONDS:
+                worker.close()
+            return wait
+
+        self.scheduler.add_loop(step)
 
     def add_jobs(self, kind: JobKind, run: Callable[[Job], Outcome]) -> None:
         """Run the jobs of a kind in one more thread."""
+        self.scheduler.add_loop(partial(self._run_next, kind, run))
 
-        def step() -> float:
-            # After a restart, the rest of a study may still lie in the inbox.
-            return self._dispatcher.run_next(kind, run) if self._batcher.caught_up.is_set() else math.inf
-
-        self.scheduler.add_loop(step)
+    def _run_next(self, kind: JobKind, run: Callable[[Job], Outcome]) -> float:
+        # After a restart, the rest of a study may still lie in the inbox.
+        return self._dispatcher.run_next(kind, run) if self._batcher.caught_up.is_set() else math.inf
 
     def _worker(self, name: str) -> Worker[Home]:
         worker = handlers.home_worker(self._home, name)
@@ -231,3 +260,4 @@ def _maintain(home: Home) -> None:
         log.info("The rules for reading reports have changed: learning again from %d patients", patients)
     for kind in training_due(home.store, home.settings, terminology):
         jobs.schedule(home.database, TrainKind(kind))
+    release_memory()

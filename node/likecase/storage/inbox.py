@@ -42,6 +42,11 @@ class Arrival:
         return cls(int(nanoseconds), key, Origin(bytes.fromhex(peer).decode(), role == "ask"), name[-4:])
 
 
+def is_ask(name: str) -> bool:
+    """Whether a file of the inbox came to the asking title."""
+    return "-ask-" in name
+
+
 class Inbox:
     """The folder of files that were acknowledged and are not yet read. Partial files lie in `scratch`."""
 
@@ -94,7 +99,7 @@ class Inbox:
         """The files that wait, oldest first."""
         return sorted(filter(_NAME.fullmatch, os.listdir(self.folder)))  # noqa: PTH208
 
-    def read_to(self) -> float:
-        """The time before which all that came has been admitted."""
-        now, waiting = self._clock.now(), self.names()
+    def read_to(self, *, asks_only: bool = False) -> float:
+        """The time before which all that came, or all that came to the asking title, has been admitted."""
+        now, waiting = self._clock.now(), [name for name in self.names() if not asks_only or is_ask(name)]
         return min(now, Arrival.named(waiting[0]).nanoseconds / 1e9) if waiting else now

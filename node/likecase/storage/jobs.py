@@ -122,6 +122,9 @@ class Retry:
     """Whether this run counts among the job's attempts."""
 
 
+GAVE_WAY = Retry("a request goes first", 0)
+
+
 @dataclass(frozen=True)
 class Failure:
     """The job cannot be done until staff retry it."""
@@ -172,6 +175,12 @@ def count_due(database: Database, *kinds: JobKind, within: float = 0) -> int:
     sql = "SELECT count(*) FROM jobs WHERE kind = ? AND state = 'queued' AND due <= ?"
     with database.snapshot():
         return sum(database.value(sql, kind, database.clock.now() + within) for kind in kinds)
+
+
+def is_another_ready(database: Database, subject: Subject) -> bool:
+    """Whether another job of this one's kind is due, and has not merely been cut short for others."""
+    sql = "SELECT 1 FROM jobs WHERE kind = ? AND state != 'failed' AND due <= ? AND subject != ? AND reason != ?"
+    return bool(database.run(sql, subject.kind, database.clock.now(), _encode(subject), GAVE_WAY.reason))
 
 
 def settle(database: Database, job: Job, outcome: Retry | Failure | None) -> None:

@@ -37,7 +37,9 @@ def add(database: Database, peer: str, uids: Sequence[str]) -> None:
         requests.wake_peer(database, peer)
 
 
-def of_request(database: Database, peer: str, request: requests.Request) -> Release | None:
-    """The release that followed a request's object, or None if its association is open or was aborted."""
+def of_last(database: Database, peer: str, waiting: Sequence[requests.Request]) -> Release | None:
+    """The release that followed the last of these objects, or None if any one's association is open or was aborted."""
     sql = "SELECT released, objects FROM releases WHERE key = ? AND peer = ? AND released >= ?"
-    return next(iter(database.select(Release, sql, request.key, peer, request.arrived)), None)
+    if not (last := database.select(Release, sql, waiting[-1].key, peer, waiting[-1].arrived)):
+        return None
+    return last[0] if all(database.run(sql, one.key, peer, one.arrived) for one in waiting) else None

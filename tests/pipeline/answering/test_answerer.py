@@ -148,7 +148,7 @@ def test_a_study_without_a_drawing_is_answered_for_proposed_regions_when_quiet(t
 
 
 def test_a_study_in_which_nothing_stands_out_gets_no_reassurance(taught, monkeypatch):
-    monkeypatch.setattr("likecase.kinds.mammography.answering.SCORE_THRESHOLD", 2)
+    monkeypatch.setattr("likecase.kinds.mammography.scanning.SCORE_THRESHOLD", 2)
     assert "not a negative reading" in list_text(ask(taught, question()[0]))
 
 

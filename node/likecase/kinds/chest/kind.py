@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from likecase.cases import Instance
+    from likecase.kinds.ahead import ArrivingRequest
     from likecase.kinds.answering import SearchRequest
     from likecase.kinds.chest.index import ExamIndex
     from likecase.kinds.chest.labelling import ExamLabeller
@@ -69,6 +70,11 @@ class ChestCt(Kind):
     def looks_whole(self, sent: Sequence[Instance], *, together: bool) -> bool:
         # Slices that come one by one, in order, never have a gap.
         return together and has_no_gaps([one for one in sent if one.kind == "ct"])
+
+    def describe_ahead(self, request: ArrivingRequest) -> None:
+        from likecase.kinds.chest.answering import describe_ahead
+
+        describe_ahead(request)
 
     def answers(self, request: SearchRequest) -> bool:
         return not request.is_drawing and bool(request.of_kind("ct"))

@@ -1,6 +1,7 @@
 """Answers a drawing on mammograms, or a study in which Likecase proposes the regions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,9 +10,9 @@ from likecase.errors import UnusableError
 from likecase.kinds.answering import SearchRequest
 from likecase.kinds.mammography.loading import one_of_each_view, open_mammogram
 from likecase.kinds.mammography.pairing import View, pair_views
+from likecase.kinds.mammography.scanning import scan_of
 from likecase.kinds.mammography.voting import CLASSES
 from likecase.mammo.patches import Mammogram
-from likecase.mammo.proposals import SCORE_THRESHOLD, propose
 from likecase.search.voting import ClassCounts
 from likecase.storage.instances import StoredInstance
 
@@ -57,27 +58,31 @@ def search_drawn(request: SearchRequest) -> None:
 
 def search_proposed(request: SearchRequest) -> None:
     """Search for the lesions that stand out most in the request's mammograms."""
-    standing_out = []
+    scans, standing_out = [], []
     for image in one_of_each_view(request.of_kind("mammogram")):
         request.examined[image.instance.uid] = False
-        try:
-            with request.opening([image]):
-                mammogram = open_mammogram(image)
-                proposals = propose(mammogram)
-            if not proposals:
-                raise UnusableError("no breast was found in it")
-        except UnusableError as error:
-            request.notes.append(f"An image was not searched: {error}.")
-            continue
-        request.searched = request.examined[image.instance.uid] = True
-        standing_out += [(p, image, mammogram) for p in proposals if p.score >= SCORE_THRESHOLD]
+        with _noting_failure(request, image):
+            scans.append((image, scan_of(request.workspace, image)))
+    for image, scan in scans:
+        with _noting_failure(request, image):
+            standing_out += [(proposed, image) for proposed in scan.result()]
+            request.searched = request.examined[image.instance.uid] = True
     best = sorted(standing_out, key=lambda found: -found[0].score)[: 2 * MOST_PROPOSED]
-    marked = [_Marked.of(image, mammogram, proposal.box) for proposal, image, mammogram in best]
+    marked = [_Marked(image, proposed.box, proposed.view) for proposed, image in best]
     _search(request, _lesions(marked)[:MOST_PROPOSED], proposed=True)
     if request.searched and not standing_out:
         request.notes.append(NOTHING_STOOD_OUT)
         if lacks := ClassCounts.of(request.indexes["regions"].store.state("regions"), CLASSES).lacks:
             request.notes.append(f"No vote is possible yet: {lacks}.")
+
+
+@contextmanager
+def _noting_failure(request: SearchRequest, image: StoredInstance) -> Iterator[None]:
+    try:
+        with request.opening([image]):
+            yield
+    except UnusableError as error:
+        request.notes.append(f"An image was not searched: {error}.")
 
 
 def _lesions(marked: Sequence[_Marked]) -> list[list[_Marked]]:

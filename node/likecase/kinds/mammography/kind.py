@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from likecase.cases import Instance
+    from likecase.kinds.ahead import ArrivingRequest
     from likecase.kinds.answering import SearchRequest
     from likecase.kinds.mammography.extraction import RegionLabeller
     from likecase.kinds.mammography.index import RegionIndex
@@ -87,6 +88,11 @@ class Mammography(Kind):
     def looks_whole(self, sent: Sequence[Instance], *, together: bool) -> bool:
         views = {(one.laterality, one.view) for one in sent if one.kind == "mammogram"}
         return views >= {(side, view) for side in "LR" for view in ("CC", "MLO")}
+
+    def describe_ahead(self, request: ArrivingRequest) -> None:
+        from likecase.kinds.mammography.scanning import scan_ahead
+
+        scan_ahead(request)
 
     def has_room(self, state: State, settings: Settings) -> bool:
         return room_for_normals(state, settings.mammography.normals_per_mass) >= 1

@@ -10,6 +10,7 @@ from likecase.dicom.reading.placing import needs_placing
 from likecase.errors import UnusableError
 from likecase.kinds.engine import Engine
 from likecase.kinds.placing import placed
+from likecase.pipeline.answering.arriving import Arrivals
 from likecase.pipeline.answering.building import AnswerBuilder
 from likecase.pipeline.answering.completeness import answered_before, complete_at
 from likecase.pipeline.answering.saving import AnswerSaver, Question
@@ -22,12 +23,14 @@ from likecase.storage.database import Database
 from likecase.storage.digests import digest
 from likecase.storage.inbox import Inbox
 from likecase.storage.instances import StoredInstance
-from likecase.storage.jobs import AnswerStudy, Failure, Retry
+from likecase.storage.jobs import GAVE_WAY, AnswerStudy, Failure, Retry
 from likecase.storage.requests import Request
 
 log = logging.getLogger(__name__)
 
 FETCH_AGAIN_SECONDS = 60
+LOOK_AGAIN_SECONDS = 0.05
+"""While only the intake or the PACS's listing is waited for."""
 FILE_IS_GONE = "the file of the request is missing from the home: send it again"
 
 
@@ -46,7 +49,7 @@ class Answerer:
         self._database, self._engine, self._settings, self._heartbeat = database, engine, settings, heartbeat
         self._saver = AnswerSaver(database, engine.store, settings, audit)
         # What still lies in the inbox has come, so a wait is over only once the intake has read past its end.
-        self._read_to = inbox.read_to()
+        self._inbox, self._read_to, self._asks_read_to = inbox, inbox.read_to(), inbox.read_to(asks_only=True)
         self._failure: Failure | None = None
 
     def answer(self, subject: AnswerStudy) -> Retry | Failure | None:
@@ -59,7 +62,7 @@ class Answerer:
             and not request.closed
             and not self._saver.repeat_resent([request], requests.of_study(database, subject))
         ]
-        waits.append(self._answer_rest(subject.peer, requests.of_study(database, subject)))
+        waits.append(self._answer_rest(subject, requests.of_study(database, subject)))
         return min(filter(None, waits), key=lambda wait: wait.seconds, default=self._failure)
 
     def _seconds_left(self, until: float) -> float:
@@ -106,9 +109,9 @@ class Answerer:
         last = max((one.received for one in hers if one.instance.kind == "ct"), default=0)
         return placed([lead], hers, complete=not self._seconds_left(last + self._settings.node.quiet_seconds))[0]
 
-    def _answer_rest(self, peer: str, history: Sequence[Request]) -> Retry | None:
+    def _answer_rest(self, subject: AnswerStudy, history: Sequence[Request]) -> Retry | None:
         """Answer images and reports once they look complete, unless they came along with a referencing object."""
-        database = self._database
+        database, peer, workspace = self._database, subject.peer, self._engine.workspace
         rest = [one for one in history if not one.names_images and not one.closed]
         if not rest:
             return None
@@ -116,11 +119,14 @@ class Answerer:
         quiet = node.quiet_seconds
         along = [one for one in history if one.names_images and (one.closed or now) > rest[0].arrived - quiet]
         if along:
+            workspace.take(subject)
             requests.close(database, rest)
             return None
-        earlier = answered_before(history, rest, node.wait_seconds)
-        if left := self._seconds_left(complete_at(database, node, peer, rest, late=bool(earlier))):
-            return Retry("waiting for the study to be quiet", left)
+        earlier, arrivals = answered_before(history, rest, node.wait_seconds), Arrivals.of(workspace, subject)
+        until = complete_at(database, self._inbox, self._settings, arrivals, rest, late=bool(earlier))
+        if until > self._asks_read_to:
+            return self._wait(arrivals, rest, until)
+        workspace.take(subject)
         if self._saver.repeat_resent(rest, history):
             return None
         found = (instances.by_version(database, request.version) for request in [*earlier, *rest])
@@ -135,6 +141,15 @@ class Answerer:
             note = f"This replaces Likecase's answer of {made}, which was made before the rest of the study came."
             return self._reply(replace(_question(peer, rest, sent), replaces=replaced.id), sent[0], sent, [note])
         return self._reply(_question(peer, rest, sent), sent[0], sent)
+
+    def _wait(self, arrivals: Arrivals, waiting: Sequence[Request], until: float) -> Retry:
+        """Use the wait for the rest of a study to describe what has come."""
+        database = self._database
+        troubled = any(one.trouble for one in waiting)
+        if not (troubled or arrivals.describe_ahead(database, self._engine, self._heartbeat, waiting)):
+            return GAVE_WAY
+        soon = arrivals.listings.awaited or until <= database.clock.now()
+        return Retry("waiting for the study to be quiet", LOOK_AGAIN_SECONDS if soon else until - database.clock.now())
 
     def _reply(
         self, question: Question, lead: StoredInstance, material: Sequence[StoredInstance], notes: Sequence[str] = ()

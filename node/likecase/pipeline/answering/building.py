@@ -74,6 +74,7 @@ class AnswerBuilder:
             others=[one for one in current if one.instance.patient.may_be(self.asker)],
             asker=identities.possibly_of(self._database, self.asker),
             indexes=self._engine.indexes,
+            workspace=self._engine.workspace,
             opening=self._opening,
             notes=notes,
         )

@@ -1,12 +1,18 @@
 """Tells when the images or reports of a request have all come. DICOM itself marks no end of a study."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 from likecase.kinds.registry import all_kinds
-from likecase.settings import NodeSettings
-from likecase.storage import instances, releases, requests
+from likecase.network.archive import open_archive
+from likecase.pipeline.answering.arriving import Arrivals
+from likecase.pipeline.answering.listing import Query
+from likecase.pipeline.ingest.fetching import archive_of
+from likecase.settings import Settings
+from likecase.storage import releases, requests
 from likecase.storage.database import Database
+from likecase.storage.inbox import Inbox
 from likecase.storage.requests import Request
 
 SHORTEST_WAIT_SECONDS = 3
@@ -14,23 +20,29 @@ GAPS_TO_WAIT = 3
 """A sender that has stopped for this many of its longest pauses is taken to be done."""
 
 
-def complete_at(database: Database, node: NodeSettings, peer: str, waiting: Sequence[Request], *, late: bool) -> float:
-    """The time at which a request counts as complete, if nothing more comes.
+def complete_at(
+    database: Database, inbox: Inbox, settings: Settings, arrivals: Arrivals, waiting: Sequence[Request], *, late: bool
+) -> float:
+    """The time at which a request counts as complete, if nothing more comes and the PACS says nothing new.
 
     What comes `late`, after a first answer, waits out the whole quiet period, so that no string of answers follows.
     """
-    quiet_at = waiting[-1].received + node.quiet_seconds
-    if late or not (last := releases.of_request(database, peer, waiting[-1])):
+    peer, quiet = arrivals.subject.peer, settings.node.quiet_seconds
+    quiet_at = waiting[-1].received + quiet
+    if late or not (last := releases.of_last(database, peer, waiting)):
         return quiet_at
-    if not all(releases.of_request(database, peer, request) for request in waiting):
-        return quiet_at
-    sent = [one.instance for request in waiting if (one := instances.by_version(database, request.version))]
+    sent, together = [one.instance for one in arrivals.objects(database, waiting)], last.objects > 1
     reports_only = all(instance.kind == "report" for instance in sent)
-    if reports_only or any(kind.looks_whole(sent, together=last.objects > 1) for kind in all_kinds()):
+    if reports_only or any(kind.looks_whole(sent, together=together) for kind in all_kinds()):
         return min(last.released, quiet_at)
+    if archive := archive_of(settings, peer):
+        series_sizes = partial(open_archive(settings, archive, inbox).series_sizes, arrivals.subject.study_uid)
+        query = Query(archive.ae_title, series_sizes, database.clock.now)
+        if arrivals.listings.show_whole(query, sent, waiting[-1].arrived, together=together):
+            return min(last.released, quiet_at)
     studies = requests.recent_arrivals(database, peer)
     gaps = (later - earlier for times in studies for earlier, later in pairwise(times))
-    longest = max((gap for gap in gaps if gap < node.quiet_seconds), default=0)
+    longest = max((gap for gap in gaps if gap < quiet), default=0)
     return min(last.released + max(SHORTEST_WAIT_SECONDS, GAPS_TO_WAIT * longest), quiet_at)
 
 
