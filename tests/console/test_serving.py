@@ -1,11 +1,14 @@
 import multiprocessing
 import socket
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trustme
 
+from likecase.console import app
 from likecase.console.process import serving_console
+from likecase.console.state import AppState
 from likecase.errors import SettingsError
 from likecase.settings import Settings
 from likecase.storage import counts, jobs
@@ -60,6 +63,19 @@ def test_it_starts_on_demand_speaks_tls_and_comes_back_after_a_crash(tmp_path, c
         for path in ("/status", "/work", "/peers", "/studies", "/images", "/marks", "/cases"):
             assert client.get(path).ok
     assert set(multiprocessing.active_children()) <= others
+
+
+def test_an_idle_console_ends_but_not_while_it_keeps_a_users_words(tmp_path, monkeypatch):
+    monkeypatch.setattr(app, "MAINTENANCE_SECONDS", 0.01)
+    monkeypatch.setattr(app, "IDLE_SECONDS", 0)
+    shared = AppState(make_home(tmp_path / "home"))
+    shared.searches.add("ada", "emphysema")
+    with socket.create_server((HOST, 0)) as listener, ThreadPoolExecutor() as pool:
+        running = pool.submit(app.run, shared, listener, None)
+        assert Client(f"http://{HOST}:{listener.getsockname()[1]}").get("/login").ok
+        assert not (running.done() or shared.in_use.is_set())
+        monkeypatch.setattr("likecase.console.recent_searches.KEPT_SECONDS", 0)
+        running.result(120)
 
 
 def test_users_are_managed_on_the_command_line(site):

@@ -17,10 +17,13 @@ from starlette.exceptions import HTTPException
 from likecase import __version__
 from likecase.console import admin_pages, api, image_routes, login, metrics, reading_pages, review, vote_pages
 from likecase.console.guard import check_csrf, guard
+from likecase.console.image_cache import IDLE_SECONDS
 from likecase.console.rendering import failure
-from likecase.console.state import AppState, Context, RequestContext
+from likecase.console.state import AppState, Context
 from likecase.errors import LikecaseError
 from likecase.pipeline.health import verdict
+
+MAINTENANCE_SECONDS = 60
 
 monitoring = APIRouter()
 
@@ -81,24 +84,36 @@ class _Server(uvicorn.Server):
 
 
 def run(shared: AppState, listener: socket, tls: SSLContext | None) -> None:
-    """Serve the console on a listening socket until the process ends."""
-    threading.Thread(target=_maintain, args=[shared], daemon=True).start()
+    """Serve the console on a listening socket, until it has had no caller for long and holds nothing of a user's."""
     config = uvicorn.Config(
         create_app(shared), log_config=None, access_log=False, proxy_headers=False, server_header=False, ws="none"
     )
     config.load()
     config.ssl = tls
-    _Server(config).run([listener])
+    server = _Server(config)
+    threading.Thread(target=_warm_up, args=[shared], daemon=True).start()
+    threading.Thread(target=_maintain, args=[shared, server], daemon=True).start()
+    try:
+        server.run([listener])
+    finally:
+        shared.worker.kill()
 
 
-def _maintain(shared: AppState) -> None:
-    """Load what the first search needs once there is a user, and then let go of idle images and words each minute."""
-    while not (users := shared.accounts.users()):
-        time.sleep(2)
+def _warm_up(shared: AppState) -> None:
+    """Load what the first search needs, once somebody has logged in."""
+    shared.in_use.wait()
     with suppress(LikecaseError):
-        RequestContext(shared, users[0]).search.engine.warm_up()
+        shared.home.engine.warm_up()
         shared.images.warm_up()
-    while True:
-        time.sleep(60)
+
+
+def _maintain(shared: AppState, server: _Server) -> None:
+    """Let go of idle images and words each minute, and end the server once it is idle itself."""
+    served, last_request = 0, time.monotonic()
+    while not server.should_exit:
+        time.sleep(MAINTENANCE_SECONDS)
         shared.images.expire()
         shared.searches.expire()
+        if server.server_state.total_requests > served or server.server_state.tasks:
+            served, last_request = server.server_state.total_requests, time.monotonic()
+        server.should_exit = time.monotonic() - last_request > IDLE_SECONDS and shared.searches.is_empty()

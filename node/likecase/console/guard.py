@@ -73,6 +73,8 @@ def _identify(request: Request, shared: AppState) -> User | None:
     elif session := request.cookies.get(shared.cookie):
         request.state.user = shared.accounts.holder(session, "session")
         request.state.csrf = hashlib.sha256(f"csrf {session}".encode()).hexdigest()
+    if request.state.user and request.scope["path"] != "/metrics":
+        shared.in_use.set()
     return request.state.user
 
 

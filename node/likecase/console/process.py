@@ -20,7 +20,6 @@ from likecase.pipeline.home import Home
 from likecase.pipeline.jobs.child_process import end_with_parent
 from likecase.pipeline.jobs.outcomes import outcome_of
 from likecase.settings import ConsoleSettings, Settings
-from likecase.storage.database import Database
 
 log = logging.getLogger(__name__)
 
@@ -40,9 +39,7 @@ def serving_console(home: Home) -> Iterator[str]:
     advice = "" if Accounts(home.database).users() else "; make a login with `likecase user add NAME --role admin`"
     log.info("The console is at %s%s", address, advice)
     stopping = threading.Event()
-    keeper = threading.Thread(
-        target=_keep_running, args=(home.database, home.settings, listener, stopping), daemon=True
-    )
+    keeper = threading.Thread(target=_keep_running, args=(home.path, home.settings, listener, stopping), daemon=True)
     with listener:
         keeper.start()
         try:
@@ -78,15 +75,15 @@ def _tls_context(settings: ConsoleSettings) -> ssl.SSLContext | None:
     return context
 
 
-def _keep_running(database: Database, settings: Settings, listener: socket.socket, stopping: threading.Event) -> None:
-    """Start the process once there is a user or a caller, and again whenever it ends. Callers queue meanwhile."""
-    wanted, pause = bool(Accounts(database).users()), 1.0
-    while not wanted and not stopping.is_set():
-        wanted = bool(select.select([listener], [], [], _POLL_SECONDS)[0])
+def _keep_running(path: Path, settings: Settings, listener: socket.socket, stopping: threading.Event) -> None:
+    """Start the process whenever there is a caller and it is not running. Callers queue meanwhile."""
+    pause = 1.0
     while not stopping.is_set():
+        if not select.select([listener], [], [], _POLL_SECONDS)[0]:
+            continue
         # No daemon, because a daemon may not start a worker.
         process = multiprocessing.get_context("spawn").Process(
-            target=_serve, args=(database.layout.root, settings, listener, logs.level())
+            target=_serve, args=(path, settings, listener, logs.level())
         )
         process.start()
         started = time.monotonic()
@@ -94,7 +91,7 @@ def _keep_running(database: Database, settings: Settings, listener: socket.socke
             pass
         process.kill()
         process.join()
-        if not stopping.is_set():
+        if process.exitcode and not stopping.is_set():
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS) if time.monotonic() - started < 60 else 2
             log.error("The console ended with code %s, and starts again in %d s", process.exitcode, pause)
             stopping.wait(pause)

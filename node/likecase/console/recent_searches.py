@@ -28,6 +28,10 @@ class RecentSearches:
         found = self._searches.get(user, {}).get(token)
         return found[0] if found else None
 
+    def is_empty(self) -> bool:
+        with self._lock:
+            return not any(self._searches.values())
+
     def expire(self) -> None:
         """Let go of the words that were typed longer ago than a session lasts."""
         since = time.monotonic() - KEPT_SECONDS

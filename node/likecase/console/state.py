@@ -1,5 +1,6 @@
 """What a request works with: the things that all share, and the user who makes it."""
 
+import threading
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,6 +36,8 @@ class AppState:
         self.searches = RecentSearches()
         self.worker = home_worker(home, "console")
         self.images = ImageCache(home.database, self.worker)
+        self.in_use = threading.Event()
+        """Set once a user has asked for more than the metrics."""
         self.cookie = f"likecase-{home.settings.console.port}"
         """The session cookie's name. Browsers share cookies between ports, so each node names its own."""
 

@@ -20,6 +20,7 @@ from likecase.library.generations import Arrays, Entries, Generation
 from likecase.library.records import Neighbour, Record, Terms
 from likecase.library.segments import Floats
 from likecase.library.transaction import CaseTransaction
+from likecase.mammo import networks
 from likecase.mammo.patches import Mammogram, Patch
 from likecase.mammo.version import comparable
 from likecase.search import voting
@@ -162,6 +163,7 @@ class RegionIndex(FusedIndex[Region]):
         return {n: {**one, "lesion_vector": masses[n]} if n in masses else one for n, one in stored.items()}
 
     def warm_up(self) -> None:
+        networks.session("proposer")
         blank = Mammogram(Image(np.full((64, 64), 128, np.uint8))).patch(Box(16, 16, 32, 32))
         with suppress(LikecaseError):
             self.search(blank, k=1)

@@ -12,6 +12,7 @@ from pynetdicom.association import Association
 from pynetdicom.dul import DULServiceProvider
 from pynetdicom.fsm import InvalidEventError
 from pynetdicom.pdu import A_ASSOCIATE_AC, P_DATA_TF
+from pynetdicom.pdu_primitives import P_DATA
 
 from likecase.logs import log_unforeseen
 from likecase.network.dimse.upper_layer.negotiation import Negotiation
@@ -104,8 +105,15 @@ class DulProvider(DULServiceProvider):
         self._idle_timer.restart()
 
     def _process_recv_primitive(self) -> bool:
+        waiting = self.to_provider_queue.queue
+        while waiting and isinstance(waiting[0], P_DATA) and self._is_undisturbed():
+            for context_id, fragment in self.to_provider_queue.get().presentation_data_value_list:
+                self._send_fragment(context_id, fragment)
         # Events are taken one at a time, so that none is raised twice and the thread never waits with one queued.
         return not self.event_queue.empty() or super()._process_recv_primitive()
+
+    def _is_undisturbed(self) -> bool:
+        return self.state_machine.current_state == ESTABLISHED and self.event_queue.empty()
 
     def _is_transport_event(self) -> bool:
         try:
