@@ -86,6 +86,8 @@ def test_a_soak_leaves_memory_threads_and_handles_flat(tmp_path, pacs, long):
         await_idle(home, PATIENCE)
 
     def use():
+        """Of the processes that an idle node keeps."""
+        wait_until(lambda: "learn" not in {one.name for one in processes(node.pid)}, PATIENCE)
         found = processes(node.pid)
         return {one.pid for one in found}, np.sum([(one.megabytes, one.threads, one.handles) for one in found], 0)
 

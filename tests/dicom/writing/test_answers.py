@@ -61,6 +61,13 @@ def test_every_object_is_encoded_to_the_bytes_that_pydicom_gives(tmp_path):
     assert list(map(encode, written)) == list(map(encoded, written))
 
 
+def test_an_object_whose_character_set_is_damaged_can_still_be_answered(tmp_path):
+    path = save(tmp_path, small_mammogram())
+    path.write_bytes(path.read_bytes().replace(b"ISO_IR 192", b"IS\0_IR 192"))
+    (listed,) = write_answer(Answer(kind="notice", notes=("Damaged.",)), phrasing.wordings(), [path], uid_seed="job")
+    assert (listed.PatientID, listed.StudyInstanceUID) == ("P1", STUDY.uid)
+
+
 def test_a_real_mammogram_gets_valid_objects(tmp_path, program, data):
     assert_valid(program, answered(tmp_path, dcmread(data / "dicom/mg/ge-presentation-jpeg-lossless.dcm")))
 

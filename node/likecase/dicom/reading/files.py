@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pydicom import Dataset, config, uid
+from pydicom.charset import convert_encodings
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import BaseTag
 
@@ -77,7 +78,10 @@ def salvage_header(path: Path, character_set: str = "") -> Dataset:
     # Without this, an attribute that cannot be decoded would cost the patient too.
     for keyword in _IDENTIFYING:
         try:
-            value(header, keyword)
+            found = value(header, keyword)
+            if keyword == "SpecificCharacterSet":
+                with refusing_damage(), without_validation():
+                    convert_encodings(found)
         except UnusableError:
             del header[keyword]
     return header
