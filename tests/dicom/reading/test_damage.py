@@ -110,7 +110,7 @@ def test_a_damaged_objects_sender_can_still_be_told(tmp_path):
         assert (read_damaged(path).patient, read_damaged(path).study_uid) == (STUDY.patient, STUDY.uid)
         (notice,) = write_answer(Answer(kind="notice", notes=("It is damaged.",)), wordings(), [path], uid_seed="1")
         assert (notice.PatientID, notice.StudyInstanceUID) == ("P1", STUDY.uid)
-        assert read_lines(notice)[0] == "Note: It is damaged."
+        assert read_lines(notice)[1] == "Note: It is damaged."
 
 
 @pytest.mark.parametrize("study_uid", [None, "", "1." * 40 + "1", "1.2\\1.3"])
