@@ -1,9 +1,13 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from likecase.cli.evaluate_regions import evaluate_regions
 from likecase.errors import UnusableError
+from likecase.evaluation.regions.methods import TrainedLibrary
+from likecase.settings import MammographySettings
+from tests.support.library import region
 from tests.support.mammograms import regions_table
 from tests.support.node import likecase
 
@@ -39,3 +43,9 @@ def test_the_command_refuses_tables_that_would_mislead(tmp_path):
     assert "too few for the library" in refusal(queries, library)
     (tmp_path / "0.png").unlink()
     assert "line 2: the image" in refusal(library, regions_table(tmp_path, [10], "queries.csv"))
+
+
+def test_the_malignancy_vote_is_calibrated_on_regions_as_the_evaluation_prepares_them(tmp_path):
+    masses = [region(f"R{seed}", seed, "mass", pathology=("benign", "malignant")[seed % 2]) for seed in range(26)]
+    library = [replace(one, source="", withheld=False) for one in masses]
+    assert "malignancy" in TrainedLibrary(library, tmp_path, MammographySettings()).calibrations()

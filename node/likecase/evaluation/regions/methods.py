@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import get_args
@@ -50,7 +50,8 @@ class TrainedLibrary:
     def __init__(self, library: Library, scratch: Path, settings: MammographySettings) -> None:
         self._folder, self._settings = Path(mkdtemp(dir=scratch)), Settings(mammography=settings)
         self._regions = Engine(self._folder, self._settings).regions
-        self._regions.update(library)
+        # A case without a source counts as one without pixels, which the malignancy vote is not tried on.
+        self._regions.update([replace(one, source=one.source or "table") for one in library])
         self._regions.train()
         self._by_id = {draft.case.id: draft.case for draft in library}
         self._mass_share = _mass_share(library)
