@@ -15,4 +15,5 @@ def load_network(path: Path) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = False  # It would keep the memory of the largest picture for good.
     return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -29,8 +29,9 @@ def test_weights_and_preprocessing_change_the_version_and_only_a_new_encoder_voi
     assert version.comparable(before) == (name != "encoder.onnx")
 
 
-def test_vectors_of_the_first_release_answer_for_as_long_as_its_weights_ship(change):
+def test_vectors_of_the_first_release_answer_for_as_long_as_a_pruned_form_of_its_weights_ships(change):
     assert version.comparable("encoder-8656a417cb38")
+    assert version.comparable("encoder-7860eb43-c2275540")
     assert not version.comparable("encoder-0123456789ab")
     change("encoder.onnx")
     assert not version.comparable("encoder-8656a417cb38")

@@ -36,6 +36,24 @@ def test_targets_follow_the_mass_through_turns_and_shifts(images):
     assert np.corrcoef(np.ravel(found), wanted.ravel())[0, 1] > 0.5
 
 
+def test_pruning_loses_nothing_where_half_of_the_hidden_units_repeat_the_others(monkeypatch):
+    torch = pytest.importorskip("torch")
+    from likecase.training.models import Block, Trunk
+    from likecase.training.pruning import pruned
+
+    monkeypatch.setattr("likecase.training.models.DEPTHS", (2, 1, 1))
+    torch.manual_seed(0)
+    trunk = Trunk().eval().requires_grad_(False)
+    for block in (module for module in trunk.modules() if isinstance(module, Block)):
+        block.gamma.fill_(1)
+        for values in block.mlp["fc1"].parameters():
+            values[1::2] = values[::2]
+    pictures = torch.randn(34, 1, ENCODER_SIZE, ENCODER_SIZE)
+    smaller = pruned(trunk, pictures[2:].numpy())
+    assert sum(map(torch.numel, smaller.parameters())) < 0.7 * sum(map(torch.numel, trunk.parameters()))
+    assert torch.allclose(smaller(pictures[:2])[1], trunk(pictures[:2])[1], atol=0.02)
+
+
 def test_the_command_writes_networks_that_can_replace_the_shipped_ones(tmp_path):
     pytest.importorskip("torch").manual_seed(0)
     from safetensors.torch import save_file

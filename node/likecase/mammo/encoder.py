@@ -11,8 +11,7 @@ from likecase.mammo.networks import CLASSIFIER_CONTEXT, ENCODER_CONTEXT, ENCODER
 from likecase.mammo.patches import Patch, view
 
 ENCODER_VIEWS = (ENCODER_CONTEXT, 0.8 * ENCODER_CONTEXT)
-CLASSIFIER_VIEWS = (1.1 * CLASSIFIER_CONTEXT, 0.88 * CLASSIFIER_CONTEXT)
-"""The sides of each network's views, in sides of the box. The second is closer, since boxes are often drawn loose."""
+"""The sides of the encoder's views, in sides of the box. The second is closer, since boxes are often drawn loose."""
 MIN_TISSUE = 0.3
 NON_BREAST_LOGIT = -2.0
 """99% of breast tissue stays under -5, which leaves room for other scanners."""
@@ -58,14 +57,15 @@ def encode(patches: Sequence[Patch]) -> list[Encoding]:
 
 
 def predict(patch: Patch, views: int = 2) -> Prediction:
-    """Runs each network on one or two views of a patch, and averages the logits that both give."""
-    embedding, (mass, non_breast, malignant) = _run("encoder", patch, ENCODER_VIEWS[:views])
-    lesion_embedding, (close_mass, close_malignant) = _run("classifier", patch, CLASSIFIER_VIEWS[:views])
+    """Runs the encoder on one or two views of a patch and the classifier on one, and averages what both give."""
+    embedding, (mass, non_breast, malignant) = _run("encoder", pictures(patch, ENCODER_VIEWS[:views]))
+    close = pictures(patch, [CLASSIFIER_CONTEXT])[..., ::-1].copy()  # Mirrored, to err otherwise than the encoder.
+    lesion_embedding, (close_mass, close_malignant) = _run("classifier", close)
     return Prediction(
         embedding,
         lesion_embedding,
-        mass=float(np.mean([mass, close_mass])),
-        malignant=float(np.mean([malignant, close_malignant])),
+        mass=float(mass.mean() + close_mass.mean()) / 2,
+        malignant=float(malignant.mean() + close_malignant.mean()) / 2,
         non_breast=float(non_breast.max()) + max(patch.image_non_breast_logit - NON_BREAST_IMAGE_LOGIT, 0),
     )
 
@@ -76,9 +76,9 @@ def pictures(patch: Patch, contexts: Sequence[float]) -> Floats:
     return np.stack(views[:1] + [picture[::-1, ::-1].T for picture in views[1:]])[:, None]
 
 
-def _run(network: str, patch: Patch, contexts: Sequence[float]) -> tuple[Floats, Floats]:
+def _run(network: str, views: Floats) -> tuple[Floats, Floats]:
     """A network's mean embedding, and its logits with a column for each view."""
-    embeddings, logits = networks.session(network).run(None, {"picture": pictures(patch, contexts)})
+    embeddings, logits = networks.session(network).run(None, {"picture": views})
     return embeddings.mean(0), logits.T
 
 

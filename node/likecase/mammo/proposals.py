@@ -15,8 +15,8 @@ from likecase.mammo.patches import Mammogram
 SCORE_THRESHOLD = 0.45
 """The score from which a region is worth showing: on held-out patients, about one false mark in two images."""
 RESCORED_CANDIDATES = 6
-SEEN_TWICE = 3
-"""How many of the best candidates are rescored from two views. The others seldom rise to the top."""
+LEAST_RESCORED, USUAL_MASS_LOGIT = -1.25, -2.4
+"""Rescoring hardly ever lifts a candidate with a lower logit than the first to the threshold. It gets the second."""
 ENCODER_WEIGHT = 0.35
 _MARGIN = 16
 
@@ -32,23 +32,22 @@ def propose(mammogram: Mammogram, count: int = 5) -> list[Proposal]:
     """The `count` most mass-like regions however weak, best first. An image without a breast has none."""
     pixels, (left, top) = mammogram.whole_breast(PROPOSER_MM)
     proposals = []
-    for rank, (candidate, scanned) in enumerate(candidates(scan(pixels), pixels, max(count, RESCORED_CANDIDATES))):
+    for candidate, scanned in candidates(scan(pixels), pixels, max(count, RESCORED_CANDIDATES)):
         box = mammogram.in_pixels(Box(left + candidate.x, top + candidate.y, candidate.width, candidate.height))
-        found = encoder.predict(mammogram.patch(box), views=2 if rank < SEEN_TWICE else 1)
-        logit = scanned + ENCODER_WEIGHT * found.mass - max(found.non_breast - encoder.NON_BREAST_LOGIT, 0)
+        logit = scanned + (_rescored(mammogram, box) if scanned > LEAST_RESCORED else ENCODER_WEIGHT * USUAL_MASS_LOGIT)
         proposals.append(Proposal(box, (1 + math.tanh(logit / 2)) / 2))
     return sorted(proposals, key=lambda proposal: -proposal.score)[:count]
 
 
+def _rescored(mammogram: Mammogram, box: Box) -> float:
+    """What a closer look adds to a candidate's logit."""
+    found = encoder.predict(mammogram.patch(box), views=1)
+    return ENCODER_WEIGHT * found.mass - max(found.non_breast - encoder.NON_BREAST_LOGIT, 0)
+
+
 def scan(pixels: Grey) -> Floats:
-    """The proposer's maps of a breast, averaged with those of its mirror image about the diagonal."""
-    picture = padded(pixels)
-    plain, mirrored = (
-        networks.session("proposer").run(None, {"picture": np.ascontiguousarray(shown)})[0][0]
-        for shown in (picture, picture.swapaxes(2, 3))
-    )
-    # Mirroring back also swaps the offsets along x and y.
-    return np.asarray((plain + mirrored[[0, 2, 1, 3]].swapaxes(1, 2)) / 2, np.float32)
+    """The proposer's maps of a breast."""
+    return np.asarray(networks.session("proposer").run(None, {"picture": padded(pixels)})[0][0], np.float32)
 
 
 def padded(pixels: Grey) -> Floats:

@@ -7,8 +7,8 @@ from pathlib import Path
 FOLDER = Path(__file__).parent
 SOURCES = ("classifier.onnx", "encoder.py", "networks.py", "patches.py", "sift.py")
 """With the encoder's weights, all that stands between an image and its descriptors."""
-_EARLIER_SPACES = {"encoder-8656a417cb38": "encoder-7860eb43"}
-"""Release 0.1.0's version did not name its weights apart."""
+_PRUNED_FROM = {"encoder-1a387f64": ("encoder-8656a417cb38", "encoder-7860eb43")}
+"""The earlier weights whose vectors pruned ones were fitted to give. Release 0.1.0 did not name its weights apart."""
 
 
 @cache
@@ -20,9 +20,11 @@ def encoder_version() -> str:
 def comparable(version: str) -> bool:
     """Whether vectors of that version can answer today's queries until they are replaced.
 
-    They can while the encoder's weights are the same, since those fix what each of a vector's numbers means.
+    They can while the encoder's weights are the same, or a pruned form of the same, since those fix what each of a
+    vector's numbers means.
     """
-    return _EARLIER_SPACES.get(version, version.rpartition("-")[0]) == encoder_version().rpartition("-")[0]
+    weights = encoder_version().rpartition("-")[0]
+    return version.startswith((weights, *_PRUNED_FROM.get(weights, ())))
 
 
 def _digest(*names: str) -> str:

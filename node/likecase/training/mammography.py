@@ -1,6 +1,6 @@
 """Trains the mammography networks: the proposer first, so that its false marks can teach the other two."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,19 +13,20 @@ from likecase.kinds.mammography.labelled import by_image
 from likecase.kinds.mammography.rows import RegionRow
 from likecase.mammo import proposals
 from likecase.mammo.encoder import ENCODER_VIEWS, pictures
-from likecase.mammo.networks import CLASSIFIER_CONTEXT, ENCODER_SIZE, PROPOSER_MM, WEIGHTS
+from likecase.mammo.networks import CLASSIFIER_CONTEXT, PROPOSER_MM, WEIGHTS
 from likecase.mammo.patches import resized
 from likecase.mammo.training_set import SIGNATURES, signatures
 from likecase.training import images as image_scale
-from likecase.training.export import export, export_quantised
+from likecase.training.export import export_quantised
 from likecase.training.fitting import fit
 from likecase.training.images import TrainingImage
-from likecase.training.models import Classifier, Encoder, Proposer, imagenet_weights
+from likecase.training.models import Classifier, Encoder, Proposer, Trunk, imagenet_weights
 from likecase.training.projection import ProjectedClassifier, ProjectedEncoder
-from likecase.training.samples import Location, Sampler
+from likecase.training.pruning import pruned
+from likecase.training.samples import Batch, Location, Sampler
 
 CANDIDATES_MINED = 14
-BATCHES_FOR_COMPONENTS = 60
+BATCHES_FITTED = 60
 ENHANCED_SHARE = 0.3
 
 
@@ -46,41 +47,55 @@ def train(rows: Sequence[RegionRow], out: Path, pretrained: Path | None, steps: 
     rng = np.random.default_rng(seed)
     images = [TrainingImage.of(mammogram, regions) for mammogram, regions in by_image(rows)]
     proposer = (out if steps.proposer else WEIGHTS) / "proposer.onnx"
+    trunk = Trunk()
+    if steps.proposer or steps.classifier:
+        trunk.start_from(pretrained or imagenet_weights())
     if steps.proposer:
-        yield from _train_proposer(Sampler(images, rng), pretrained, steps.proposer, proposer)
+        yield from _train_proposer(Sampler(images, rng), trunk, steps.proposer, proposer)
     marks = _false_marks(proposer, images)
     if steps.encoder:
         yield from _train_encoder(Sampler(images, rng, marks), pretrained, steps.encoder, out / "encoder.onnx")
         write_signatures(rows, out)
     if steps.classifier:
+        # The proposer's trunk knows masses, but has never seen their pathology.
         sampler = Sampler(images, rng, marks, CLASSIFIER_CONTEXT, ENHANCED_SHARE)
-        yield from _train_classifier(sampler, proposer, steps.classifier, out / "classifier.onnx")
+        yield from _train_classifier(sampler, trunk, steps.classifier, out / "classifier.onnx")
 
 
-def _train_proposer(sampler: Sampler, pretrained: Path | None, steps: int, path: Path) -> Iterator[float]:
+def _train_proposer(sampler: Sampler, trunk: Trunk, steps: int, path: Path) -> Iterator[float]:
+    """Trains `trunk` in place, and writes the proposer with a pruned copy of it."""
     proposer = Proposer()
-    proposer.trunk.start_from(pretrained or imagenet_weights())
+    proposer.trunk = trunk
     yield from fit(proposer, sampler.for_proposer, steps)
-    export(proposer, torch.zeros(1, 1, ENCODER_SIZE, ENCODER_SIZE), {2: "height", 3: "width"}, path)
+    crops = _drawn(sampler.for_proposer, steps)["picture"]
+    proposer.trunk = pruned(trunk, crops)
+    export_quantised(proposer, torch.from_numpy(crops[:1]), {2: "height", 3: "width"}, path)
 
 
 def _train_encoder(sampler: Sampler, pretrained: Path | None, steps: int, path: Path) -> Iterator[float]:
     encoder = Encoder()
     encoder.trunk.start_from(pretrained or imagenet_weights())
     yield from fit(encoder, sampler.for_encoder, steps)
-    batches = (sampler.for_encoder() for _ in range(min(steps, BATCHES_FOR_COMPONENTS)))
-    tissue = np.concatenate([batch["picture"][batch["non_breast"] == 0] for batch in batches])
-    export(ProjectedEncoder(encoder, tissue), torch.from_numpy(tissue[:2]), {0: "count"}, path)
+    drawn = _drawn(sampler.for_encoder, steps)
+    projected = ProjectedEncoder(encoder, drawn["picture"][drawn["non_breast"] == 0])
+    encoder.trunk = pruned(encoder.trunk, drawn["picture"])
+    export_quantised(projected, torch.from_numpy(drawn["picture"][:2]), {0: "count"}, path)
 
 
-def _train_classifier(sampler: Sampler, proposer: Path, steps: int, path: Path) -> Iterator[float]:
-    """Trains on from the proposer's trunk, which knows masses but has never seen their pathology."""
+def _train_classifier(sampler: Sampler, trunk: Trunk, steps: int, path: Path) -> Iterator[float]:
     classifier = Classifier()
-    classifier.trunk.start_from_proposer(proposer)
+    classifier.trunk.load_state_dict(trunk.state_dict())
     yield from fit(classifier, sampler.for_classifier, steps)
-    batches = (sampler.for_classifier() for _ in range(min(steps, BATCHES_FOR_COMPONENTS)))
-    masses = np.concatenate([batch["picture"][batch["mass"] == 1] for batch in batches])
-    export_quantised(ProjectedClassifier(classifier, masses), torch.from_numpy(masses[:2]), {0: "count"}, path)
+    drawn = _drawn(sampler.for_classifier, steps)
+    projected = ProjectedClassifier(classifier, drawn["picture"][drawn["mass"] == 1])
+    classifier.trunk = pruned(classifier.trunk, drawn["picture"])
+    export_quantised(projected, torch.from_numpy(drawn["picture"][:2]), {0: "count"}, path)
+
+
+def _drawn(draw: Callable[[], Batch], steps: int) -> Batch:
+    """Fresh batches as one, to fit a trained network's projection and pruning on."""
+    batches = [draw() for _ in range(min(steps, BATCHES_FITTED))]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
 def write_signatures(rows: Sequence[RegionRow], out: Path) -> None:

@@ -3,10 +3,8 @@
 from collections import OrderedDict
 from pathlib import Path
 
-import onnx
 import torch
 from huggingface_hub import hf_hub_download
-from onnx import numpy_helper
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -60,21 +58,6 @@ class Trunk(nn.Module):
         weights = load_file(pretrained)
         weights["stem.0.weight"] = weights["stem.0.weight"].sum(1, keepdim=True)  # colour to grey
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
-
-    def start_from_proposer(self, exported: Path) -> None:
-        """Loads the trunk of a proposer's ONNX file, in which the blocks' `gamma`s have lost their names."""
-        graph = onnx.load(exported).graph
-        weights = {
-            one.name.removesuffix(".half"): torch.tensor(numpy_helper.to_array(one)) for one in graph.initializer
-        }
-        for node in graph.node:  # The exporter stores equal tensors once.
-            if node.op_type == "Identity" and node.input[0] in weights:
-                weights[node.output[0]] = weights[node.input[0]]
-        factors = (name for node in graph.node if node.op_type == "Mul" for name in node.input)
-        gammas = (weights[name].flatten() for name in factors if name.startswith("onnx::Mul") and name in weights)
-        self.load_state_dict(
-            {name: next(gammas) if name.endswith("gamma") else weights[f"trunk.{name}"] for name in self.state_dict()}
-        )
 
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
         """Feature maps at an eighth and a sixteenth of the picture's size."""
