@@ -10,13 +10,14 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_
 
 
 def main() -> None:
-    from benchmarks import answering, million, receiving, reports, rest, studies, tree
+    from benchmarks import answering, million, objects, receiving, reports, rest, studies, tree
     from benchmarks.measuring import Bench, Row
 
     parts = {
         "receiving": receiving.run,
         "answering": answering.run,
         "studies": studies.run,
+        "objects": objects.run,
         "tree": tree.run,
         "training": tree.run_training,
         "million": million.run,

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support.node import labelled_studies, make_home, teach
+from tests.support.node import labelled_studies, make_home, teach, work
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -76,3 +76,19 @@ def _no_skips_in_ci(report):
     if report.skipped and os.environ.get("LIKECASE_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"skipped, which CI does not allow: {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(scope="session")
+def stocked_home(tmp_path_factory):
+    """Makes homes like `plain_home`, whose library holds enough phantom regions for a vote."""
+    original = make_home(tmp_path_factory.mktemp("stock") / "home")
+    teach(original, *labelled_studies(24))
+    work(original, kinds=("train",))
+
+    def make(path, *arguments, **options):
+        path.mkdir(mode=0o700)
+        with original.store.snapshot() as write:
+            write(path / "library")
+        return make_home(path, *arguments, **options)
+
+    return make

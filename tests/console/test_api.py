@@ -13,6 +13,7 @@ from likecase.console.image_cache import MOST_OPEN
 from likecase.demo import objects, phantoms
 from likecase.errors import UnusableError
 from likecase.pipeline.handlers import home_worker
+from tests.support import tomosynthesis
 from tests.support.console import FORMULA, MARKUP_ID
 from tests.support.faults import crash, hang
 from tests.support.library import region
@@ -210,6 +211,23 @@ def test_an_uploaded_ct_series_is_ordered_and_keeps_its_hounsfield_units(api):
     pixels = np.frombuffer(api.get(f"{address}/pixels?slice=3").content, "<u2").astype(int) + display["offset"]
     assert (pixels == volume.voxels[3].clip(-1024).ravel()).all()
     assert api.get(f"{address}/pixels?slice={len(volume.voxels)}").status_code == 404
+
+
+def test_a_received_volume_opens_at_its_middle_and_is_searched_on_the_slice_shown(site, api):
+    phantom = phantoms.mammogram(2, mass=True)
+    blank = replace(phantom.image, pixels=np.zeros_like(phantom.image.pixels))
+    stored = tomosynthesis.volume(study("volume"), [phantom.image, blank, blank])
+    receive(site.home, [stored])
+    await_idle(site.home)
+    address = f"/api/images/{site.image_key('volume')}"
+    assert [api.get(f"{address}/display").json()[name] for name in ("slices", "first")] == [3, 1]
+    assert np.array_equal(
+        np.frombuffer(api.get(f"{address}/pixels?slice=0").content, "<u2"), stored.pixel_array[0].ravel()
+    )
+    found = api.post(f"{address}/search?slice=0", json=asdict(phantom.mass)).json()
+    assert found["verdict"].startswith("Mass vote")
+    assert "record comes from other images" in found["notes"][0]
+    assert "send it from the PACS" in api.post("/api/images", encoded(stored)).text
 
 
 def test_an_upload_without_a_patient_says_that_her_own_case_can_match(api):

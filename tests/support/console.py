@@ -60,9 +60,7 @@ class Site:
             return [one.reference for one in transaction.by_patient_id(patient_id) if label in (None, one.case.label)]
 
     def image_key(self, patient_id):
-        return next(
-            one.key for one in instances.of_patient(self.home.database, patient_id) if one.instance.kind == "mammogram"
-        )
+        return next(one.key for one in instances.of_patient(self.home.database, patient_id) if one.instance.view)
 
     def audit(self):
         return (self.home.path / "audit.log").read_text()

@@ -2,8 +2,9 @@
 
 from likecase.cases.answers import Answer, Comparison, Match, Precedent, Result, Tally, Vote
 from likecase.cases.case import Case, Exam, Ground, Region
-from likecase.cases.common import Box, Certainty, Label, Pathology, Patient, Side
+from likecase.cases.common import Box, Certainty, ImageType, Label, Pathology, Patient, Side
 from likecase.cases.evidence import (
+    IMAGE_KINDS,
     Biopsy,
     Code,
     Drawing,
@@ -18,6 +19,7 @@ from likecase.cases.evidence import (
 from likecase.cases.pixels import Image, Picture, SliceSource, Volume
 
 __all__ = [
+    "IMAGE_KINDS",
     "Answer",
     "Biopsy",
     "Box",
@@ -31,6 +33,7 @@ __all__ = [
     "Exam",
     "Ground",
     "Image",
+    "ImageType",
     "Instance",
     "Label",
     "Match",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from likecase.cases.common import Box, Certainty, Pathology
+from likecase.cases.common import Box, Certainty, ImageType, Pathology
 from likecase.cases.pixels import Picture
 
 
@@ -95,6 +95,7 @@ class Result:
     image_uid: str = ""
     frame: int = 0
     """The frame of a multi-frame image that the box lies on, counted from 0."""
+    image_type: ImageType = ""
     box: Box | None = None
     where: str = ""
     """The region's view in words, such as "Left MLO"."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from likecase.cases.common import Box, Certainty, Label, Pathology, Patient, Side
+from likecase.cases.common import Box, Certainty, ImageType, Label, Pathology, Patient, Side
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,6 +45,9 @@ class Region(Case):
     label: Label
     box: Box
     image_uid: str = ""
+    image_type: ImageType = ""
+    frame: int = 0
+    """The slice of a volume, counted from 0."""
     study_date: str = ""
     laterality: Side = ""
     view: str = ""

@@ -8,6 +8,8 @@ from typing import Literal
 
 Label = Literal["mass", "normal"]
 Side = Literal["L", "R", ""]
+ImageType = Literal["", "synthesised", "slice"]
+"""A 2-D exposure, or from breast tomosynthesis a synthesised 2-D view or a slice of the volume."""
 Pathology = Literal["benign", "malignant", ""]
 Certainty = Literal["biopsy", "without biopsy", "opinion", ""]
 """How a fact is known: from tissue, as benign by follow-up or by its looks, or as a reader's opinion. Or not known."""

@@ -6,8 +6,10 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from likecase.cases.common import Box, Certainty, Label, Pathology, Patient, Side
+from likecase.cases.common import Box, Certainty, ImageType, Label, Pathology, Patient, Side
 
+IMAGE_KINDS = ("mammogram", "tomosynthesis", "ct")
+"""The kinds of `Instance` that are images to search or learn from."""
 DrawnShape = Literal["ruler", "axes", "box", "ellipse", "outline", "segmentation", ""]
 """Axes are a long and a short one that cross. Format 1 stored no shape."""
 
@@ -71,6 +73,8 @@ class Drawing:
     """How many pixels its longest diameter runs along x and y."""
     frame: int = 0
     """The frame of a multi-frame image, counted from 0."""
+    names_frame: bool = False
+    """Whether it says so. On a volume, one that does not is on every frame, and so marks nothing."""
     other_images: tuple[str, ...] = ()
     """The other slices of a drawing over several. The box is that on the slice where it is largest."""
     evaluations: tuple[Evaluation, ...] = ()
@@ -134,7 +138,7 @@ class Instance:
     """What a received DICOM object says, without its pixels."""
 
     uid: str
-    kind: Literal["mammogram", "ct", "drawing", "report", "selection", "rejection", "own", "unused"]
+    kind: Literal["mammogram", "tomosynthesis", "ct", "drawing", "report", "selection", "rejection", "own", "unused"]
     patient: Patient
     study_uid: str
     series_uid: str = ""
@@ -148,6 +152,11 @@ class Instance:
     """An unstated image counts as a mammogram once it is drawn on. The asker is always told of an unsupported one."""
     laterality: Side = ""
     view: str = ""
+    view_modifiers: tuple[str, ...] = ()
+    """The codes that make it another view than the usual, such as spot compression."""
+    image_type: ImageType = ""
+    frames: int = 1
+    """How many slices a tomosynthesis volume has, or 0 if that is not known."""
     for_processing: bool = False
     size: tuple[int, int] = (0, 0)
     """An image's columns and rows."""

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Protocol, TypeAlias
 
+from likecase.cases.common import ImageType
+
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
@@ -20,6 +22,7 @@ class Image:
     pixels: NDArray[np.uint8]
     spacing: tuple[float, float] | None = None
     """Millimetres a pixel along x and y."""
+    image_type: ImageType = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -61,6 +61,7 @@ class CaseBrowser:
             pathologies=list(PATHOLOGIES) if has_pathology(case) else [],
             pictures=further_pictures(index, record, material),
             box=getattr(case, "box", None),
+            frame=getattr(case, "frame", None) if image and image.instance.frames > 1 else None,
             viewer_url=studies.viewer_url(self.settings, case.study_uid, case.accession),
             image=image.key if image and image.readable else "",
             study=key_of(self.database, case.study_uid, case.patient.id),

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from likecase.cases import Patient, Volume
 from likecase.console.open_images import Display, Frame, OpenImage, Preset, StoredFrame
-from likecase.dicom.attributes import text
+from likecase.dicom.attributes import number, text
 from likecase.dicom.pixels import CodedImage, read_coded, read_image
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.files import is_dicom, read_file
@@ -32,10 +33,19 @@ def preload() -> None:
 
 
 def open_received(stored: StoredInstance) -> OpenImage:
-    """A received mammogram."""
+    """A received mammogram, or a tomosynthesis volume at its middle slice. Each slice is decoded when it is shown."""
     if not takes_drawings(stored):
         raise UnusableError(stored.reason or _WHAT_IS_SHOWN)
-    return _open_mammogram(files([stored])[0], None)
+    path = files([stored])[0]
+    if (count := stored.instance.frames) <= 1:
+        return _open_mammogram(path, None)
+    display = replace(_open_mammogram(path, None, count // 2).display, slices=count, first=count // 2)
+    return OpenImage(display, tuple(StoredFrame(stored.key, index) for index in range(count)))
+
+
+def volume_frame(path: Path, index: int) -> Frame | StoredFrame:
+    """One slice of a received tomosynthesis volume."""
+    return _open_mammogram(path, None, index).frames[0]
 
 
 def open_series(wanted: StoredInstance, series: Sequence[StoredInstance]) -> OpenImage:
@@ -61,6 +71,8 @@ def open_upload(paths: Sequence[Path]) -> OpenImage:
         raise UnusableError(_WHAT_IS_SHOWN)
     if len(paths) != 1:
         raise UnusableError("choose one mammogram, or the DICOM files of one CT series")
+    if dicom and number(read_file(dicom[0]).header, "NumberOfFrames") > 1:
+        raise UnusableError("a tomosynthesis volume is not uploaded: send it from the PACS, and open it under Images")
     return _open_mammogram(paths[0], _patient_of(dicom[0]) if dicom else None)
 
 
@@ -106,8 +118,8 @@ def _ct_display(slices: Sequence[Slice], first: int) -> Display:
     )
 
 
-def _open_mammogram(path: Path, patient: Patient | None) -> OpenImage:
-    coded = read_coded(path, upright=True)
+def _open_mammogram(path: Path, patient: Patient | None, frame: int | None = None) -> OpenImage:
+    coded = read_coded(path, upright=True, frame=frame)
     mammogram = Mammogram(coded.image)
     brightness, greys = _rising(coded)
     pixels = look_up(brightness, coded.codes)

@@ -85,9 +85,9 @@ class ImageCache:
         if not 0 <= place < len(image.frames):
             raise MissingError(f"there is no slice {place}: the last is {len(image.frames) - 1}")
         frame = image.frames[place]
-        return (
-            frame if isinstance(frame, Frame) else self._decode("ct_frame", self._stored(frame.key).path, frame.index)
-        )
+        if isinstance(frame, Frame):
+            return frame
+        return self._decode("ct_frame" if image.is_ct else "volume_frame", self._stored(frame.key).path, frame.index)
 
     def expire(self) -> None:
         """Let go of the images that have been idle for too long."""

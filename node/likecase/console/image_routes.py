@@ -13,7 +13,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPBearer
 from starlette.datastructures import UploadFile
 
-from likecase.cases import Box
+from likecase.cases import IMAGE_KINDS, Box
 from likecase.console.guard import UPLOAD_MB
 from likecase.console.open_images import Display
 from likecase.console.paging import Cursors
@@ -41,7 +41,7 @@ class Uploaded:
 
 @pages.get("/images")
 def images(request: Request, context: Context, cursor: Cursors) -> Response:
-    found = context.studies.recent(cursor.current, ("mammogram", "ct"))
+    found = context.studies.recent(cursor.current, IMAGE_KINDS)
     return page(request, "images", found=found, cursor=cursor, upload_mb=UPLOAD_MB)
 
 

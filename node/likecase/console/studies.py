@@ -117,6 +117,7 @@ def _image(group: list[StoredInstance]) -> dict[str, str]:
     one = middle.instance
     view = f"{SIDES[one.laterality].lower()} {one.view}".strip() or "image"
     name = f"CT series ({count_of(len(group), 'file')})" if one.kind == "ct" else view
+    name += {"": "", "synthesised": ", synthesised", "slice": ", tomosynthesis"}[one.image_type]
     return {"key": middle.key, "laterality": one.laterality, "view": one.view, "name": name}
 
 

@@ -112,6 +112,8 @@ class CaseDetails:
     """What staff may state of its pathology. It is empty for a case that is no lesion."""
     pictures: list[str]
     box: Box | None
+    frame: int | None
+    """The slice that it was drawn on, if that was one of a tomosynthesis volume."""
     viewer_url: str
     image: str
     """The key of its image, while its file is kept."""

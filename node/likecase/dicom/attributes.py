@@ -32,6 +32,7 @@ class ImageReference(NamedTuple):
     frame: int = 0
     """Counted from 0."""
     sop_class: str = ""
+    names_frame: bool = False
 
 
 def assign(dataset: _Target, **attributes: Any) -> _Target:
@@ -132,10 +133,10 @@ def referenced_uids(references: list[Dataset]) -> tuple[str, ...]:
 def image_references(references: list[Dataset]) -> list[ImageReference]:
     """Each image that the items name, or each frame where they name frames."""
     found = (
-        ImageReference(uid, max(int(frame) - 1, 0), text(item, "ReferencedSOPClassUID"))
+        ImageReference(uid, max(int(frame) - 1, 0), text(item, "ReferencedSOPClassUID"), frame > 0)
         for item in references
         if (uid := text(item, "ReferencedSOPInstanceUID"))
-        for frame in numbers(item, "ReferencedFrameNumber") or [1]
+        for frame in numbers(item, "ReferencedFrameNumber") or [0]
     )
     return list(dict.fromkeys(found))
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 
 from likecase.cases import Biopsy, Box, Drawing, Instance
 from likecase.kinds.accessions import with_accessions_matched
@@ -10,7 +11,7 @@ from likecase.kinds.biopsies import Biopsies, from_report, from_table
 from likecase.kinds.placing import placed
 from likecase.kinds.reports import Reports
 from likecase.kinds.review import Review
-from likecase.kinds.supersession import DrawnRegion, current_drawings, is_bare, regions_of
+from likecase.kinds.supersession import DrawnRegion, current_drawings, is_bare, on_largest_slices, regions_of
 from likecase.storage.instances import StoredInstance, withdrawn
 from likecase.text.reading import Reader
 
@@ -70,8 +71,10 @@ class Evidence:
     @cached_property
     def _by_image(self) -> Mapping[str, list[tuple[Instance, Drawing]]]:
         by_image = defaultdict(list)
-        for holder, drawing in self.drawings():
-            by_image[drawing.image_uid].append((holder, drawing))
+        for _, pairs in groupby(self.drawings(), key=lambda pair: pair[0].uid):
+            (holder, *_), drawings = zip(*pairs, strict=True)
+            for drawing in on_largest_slices(drawings):
+                by_image[drawing.image_uid].append((holder, drawing))
         return by_image
 
     @cached_property

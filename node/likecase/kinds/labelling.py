@@ -81,7 +81,7 @@ class Labeller(ABC, Generic[C]):
     @staticmethod
     def open_drawn(path: Path, frame: int, box: Box) -> tuple[Picture, Box]:
         """An image that was drawn on, as a reviewer should see it, and where a box lies in that."""
-        return read_image(path).pixels, box
+        return read_image(path, frame).pixels, box
 
     def with_outcomes(self, cases: Sequence[C], evidence: Evidence) -> Sequence[C]:
         """All her cases, imported ones too and after staff's corrections, with what later evidence adds to each."""

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from itertools import accumulate
 from typing import Literal
 
-from likecase.cases import Certainty, Code, Ground, Instance, Patient, Report
+from likecase.cases import IMAGE_KINDS, Certainty, Code, Ground, Instance, Patient, Report
 from likecase.errors import UnusableError
 from likecase.kinds.supersession import current_reports
 from likecase.text.content import read_content
@@ -74,7 +74,7 @@ class Reports:
         self._images = {
             name: one
             for one in taught
-            if one.kind in ("mammogram", "ct") or one.unused_as == "unstated"
+            if one.kind in IMAGE_KINDS or one.unused_as == "unstated"
             for name in _names(one.study_uid, one.accession)
         }
         self._places = defaultdict(list)

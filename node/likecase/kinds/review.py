@@ -20,6 +20,7 @@ class Untaught(StrEnum):
     REPLACED = "a later report has replaced or withdrawn it"
     NO_REPORT = "the drawing has no name, and its study no final report"
     NO_DRAWING = "the reported mass has not been drawn"
+    NO_SLICE = "the drawing names no slice of its volume"
     OTHER_NAME = "the drawing's name is not a label"
     NO_MASS_REPORTED = "the drawing has no name, and the report gives no single mass in that breast"
     NO_NODULE_REPORTED = "the drawing has no name, and the report gives no nodule in that lung"

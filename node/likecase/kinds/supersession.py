@@ -7,6 +7,8 @@ from likecase.cases import Box, Drawing, Instance, Report
 
 SAME_REGION = 0.5
 """The overlap from which two boxes on one image are taken for one region."""
+NEAR_FRAMES = 10
+"""How many slices of a volume may lie between two drawings of one region."""
 
 
 @dataclass(frozen=True)
@@ -77,12 +79,38 @@ def regions_of(drawings: Iterable[tuple[Instance, Drawing]]) -> list[DrawnRegion
     """The regions that the current drawings on one image amount to."""
     regions: list[DrawnRegion] = []
     for holder, drawing in drawings:
-        same = next((i for i, one in enumerate(regions) if one.drawing.box.overlap(drawing.box) >= SAME_REGION), None)
+        same = next((i for i, one in enumerate(regions) if _is_same_region(one.drawing, drawing)), None)
         if same is None:
             regions.append(DrawnRegion(drawing.box, drawing, holder.uid))
         elif not is_bare(drawing) or is_bare(regions[same].drawing):
             regions[same] = replace(regions[same], drawing=drawing, uid=holder.uid)
     return regions
+
+
+def _is_same_region(one: Drawing, other: Drawing) -> bool:
+    return one.box.overlap(other.box) >= SAME_REGION and abs(one.frame - other.frame) <= NEAR_FRAMES
+
+
+def on_largest_slices(drawings: Sequence[Drawing]) -> list[Drawing]:
+    """One object's drawings, with a lesion that is outlined on several slices of a volume only where it is largest."""
+    lesions: list[list[Drawing]] = []
+    for drawing in sorted(drawings, key=lambda one: one.frame):
+        if same := next((slices for slices in lesions if _continues(slices[-1], drawing)), None):
+            same.append(drawing)
+        else:
+            lesions.append([drawing])
+    chosen = set()
+    for slices in lesions:
+        most = max(one.box.width * one.box.height for one in slices)
+        largest = [one for one in slices if one.box.width * one.box.height == most]
+        chosen.add(largest[len(largest) // 2])
+    return [one for one in drawings if one in chosen]
+
+
+def _continues(last: Drawing, drawing: Drawing) -> bool:
+    alike = (last.image_uid, last.label, last.text) == (drawing.image_uid, drawing.label, drawing.text)
+    touches = last.box.holds(drawing.box.centre) or drawing.box.holds(last.box.centre)
+    return alike and touches and 0 < drawing.frame - last.frame <= NEAR_FRAMES
 
 
 def is_bare(drawing: Drawing) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import groupby
 from typing import Any
 
-from likecase.cases import Patient
+from likecase.cases import IMAGE_KINDS, Patient
 from likecase.errors import MissingError
 from likecase.library.store import Store
 from likecase.operations.outcomes import Outcome, answering_outcomes
@@ -19,6 +19,7 @@ from likecase.storage.studies import ObjectGroup, ReceiptGroup
 from likecase.storage.work import WorkItem
 
 _NOUNS = {
+    "tomosynthesis": "tomosynthesis volume",
     "ct": "CT image",
     "selection": "key object selection",
     "rejection": "rejection note",
@@ -121,7 +122,7 @@ def _why_unlearnt(
         yield f"nothing sound was sent to {node.ae_title}, and a request never teaches"
     elif not (has_cases or untaught):
         kinds = {group.kind for group in taught}
-        if not kinds & {"mammogram", "ct"}:
+        if kinds.isdisjoint(IMAGE_KINDS):
             yield "none of its images has come to be learnt from"
         elif not kinds & {"drawing", "report"}:
             yield "no drawing or report has come for its images"

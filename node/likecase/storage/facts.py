@@ -16,12 +16,12 @@ Facts = dict[str, Any]
 
 
 def _from_version_1(facts: Facts) -> Facts:
-    """Version 1 gave the use of an unused image only in these words."""
-    unused_as = {
-        "the image does not say that it is a mammogram or a chest CT slice": "unstated",
-        "tomosynthesis is not supported: send the 2-D mammogram": "unsupported",
-    }
-    return facts | {"unused_as": unused_as.get(facts["reason"], "")}
+    """Version 1 gave the use of an unused image only in words, and read nothing of a tomosynthesis volume."""
+    if facts["reason"].startswith("tomosynthesis"):
+        unread = {"image_type": "slice", "frames": 0, "burned_in_text": True}
+        return facts | unread | {"unused_as": "unstated", "reason": "a volume is searched only where it is drawn on"}
+    is_unstated = facts["reason"] == "the image does not say that it is a mammogram or a chest CT slice"
+    return facts | {"unused_as": "unstated" if is_unstated else ""}
 
 
 UPGRADES: Sequence[Callable[[Facts], Facts]] = (_from_version_1,)

@@ -131,7 +131,8 @@ def recent_arrivals(database: Database, peer: str) -> list[list[float]]:
     """When the images of a peer's latest requests came, study by study and in order."""
     by_study = defaultdict(list)
     sql = """SELECT study_uid, arrival FROM (SELECT * FROM asks ORDER BY rowid DESC LIMIT ?)
-             WHERE peer = ? AND kind IN ('mammogram', 'ct') AND (answer NOT NULL OR closed IS NULL) ORDER BY arrival"""
+             WHERE peer = ? AND kind IN ('mammogram', 'tomosynthesis', 'ct')
+                   AND (answer NOT NULL OR closed IS NULL) ORDER BY arrival"""
     for row in database.run(sql, _RECENT_OBJECTS, peer):
         by_study[row["study_uid"]].append(Arrival.named(row["arrival"]).nanoseconds / 1e9)
     return list(by_study.values())

@@ -189,7 +189,7 @@ def request_groups(database: Database, study: StudySelector) -> list[RequestGrou
 def image_keys(database: Database, study: StudySelector) -> list[str]:
     """The keys of a study's mammograms that can be opened, and of its CT slices."""
     sql = f"""SELECT DISTINCT key FROM {_OBJECTS} WHERE {_IS_OF_STUDY}
-              AND kind IN ('mammogram', 'ct') AND file != '' AND NOT failed"""
+              AND kind IN ('mammogram', 'tomosynthesis', 'ct') AND file != '' AND NOT failed"""
     return database.column(sql, **asdict(study))
 
 

@@ -81,7 +81,7 @@ def on_images(
 ) -> Iterator[T | BadRow]:
     """`work` for each row, in order. `load` opens a row's image, once for neighbouring rows that name the same."""
     tasks = []
-    for (image, _), group in groupby(rows, lambda row: (row.image, row.spacing)):
+    for (image, *_), group in groupby(rows, lambda row: (row.image, row.spacing, row.frame)):
         same, files = list(group), found_files(image)[:1]
         tasks += [(files, same[start : start + ROWS_A_TASK]) for start in range(0, len(same), ROWS_A_TASK)]
     return chain.from_iterable(map_files(partial(_on_image, load, work), tasks))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
@@ -46,6 +46,8 @@ class Row:
 class ImageRow(Row):
     image: Path
     spacing: tuple[float, float] | None
+    frame: int | None = field(default=None, kw_only=True)
+    """The slice of a multi-frame image, counted from 0."""
 
 
 @dataclass(frozen=True)

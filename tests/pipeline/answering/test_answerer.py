@@ -159,10 +159,10 @@ def test_a_key_object_selection_asks_about_its_images(taught):
     assert "proposed by Likecase" in list_text(ask(taught, objects.selection(asker, [image]), minutes=0))
 
 
-def test_tomosynthesis_is_not_supported_and_says_so(home):
+def test_tomosynthesis_projections_get_an_answer_that_says_what_to_send(home):
     _, image = mammogram(study("A"))
-    image.SOPClassUID = image.file_meta.MediaStorageSOPClassUID = "1.2.840.10008.5.1.4.1.1.13.1.3"
-    assert "tomosynthesis is not supported" in list_text(ask(home, image))
+    image.SOPClassUID = image.file_meta.MediaStorageSOPClassUID = "1.2.840.10008.5.1.4.1.1.13.1.4"
+    assert "projections are not searched: send the 2-D views" in list_text(ask(home, image))
 
 
 def test_a_report_alone_gets_cases_with_similar_reports_in_the_terminologys_words(home):

@@ -5,6 +5,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from pydicom import Dataset, config, uid
 from pydicom.charset import convert_encodings
@@ -46,6 +47,12 @@ class PixelData:
     body: int
     start: int
     stop: int
+
+    def open(self) -> BinaryIO:
+        """The file, at the start of the pixel data. Encapsulated pixel data is never deflated."""
+        file = self.path.open("rb")
+        file.seek(self.start)
+        return file
 
     def view(self) -> memoryview:
         """The bytes, mapped rather than read. The map closes with the last array that looks at it."""

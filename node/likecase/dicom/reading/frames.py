@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import encaps, uid
@@ -106,19 +105,26 @@ class Frames:
         """Decodes the frames at these ascending indexes. Colour comes as RGB."""
         if self.unsupported:
             raise UnusableError(self.unsupported)
-        data = self.data.view()
         if self._native:
+            data = self.data.view()
             yield from (self._native_frame(data, index) for index in indexes)
             return
-        with refusing_damage("the pixel data"):
-            streams = list(encaps.generate_frames(bytes(data), number_of_frames=self.count))
+        streams = self._streams(indexes)
         for index in indexes:
-            if index >= len(streams):
+            if index not in streams:
                 raise UnusableError("the pixel data is damaged: it holds fewer frames than its header says")
             if self.data.syntax != uid.RLELossless:
                 shape = self.rows, self.columns, 3 if self.colour else 1
                 check_codestream(streams[index], shape, self.depth.allocated)
             yield self._decode(streams[index])
+
+    def _streams(self, indexes: Sequence[int]) -> dict[int, bytes]:
+        """The compressed frames at these indexes, as far as they exist. A single one is found without the others."""
+        with refusing_damage("the pixel data"), self.data.open() as file:
+            if len(indexes) == 1 and self.count > 1:
+                return {indexes[0]: encaps.get_frame(file, indexes[0], number_of_frames=self.count)}
+            wanted, every = set(indexes), encaps.generate_frames(file, number_of_frames=self.count)
+            return {index: stream for index, stream in enumerate(every) if index in wanted}
 
     @property
     def _native(self) -> bool:
@@ -174,6 +180,8 @@ class Frames:
 
 def look_up(table: NDArray[Any], codes: Codes) -> NDArray[Any]:
     """`table[codes]`, a few times as fast as numpy does it. A code beyond the table takes its last entry."""
+    import cv2  # Slow to import, and reading a header does not need it.
+
     size = 1 << 8 * codes.itemsize
     whole = table[:size] if len(table) >= size else np.pad(table, (0, size - len(table)), "edge")
     return cv2.LUT(codes.astype(codes.dtype.newbyteorder("="), copy=False), whole)

@@ -6,7 +6,7 @@ from pydicom import Dataset, uid
 
 from likecase.dicom.attributes import first, number, numbers, text, value
 from likecase.dicom.reading.frames import Codes, Frames
-from likecase.dicom.reading.geometry import frame_groups, holder
+from likecase.dicom.reading.geometry import groups_of, holder
 
 Levels = NDArray[np.float64]
 
@@ -25,8 +25,8 @@ def is_inverted(header: Dataset) -> bool:
     )
 
 
-def grey_table(header: Dataset, frames: Frames, codes: Codes) -> NDArray[np.uint8]:
-    """The grey level of every code: dense tissue is bright and padding is 0."""
+def grey_table(header: Dataset, frames: Frames, codes: Codes, index: int = 0) -> NDArray[np.uint8]:
+    """The grey level of every code, for the frame at `index`: dense tissue is bright and padding is 0."""
     stored = frames.depth.stored_values()
     padding = frames.depth.is_padding(stored)
     step = max(min(codes.shape) // 256, 1)
@@ -42,7 +42,7 @@ def grey_table(header: Dataset, frames: Frames, codes: Codes) -> NDArray[np.uint
         exposure = stored - stored.min() if sign > 0 else stored.max() - stored
         levels = _attenuation(exposure, sample, text(header, "PixelIntensityRelationship") == "LOG")
     else:
-        frame = frame_groups(header)[0]
+        frame = groups_of(header, index)
         values = _modality(holder(header, frame, "PixelValueTransformationSequence"), stored, frames)
         levels = _voi(holder(header, frame, "FrameVOILUTSequence"), values, sample, frames)
         levels = 1 - levels if inverted else levels

@@ -6,12 +6,13 @@ from typing import Any
 from pydicom import Dataset, uid
 
 from likecase.cases import Side
-from likecase.dicom.attributes import concept, items, referenced_uids, text, words
+from likecase.dicom.attributes import codes, concept, items, referenced_uids, text, words
 from likecase.dicom.reading.files import File
 from likecase.dicom.reading.frames import Frames
 from likecase.dicom.reading.geometry import frame_groups, holder, pixel_spacing, planes_of
 from likecase.dicom.reading.greyscale import is_for_processing
 from likecase.dicom.reading.provenance import is_in_doubt
+from likecase.dicom.reading.tomosynthesis import PROJECTION_CLASSES, image_type_of, is_projection
 
 Reading = dict[str, Any]
 """An instance's kind, and the fields that go with that kind."""
@@ -20,15 +21,12 @@ _MAMMOGRAMS = {
     uid.DigitalMammographyXRayImageStorageForPresentation,
     uid.DigitalMammographyXRayImageStorageForProcessing,
 }
-_TOMOSYNTHESIS = {
-    uid.BreastTomosynthesisImageStorage,
-    uid.BreastProjectionXRayImageStorageForPresentation,
-    uid.BreastProjectionXRayImageStorageForProcessing,
-}
+_BREAST_CLASSES = {*_MAMMOGRAMS, *PROJECTION_CLASSES, uid.BreastTomosynthesisImageStorage}
 CT_CLASSES = {uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage}
 _CONTRAST = re.compile(r"SUBTRACT|RECOMBINED|HIGH[_ ]ENERGY|\bADDITION\b")
 """Image Type's values for contrast-enhanced mammography (PS3.3 C.8.11.7.1.4), and the makers' own."""
 _CONTRAST_SERIES = re.compile(r"SUBTRACT|RECOMBINED")
+_MODIFIERS = "ViewCodeSequence", "ViewModifierCodeSequence"
 _SPECIMEN = "SCT:127457009"
 _VAGUE_MODALITIES = {"", "OT", "SC"}
 VIEW_CODES = {
@@ -49,7 +47,6 @@ _UNSTATED: Reading = {
     "unused_as": "unstated",
     "reason": "the image does not say that it is a mammogram or a chest CT slice",
 }
-_NO_TOMOSYNTHESIS = "tomosynthesis is not supported: send the 2-D mammogram"
 
 
 def unused(reason: str) -> Reading:
@@ -64,11 +61,11 @@ def read_image_header(file: File) -> Reading:
     header = file.header
     sop_class = text(header, "SOPClassUID")
     image_type = words(header, "ImageType")
-    if sop_class in _TOMOSYNTHESIS and "GENERATED_2D" not in image_type:
-        return _unsupported(_NO_TOMOSYNTHESIS)
+    if is_projection(header):
+        return unused("tomosynthesis projections are not searched: send the 2-D views, or draw on a slice")
     kind = (
         "mammogram"
-        if sop_class in _MAMMOGRAMS | _TOMOSYNTHESIS
+        if sop_class in _BREAST_CLASSES or (sop_class == uid.CTImageStorage and text(header, "Modality") == "MG")
         else "ct"
         if sop_class in CT_CLASSES
         else _kind_by_description(header)
@@ -92,18 +89,16 @@ def read_image_header(file: File) -> Reading:
         if re.search("LOCALIZER|SCOUT|TOPOGRAM", image_type):
             return unused("the image is a CT scout: send the axial series")
         return {"kind": "ct"} | shown
-    shown |= breast_view(header)
+    shown |= breast_view(header) | {"image_type": image_type_of(header), "frames": frames.count}
     if kind == "":
         return _UNSTATED | shown
-    if frames.count > 1 or ("TOMO_PROJ" in image_type and "GENERATED_2D" not in image_type):
-        return _unsupported(_NO_TOMOSYNTHESIS)
     if _CONTRAST.search(image_type) or _CONTRAST_SERIES.search(words(header, "SeriesDescription")):
         return _unsupported("subtracted and high-energy contrast images are not supported: send the low-energy image")
     if concept(header, "ViewCodeSequence").key == _SPECIMEN:
         return _unsupported("the image shows a specimen: send the mammogram of the breast")
     if min(frames.rows, frames.columns) < 16:
         return unused("the object is a header with only a token of pixel data")
-    return {"kind": "mammogram"} | shown
+    return {"kind": "tomosynthesis" if shown["image_type"] == "slice" else "mammogram"} | shown
 
 
 def _kind_by_description(header: Dataset) -> str:
@@ -132,6 +127,7 @@ def breast_view(header: Dataset) -> Reading:
     return {
         "laterality": sides.get(side, ""),
         "view": position if position in VIEW_CODES else _VIEWS.get(concept(header, "ViewCodeSequence").key, ""),
+        "view_modifiers": tuple(sorted(code.value for code in codes(header, *_MODIFIERS))),
         "for_processing": is_for_processing(header),
         "references": referenced_uids(items(header, "SourceImageSequence")),
     }

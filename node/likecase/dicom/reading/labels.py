@@ -56,6 +56,7 @@ class Naming:
         return Drawing(
             image_uid=image.uid,
             frame=image.frame,
+            names_frame=image.names_frame,
             box=extent.box,
             shape=extent.shape,
             long_axis=extent.long_axis,

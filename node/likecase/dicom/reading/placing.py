@@ -59,11 +59,20 @@ def _placed(drawing: Drawing, hers: Mapping[str, Instance], complete: bool) -> D
     if not drawing.image_uid and (nearest := _nearest_slice(drawing, grid, hers, complete)):
         image, frame = nearest
         drawing = replace(
-            drawing, image_uid=image.uid, frame=frame, series_uid=image.series_uid, study_uid=image.study_uid
+            drawing,
+            image_uid=image.uid,
+            frame=frame,
+            names_frame=True,
+            series_uid=image.series_uid,
+            study_uid=image.study_uid,
         )
     if drawing.image_uid not in hers:
         return drawing
     image = hers[drawing.image_uid]
+    if len(image.planes) > 1 and grid.position and not drawing.names_frame:
+        offsets = [abs(np.dot(np.subtract(grid.position, one.position), normal_of(one))) for one in image.planes]
+        if min(offsets) <= BETWEEN_SLICES_MM:
+            drawing = replace(drawing, frame=int(np.argmin(offsets)), names_frame=True)
     if (transform := _transform(grid, image, drawing.frame)) is None:
         return None
     matrix, offset = transform
@@ -107,6 +116,13 @@ def _covers_image(grid: Plane, image: Instance, scale: NDArray) -> bool:
     return False
 
 
+def _may_lie_in(drawing: Drawing, grid: Plane, image: Instance, normal: tuple[float, float, float]) -> bool:
+    """A breast's volumes may share a frame of reference, so only a segment's own orientation tells them apart."""
+    if image.kind == "tomosynthesis":
+        return drawing.shape == "segmentation" and abs(np.dot(normal, normal_of(grid))) > 0.999
+    return image.kind == "ct" and normal[2] >= LEAST_AXIAL_COSINE
+
+
 def _nearest_slice(
     drawing: Drawing, grid: Plane, hers: Mapping[str, Instance], complete: bool
 ) -> tuple[Instance, int] | None:
@@ -115,9 +131,9 @@ def _nearest_slice(
     centre = grid.position + (np.array(drawing.box.centre) - 0.5) @ steps
     by_series = defaultdict(list)
     for image in hers.values():
-        for frame, plane in enumerate(image.planes if image.kind == "ct" else ()):
+        for frame, plane in enumerate(image.planes):
             normal = normal_of(plane)
-            if plane.frame_of_reference == grid.frame_of_reference and normal[2] >= LEAST_AXIAL_COSINE:
+            if plane.frame_of_reference == grid.frame_of_reference and _may_lie_in(drawing, grid, image, normal):
                 by_series[image.series_uid].append((float(np.dot(centre - plane.position, normal)), image, frame))
     found = []
     for series_uid, slices in by_series.items():

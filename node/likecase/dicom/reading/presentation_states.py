@@ -11,7 +11,7 @@ import numpy as np
 from pydicom import Dataset
 
 from likecase.cases import Drawing
-from likecase.dicom.attributes import image_references, items, number, numbers, referenced_uids, text
+from likecase.dicom.attributes import ImageReference, image_references, items, number, numbers, referenced_uids, text
 from likecase.dicom.own import is_caution
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.arrows import without_arrows
@@ -43,7 +43,8 @@ def read_presentation_state(state: Dataset, label_words: LabelWords) -> Iterator
     every_image = image_references(items(state, "ReferencedSeriesSequence", "ReferencedImageSequence"))
     by_image, count = defaultdict(list), 0
     for annotation in items(state, "GraphicAnnotationSequence"):
-        images = image_references(items(annotation, "ReferencedImageSequence")) or every_image
+        named = image_references(items(annotation, "ReferencedImageSequence"))
+        images = [one for image in named for one in _frames_meant(image, every_image)] or every_image
         if not images:
             raise UnusableError("a drawing does not name its image")
         parts = sum(
@@ -62,6 +63,11 @@ def read_presentation_state(state: Dataset, label_words: LabelWords) -> Iterator
             if mark.extent:
                 mark.naming.by_device = by_device
                 yield mark.naming.drawing(image, mark.extent, label_words)
+
+
+def _frames_meant(image: ImageReference, every_image: list[ImageReference]) -> list[ImageReference]:
+    """An annotation that names no frame is on those that the whole presentation state names."""
+    return [one for one in every_image if one.uid == image.uid and not image.names_frame] or [image]
 
 
 def _marks(annotations: list[Dataset], in_pixels: _ToPixels) -> list[_Mark]:

@@ -95,6 +95,8 @@ def _source(header: Dataset, frame: Dataset, plane: Plane) -> ImageReference:
     moved = len(images) == 1 and text(sources[0], "SpatialLocationsPreserved") in ("NO", "REORIENTED_ONLY")
     if len(images) == 1 and (plane.position or not moved):
         return images[0]
+    if len({image.uid for image in images}) == 1 and plane.position:  # Its position picks one of the frames.
+        return ImageReference(images[0].uid, sop_class=images[0].sop_class)
     if plane.position and plane.spacing and plane.frame_of_reference:
         return ImageReference()
     raise UnusableError("the segmentation does not lie on the pixels of one named image")

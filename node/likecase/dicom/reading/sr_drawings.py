@@ -152,7 +152,7 @@ def _image(document: Dataset, scoord: Dataset) -> ImageReference:
                     raise UnusableError("a drawing refers to a content item that the object does not have")
                 image = children(image)[int(position) - 1]
         if references := image_references(items(image, "ReferencedSOPSequence")):
-            return references[0]
+            return references[len(references) // 2 if references[0].uid == references[-1].uid else 0]
     return ImageReference()
 
 

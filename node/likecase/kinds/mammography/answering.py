@@ -8,10 +8,12 @@ from typing import Self
 from likecase.cases import Box
 from likecase.errors import UnusableError
 from likecase.kinds.answering import SearchRequest
-from likecase.kinds.mammography.loading import one_of_each_view, open_mammogram
+from likecase.kinds.mammography.loading import open_mammogram
 from likecase.kinds.mammography.pairing import View, pair_views
 from likecase.kinds.mammography.scanning import scan_of
+from likecase.kinds.mammography.views import frame_drawn_on, place_in_words, views_to_search
 from likecase.kinds.mammography.voting import CLASSES
+from likecase.kinds.supersession import on_largest_slices
 from likecase.mammo.patches import Mammogram
 from likecase.search.voting import ClassCounts
 from likecase.storage.instances import StoredInstance
@@ -30,27 +32,29 @@ class _Marked:
     image: StoredInstance
     box: Box
     view: View
+    frame: int = 0
 
     @classmethod
-    def of(cls, image: StoredInstance, mammogram: Mammogram, box: Box) -> Self:
-        return cls(image, box, View.of(mammogram, box, image.instance.laterality, image.instance.view))
+    def of(cls, image: StoredInstance, mammogram: Mammogram, box: Box, frame: int = 0) -> Self:
+        return cls(image, box, View.of(mammogram, box, image.instance.laterality, image.instance.view), frame)
 
 
 def search_drawn(request: SearchRequest) -> None:
     """Search for each lesion that the request's drawing marks."""
     images = {one.instance.uid: one for one in request.usable}
-    drawings = [drawing for drawing in request.lead.instance.drawings if drawing.image_uid in images]
+    drawings = on_largest_slices([one for one in request.lead.instance.drawings if one.image_uid in images])
     if len(drawings) > MOST_DRAWN:
         request.notes.append(f"Only the first {MOST_DRAWN} of the {len(drawings)} drawn regions were searched.")
-    opened: dict[str, Mammogram] = {}
+    opened: dict[tuple[str, int], Mammogram] = {}
     marked = []
     for drawing in drawings[:MOST_DRAWN]:
         image = images[drawing.image_uid]
         try:
-            if drawing.image_uid not in opened:
+            frame = frame_drawn_on(image.instance, drawing)
+            if (image.key, frame) not in opened:
                 with request.opening([image]):
-                    opened[drawing.image_uid] = open_mammogram(image)
-            marked.append(_Marked.of(image, opened[drawing.image_uid], drawing.box))
+                    opened[image.key, frame] = open_mammogram(image, frame)
+            marked.append(_Marked.of(image, opened[image.key, frame], drawing.box, frame))
         except UnusableError as error:
             request.notes.append(f"A drawn region was not searched: {error}.")
     _search(request, _lesions(marked), proposed=False)
@@ -59,7 +63,7 @@ def search_drawn(request: SearchRequest) -> None:
 def search_proposed(request: SearchRequest) -> None:
     """Search for the lesions that stand out most in the request's mammograms."""
     scans, standing_out = [], []
-    for image in one_of_each_view(request.of_kind("mammogram")):
+    for image in views_to_search(request):
         request.examined[image.instance.uid] = False
         with _noting_failure(request, image):
             scans.append((image, scan_of(request.workspace, image)))
@@ -97,11 +101,11 @@ def _search(request: SearchRequest, lesions: Sequence[Sequence[_Marked]], *, pro
         queries = [one.view.query for one in regions]
         views = [(index.search_view(q, request.asker, pictures=True), q.encoding.lesion_vector) for q in queries]
         for one, found in zip(regions, index.as_lesion(views, request.asker), strict=True):
-            side = {"L": "Left", "R": "Right", "": ""}[one.image.instance.laterality]
             place = {
                 "image_uid": one.image.instance.uid,
                 "box": one.box,
-                "where": f"{side} {one.view.projection}".strip(),
+                "frame": one.frame,
+                "where": place_in_words(one.image.instance, one.frame),
             }
             result = replace(found.result, lesion=number, proposed=proposed, **place)
             request.add(replace(found, result=result), one.image)

@@ -61,13 +61,13 @@ def _still_holds(learning: Learning[Region], plan: PlannedRegion, later: LaterFi
 
 
 def _drawn(learning: Learning[Region], plans: Sequence[PlannedRegion]) -> Iterator[_Prepared]:
-    """The drawn regions. An image is opened once for all its new ones, and not at all if it has none."""
+    """The drawn regions. An image or a slice is opened once for all its new ones, and not at all if it has none."""
     by_image = defaultdict(list)
     for plan in plans:
         # While its image cannot be opened, a case keeps the pixels that it has.
         reused = learning.reuse(plan.case, plan.source if plan.image.readable else "")
         if reused or not plan.image.failed:
-            by_image[plan.image.key].append((plan, reused))
+            by_image[plan.image.key, plan.case.frame].append((plan, reused))
         if not plan.image.path and not (reused and reused.source == plan.source):
             learning.files.fetch_images_of(_drawing_of(learning, plan))
     for pairs in by_image.values():
@@ -122,8 +122,8 @@ def _mined_before(learning: Learning[Region], pattern: PlannedRegion) -> Iterato
 
 
 def cut_out(image: Sequence[Path], planned: Sequence[_Prepared]) -> list[_Prepared | UnusableError]:
-    """Each planned region of one image with its pixels, or the reason why it has none."""
-    mammogram = decode_mammogram(image)
+    """Each planned region of one image or slice with its pixels, or the reason why it has none."""
+    mammogram = decode_mammogram(image, planned[0].case.frame)
     outcomes: list[_Prepared | UnusableError] = []
     for one in planned:
         try:

@@ -1,6 +1,6 @@
 """What the library keeps of a region's pixels, and the features made from that. None of it needs the library."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Self
 
@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.cases import Picture, Region
+from likecase.cases import Box, ImageType, Picture, Region
 from likecase.kinds.mammography.wording import RegionWording
 from likecase.mammo import encoder, sift
-from likecase.mammo.patches import Patch, view
+from likecase.mammo.patches import Mammogram, Patch, view
 from likecase.search.prepared import PreparedCase
 
 PICTURE_SIZE = 256
@@ -27,6 +27,12 @@ class Query:
     patch: Patch
     encoding: encoder.Encoding
     described: dict[str, NDArray[np.uint8]] = field(default_factory=dict)
+    image_type: ImageType = ""
+
+    @classmethod
+    def on(cls, mammogram: Mammogram, box: Box) -> Self:
+        """The query for a box on an image."""
+        return replace(cls.of(mammogram.patch(box)), image_type=mammogram.image.image_type)
 
     @classmethod
     def of(cls, patch: Patch) -> Self:

@@ -14,6 +14,7 @@ from likecase.errors import LikecaseError
 from likecase.kinds.mammography import features, lesions, malignancy, measuring
 from likecase.kinds.mammography.features import Query, unpack_patch
 from likecase.kinds.mammography.lesions import LesionSearch
+from likecase.kinds.mammography.records import IMAGE_TYPES, record_name, records_for, type_of_lesion
 from likecase.kinds.mammography.voting import CLASSES, MALIGNANCY, label_of, mass_vote_name, vote_on_region
 from likecase.kinds.mammography.wording import RegionWording
 from likecase.library.generations import Arrays, Entries, Generation
@@ -28,7 +29,7 @@ from likecase.search.calibration import Trial
 from likecase.search.fused import Describe, FusedIndex, FusedModels
 from likecase.search.prepared import PreparedCase, Progress
 from likecase.search.ranking import Found, consulted, own_cases
-from likecase.search.vote_records import Calibration, VoteRecords, read_shipped
+from likecase.search.vote_records import Calibration, read_shipped
 from likecase.settings import RegionMethod
 from likecase.text.breast.cells import margin_terms, shape_terms
 from likecase.text.reading import Reader
@@ -75,18 +76,19 @@ class RegionIndex(FusedIndex[Region]):
             )
             neighbours = consulted(ranked, asker, counts, k)
             raw = vote_on_region(neighbours, counts, query.doubt)
-            vote = self._mass_records(cases, method).between_classes(raw, mass_vote_name(method))
+            records, borrowed = records_for(self.vote_records(cases), mass_vote_name(method), query.image_type)
+            vote = records.between_classes(raw, mass_vote_name(method))
             listed, size = voting.listed(neighbours, vote, k, label_of), query.patch.size_mm
             result = Result(
                 vote=vote,
                 matches=self._matches(cases, listed, pictures),
                 picture=features.picture(query.patch) if pictures else None,
+                image_type=query.image_type,
                 size_mm=size,
                 picture_mm=size and size * RegionWording.picture_context,
             )
-            return Found(
-                result, tuple(n.record.case.id for n in listed), cases.state.generation, (), {MALIGNANCY: None}
-            )
+            case_ids, notes = tuple(n.record.case.id for n in listed), (borrowed,) if borrowed and vote.tallies else ()
+            return Found(result, case_ids, cases.state.generation, notes, {MALIGNANCY: None})
 
     def as_lesion(self, views: Sequence[tuple[Found, Floats]], asker: Sequence[Patient]) -> list[Found]:
         """The views of one lesion, given with their lesion vectors, each with their joint malignancy vote.
@@ -101,16 +103,11 @@ class RegionIndex(FusedIndex[Region]):
                 return [malignancy.withheld(found, "the library is being described anew") for found, _ in views]
             search = LesionSearch(cases, [vector for _, vector in voted], asker)
             pictures = views[0][0].result.picture is not None
-            outcome = malignancy.assess(
-                search, self.vote_records(cases), lambda near: self._matches(cases, near, pictures)
-            )
-        return [outcome.added_to(found) for found, _ in views]
-
-    def _mass_records(self, cases: CaseTransaction[Region], method: str) -> VoteRecords:
-        """The records for a method's mass vote. Where the measured method's has failed, no other's is given."""
-        records = self.vote_records(cases)
-        failed = [record for name, record in records.own.items() if name != MALIGNANCY and not record.given]
-        return replace(records, own={mass_vote_name(method): failed[0]}) if failed else records
+            image_type = type_of_lesion(found.result.image_type for found, _ in views)
+            records, borrowed = records_for(self.vote_records(cases), MALIGNANCY, image_type)
+            outcome = malignancy.assess(search, records, lambda near: self._matches(cases, near, pictures))
+        notes = (borrowed,) if borrowed and outcome.tally else ()
+        return [outcome.added_to(replace(found, notes=found.notes + notes)) for found, _ in views]
 
     def _matches(
         self, cases: CaseTransaction[Region], neighbours: Sequence[Neighbour[Region]], pictures: bool
@@ -135,13 +132,16 @@ class RegionIndex(FusedIndex[Region]):
             ranked = self.rank(cases, vector, descriptors, counts.voters, method)
             return vote_on_region(consulted(ranked, asker, counts), counts)
 
-        return {
-            mass_vote_name(method): measuring.mass_trials(cases, raw_vote, progress),
-            MALIGNANCY: measuring.malignancy_trials(cases, progress),
-        }
+        masses, outcomes = (
+            measuring.mass_trials(cases, raw_vote, progress),
+            measuring.malignancy_trials(cases, progress),
+        )
+        by_vote = {mass_vote_name(method): masses, MALIGNANCY: outcomes}
+        return {record_name(vote, typed): own for vote, by_type in by_vote.items() for typed, own in by_type.items()}
 
     def shipped_calibrations(self) -> Mapping[str, Calibration]:
-        return read_shipped(SHIPPED_CALIBRATIONS)
+        shipped = read_shipped(SHIPPED_CALIBRATIONS)
+        return {record_name(vote, typed): one for vote, one in shipped.items() for typed in IMAGE_TYPES}
 
     def is_comparable(self, features: str) -> bool:
         return comparable(features)
@@ -181,7 +181,7 @@ class RegionIndex(FusedIndex[Region]):
             shape=known["shape"],
             margins=known["margins"],
             credit=region.credit,
-            traits=_category(region),
+            traits=_traits(region),
             picture=self.shown(neighbour.record, picture),
         )
 
@@ -216,10 +216,12 @@ class RegionIndex(FusedIndex[Region]):
         }
 
 
-def _category(region: Region) -> tuple[str, ...]:
-    """A mass's BI-RADS category in words. A table may hold any text there, which must not reach another's record."""
+def _traits(region: Region) -> tuple[str, ...]:
+    """A mass's BI-RADS category, and the type of an image from tomosynthesis."""
+    # A table may hold any text as the category, which must not reach another's record.
     is_category = region.label == "mass" and re.fullmatch(r"[0-6][ABC]?", region.assessment.upper())
-    return (f"BI-RADS {region.assessment.upper()}",) if is_category else ()
+    image = {"": "", "synthesised": "synthesised view", "slice": "tomosynthesis slice"}[region.image_type]
+    return tuple(filter(None, [f"BI-RADS {region.assessment.upper()}" if is_category else "", image]))
 
 
 def _class_counts(cases: CaseTransaction[Region], asker: Sequence[Patient]) -> voting.ClassCounts:

@@ -51,7 +51,7 @@ class Mammography(Kind):
         "margin": "Margin",
         **Kind.filters,
     }
-    facts = ("study_date", "laterality", "view", "assessment", "density")
+    facts = ("study_date", "laterality", "view", "image_type", "assessment", "density")
     import_help = "Labelled regions. Columns: id patient image x y width height label."
     mines_normals = True
     ask_commands = (
@@ -108,7 +108,7 @@ class Mammography(Kind):
         return RegionLabeller()
 
     def answers(self, request: SearchRequest) -> bool:
-        return request.is_drawing or bool(request.of_kind("mammogram"))
+        return request.is_drawing or bool(request.of_kind("mammogram") or request.of_kind("tomosynthesis"))
 
     def answer(self, request: SearchRequest) -> None:
         from likecase.kinds.mammography import answering
@@ -118,11 +118,11 @@ class Mammography(Kind):
     def search_box(
         self, indexes: Mapping[str, Any], image: Mammogram | Volume, box: Box, asker: Sequence[Patient]
     ) -> Found | None:
-        return (
-            None
-            if isinstance(image, Volume)
-            else indexes[self.name].search(image.patch(box), asker, k=None, pictures=True)
-        )
+        from likecase.kinds.mammography.features import Query
+
+        if isinstance(image, Volume):
+            return None
+        return indexes[self.name].search(Query.on(image, box), asker, k=None, pictures=True)
 
     def tables(self) -> RegionTables:
         from likecase.kinds.mammography.tables import RegionTables

@@ -23,7 +23,7 @@ def by_image(rows: Sequence[RegionRow]) -> Iterator[tuple[Mammogram, list[Region
     """Each image, read once, with its regions. A row that cannot be used stops the job, which must leave none out."""
     groups = defaultdict(list)
     for row in rows:
-        groups[row.image, row.spacing].append(row)
+        groups[row.image, row.spacing, row.frame].append(row)
     for group in groups.values():
         (mammogram,) = sound([attempt(mammogram_of, group[0])])
         sound(attempt(partial(_check, mammogram), row) for row in group)

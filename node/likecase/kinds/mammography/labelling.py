@@ -5,9 +5,11 @@ from dataclasses import astuple, dataclass, replace
 from enum import StrEnum
 
 from likecase.cases import Box, Ground, Instance, Label, Region, Side
+from likecase.errors import UnusableError
 from likecase.kinds.evidence import Evidence, by_study
-from likecase.kinds.mammography.loading import one_of_each_view, takes_drawings
+from likecase.kinds.mammography.loading import takes_drawings
 from likecase.kinds.mammography.schema import RegionSchema
+from likecase.kinds.mammography.views import frame_drawn_on, one_of_each_view
 from likecase.kinds.review import ACCEPTED, Untaught, location
 from likecase.kinds.supersession import DrawnRegion, is_bare
 from likecase.storage.digests import digest
@@ -27,7 +29,7 @@ class PlannedRegion:
 
     @property
     def source(self) -> str:
-        return digest(self.image.digest, self.case.box)
+        return digest(self.image.digest, self.case.box, *filter(None, [self.case.frame]))
 
 
 def plan_regions(evidence: Evidence) -> tuple[list[PlannedRegion], list[PlannedRegion]]:
@@ -49,6 +51,7 @@ def doubt_about(region: Region, claim: str, question: str, reason: str = "", sen
         patient=region.patient,
         study_uid=region.study_uid,
         image_uid=region.image_uid,
+        frame=region.frame,
         box=region.box if region.image_uid else None,
         case_id=region.id,
         location=location(region.laterality, region.view, region.study_date),
@@ -65,6 +68,7 @@ class _Mark:
 
     image: StoredInstance
     drawn: DrawnRegion
+    frame: int
 
     @property
     def side(self) -> Side:
@@ -83,7 +87,12 @@ class _Study:
         self._report = evidence.reports.of(images[0].instance)
         self._breasts = self._report.content.breasts
         self.marks = []
-        for mark in (_Mark(image, drawn) for image in images for drawn in evidence.drawn_on(image.instance)):
+        for image, drawn in [(one, region) for one in images for region in evidence.drawn_on(one.instance)]:
+            try:
+                mark = _Mark(image, drawn, frame_drawn_on(image.instance, drawn.drawing))
+            except UnusableError:
+                self._review.note([drawn.uid], Untaught.NO_SLICE)
+                continue
             if is_bare(mark.drawn.drawing) and self._review.decision(self._doubt(mark)) is False:
                 self._note(Untaught.REJECTED, mark)
             else:
@@ -161,7 +170,8 @@ class _Study:
 
     def _drawn_region(self, mark: _Mark) -> Region:
         name = ",".join(f"{length:.0f}" for length in astuple(mark.drawn.first_box))
-        return replace(self._region(mark.image.instance, name), box=mark.drawn.drawing.box)
+        name += f",{mark.frame + 1}" if mark.frame else ""
+        return replace(self._region(mark.image.instance, name), box=mark.drawn.drawing.box, frame=mark.frame)
 
     def _region(self, image: Instance, name: str) -> Region:
         return Region(
@@ -174,6 +184,7 @@ class _Study:
             label="normal",
             box=Box(0, 0, 0, 0),
             image_uid=image.uid,
+            image_type=image.image_type,
             study_date=image.study_date,
             laterality=image.laterality,
             view=image.view,

@@ -4,12 +4,14 @@ Nothing that a node fits for regions learns from labels, so leaving her out of t
 networks did learn from labels, and the patients that they were trained on are marked as seen.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from likecase.cases import Region, Vote
+from likecase.cases import ImageType, Region, Vote
 from likecase.kinds.mammography import lesions
+from likecase.kinds.mammography.records import type_of_lesion
 from likecase.kinds.mammography.voting import outcome_of
 from likecase.library.generations import Generation
 from likecase.library.records import Record
@@ -30,28 +32,35 @@ _Hers = list[Record[Region]]
 
 def mass_trials(
     cases: CaseTransaction[Region], raw_vote: Callable[[Record[Region], Floats], Vote], progress: Progress
-) -> list[Trial]:
-    """Trials of the mass vote, which `raw_vote` gives for a stored region and its vector."""
-    patients = by_patient(cases.records(), cases.state.count(), 3 * MOST_TRIALS)
-    vectors, trials = _rows(cases, "vectors", patients), []
-    for hers, seen in _unseen_first(patients, vectors):
-        for record in hers:
-            if record.number in vectors and (mass := raw_vote(record, vectors[record.number]).tally("mass")):
-                trials.append(Trial(mass.vote, record.case.label == "mass", record.case.patient.id, seen))
-        progress(0)
+) -> dict[ImageType, list[Trial]]:
+    """Trials of the mass vote, which `raw_vote` gives for a stored region and its vector, for each type of image."""
+    trials: dict[ImageType, list[Trial]] = defaultdict(list)
+    for image_type, count in Counter(record.case.image_type for record in cases.records()).items():
+        patients = by_patient(
+            (one for one in cases.records() if one.case.image_type == image_type), count, 3 * MOST_TRIALS
+        )
+        vectors = _rows(cases, "vectors", patients)
+        for hers, seen in _unseen_first(patients, vectors):
+            for record in hers:
+                if record.number in vectors and (mass := raw_vote(record, vectors[record.number]).tally("mass")):
+                    trials[image_type].append(
+                        Trial(mass.vote, record.case.label == "mass", record.case.patient.id, seen)
+                    )
+            progress(0)
     return trials
 
 
-def malignancy_trials(cases: CaseTransaction[Region], progress: Progress) -> list[Trial]:
-    """Trials of the malignancy vote, one for each lesion with a known outcome."""
+def malignancy_trials(cases: CaseTransaction[Region], progress: Progress) -> dict[ImageType, list[Trial]]:
+    """Trials of the malignancy vote, one for each lesion with a known outcome, for each type of image."""
     known = (record for record in cases.records() if record.source and outcome_of(record.case))
     patients = by_patient(known, cases.state.count("malignant") + cases.state.count("benign"), 3 * MOST_TRIALS)
-    vectors, trials = _rows(cases, lesions.FILE, patients), []
+    vectors, trials = _rows(cases, lesions.FILE, patients), defaultdict(list)
     for hers, seen in _unseen_first(patients, _rows(cases, "vectors", patients)):
         for views in lesions.known_lesions((record.case, record) for record in hers if record.number in vectors):
             case = views[0].case
             if tally := lesions.LesionSearch(cases, [vectors[one.number] for one in views], [case.patient]).raw_vote():
-                trials.append(Trial(tally.vote, case.pathology == "malignant", case.patient.id, seen))
+                image_type = type_of_lesion(one.case.image_type for one in views)
+                trials[image_type].append(Trial(tally.vote, case.pathology == "malignant", case.patient.id, seen))
         progress(0)
     return trials
 

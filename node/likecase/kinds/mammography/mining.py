@@ -21,11 +21,12 @@ def mined_normals(
     """For each row in turn, the normal regions to add to the table. An image's come with its first mass.
 
     An image that already has normals gets none, and neither does one that cannot be read: its own rows report that.
+    Nor does a volume, in which a mass that is marked on one slice shows on many.
     """
     on_image = defaultdict(list)
     for row in rows:
         on_image[row.image].append(row)
-    groups = [group for group in on_image.values() if all(row.label == "mass" for row in group)]
+    groups = [group for group in on_image.values() if all(row.label == "mass" and row.frame is None for row in group)]
     mined = map_files(partial(_mine, normals_per_mass), [(found_files(group[0].image)[:1], group) for group in groups])
     firsts = {id(group[0]) for group in groups}
     return (next(mined) if id(row) in firsts else [] for row in rows)

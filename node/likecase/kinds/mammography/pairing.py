@@ -32,7 +32,7 @@ class View:
     @classmethod
     def of(cls, mammogram: Mammogram, box: Box, side: str, projection: str) -> Self:
         distance = mammogram.distance_from_nipple(box, oblique=projection in OBLIQUE)
-        return cls(Query.of(mammogram.patch(box)), side, projection, distance)
+        return cls(Query.on(mammogram, box), side, projection, distance)
 
 
 def mismatch(one: View, other: View) -> float:

@@ -40,7 +40,7 @@ class RegionRow(ImageRow):
         if self.label is None:
             raise UnusableError("label is empty")
         shared = vars(self).keys() & Region.__dataclass_fields__.keys()
-        return Region(**{name: getattr(self, name) for name in shared})
+        return Region(**{name: getattr(self, name) for name in shared - {"frame"}}, frame=self.frame or 0)
 
 
 def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadRow]:
@@ -50,6 +50,14 @@ def read_regions(path: Path, *, labelled: bool = False) -> list[RegionRow | BadR
     return rows.read_rows(path, ("id", "patient", "image", *rows.BOX, *(["label"] if labelled else [])), parse)
 
 
+def _frame(cells: Cells) -> int | None:
+    if not cells.optional("frame"):
+        return None
+    if (number := cells.number("frame")) < 1 or number % 1:
+        raise UnusableError("frame must be a whole number from 1, as DICOM counts the slices of a volume")
+    return int(number) - 1
+
+
 def parse_region(cells: Cells, path: Path, *, labelled: bool) -> RegionRow:
     """One row of the table at `path`."""
     box = rows.box(cells)
@@ -57,6 +65,7 @@ def parse_region(cells: Cells, path: Path, *, labelled: bool) -> RegionRow:
     row = RegionRow(
         *rows.head(cells),
         *rows.image(cells, path),
+        frame=_frame(cells),
         box=box,
         label=rows.choice(cells, "label", _LABELS, required=True) if labelled else None,
         laterality=rows.choice(cells, "laterality", rows.SIDES) or "",

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from likecase.cases import Box
 from likecase.errors import UnusableError
 from likecase.kinds.ahead import ArrivingRequest, Workspace
-from likecase.kinds.mammography.loading import one_of_each_view, open_mammogram
+from likecase.kinds.mammography.loading import open_mammogram
 from likecase.kinds.mammography.pairing import View
+from likecase.kinds.mammography.views import one_of_each_view
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import SCORE_THRESHOLD, propose
 from likecase.storage.instances import StoredInstance

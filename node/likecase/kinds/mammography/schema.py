@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from likecase.cases import Certainty, Label, Pathology, Region, Side
+from likecase.cases import Certainty, ImageType, Label, Pathology, Region, Side
 from likecase.library.schema import CaseSchema, StoredBox, StoredCase
 
 
@@ -21,6 +21,8 @@ class StoredRegion(StoredCase, kw_only=True):
     margins: str = ""
     assessment: str = ""
     density: str = ""
+    image_type: ImageType = ""
+    frame: int = 0
 
 
 def _with_certainty(region: dict[str, Any]) -> dict[str, Any]:

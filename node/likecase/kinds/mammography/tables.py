@@ -10,7 +10,7 @@ from typing import Any
 from likecase.cases import Box, Patient, Region
 from likecase.kinds.mammography import mining
 from likecase.kinds.mammography.features import Query, prepare_region
-from likecase.kinds.mammography.loading import mammogram_of
+from likecase.kinds.mammography.loading import image_type_at, mammogram_of
 from likecase.kinds.mammography.rows import RegionRow, read_regions
 from likecase.kinds.tables import Tables, TableSearch
 from likecase.library.segments import Floats
@@ -27,13 +27,16 @@ from likecase.tables.rows import BadRow, ImageRow, Row, read_images
 class RegionTables(Tables[Region, RegionRow]):
     def __init__(self) -> None:
         self._content, self._bears_text = cache(images.content_digest), cache(images.bears_text)
+        self._image_type = cache(image_type_at)
 
     def read_cases(self, table: Path) -> Sequence[RegionRow | BadRow]:
         return read_regions(table, labelled=True)
 
     def plan(self, row: RegionRow) -> PreparedCase[Region]:
-        region = replace(row.region(), burned_in_text=self._bears_text(row.image))
-        return PreparedCase(region, digest(self._content(row.image), row.box, row.spacing))
+        region = replace(
+            row.region(), burned_in_text=self._bears_text(row.image), image_type=self._image_type(row.image)
+        )
+        return PreparedCase(region, digest(self._content(row.image), row.box, row.spacing, *filter(None, [row.frame])))
 
     def prepare(
         self, rows: Sequence[RegionRow], map_files: images.FileMapper
@@ -91,8 +94,8 @@ def _cut(mammogram: Mammogram, row: RegionRow) -> PreparedCase[Region]:
 
 
 def _drawn(mammogram: Mammogram, row: RegionRow) -> Query:
-    return Query.of(mammogram.patch(row.box))
+    return Query.on(mammogram, row.box)
 
 
 def _proposed(mammogram: Mammogram, row: ImageRow) -> list[tuple[Box, Query]]:
-    return [(proposal.box, Query.of(mammogram.patch(proposal.box))) for proposal in propose(mammogram)]
+    return [(proposal.box, Query.on(mammogram, proposal.box)) for proposal in propose(mammogram)]

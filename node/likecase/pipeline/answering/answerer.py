@@ -12,7 +12,7 @@ from likecase.kinds.engine import Engine
 from likecase.kinds.placing import placed
 from likecase.pipeline.answering.arriving import Arrivals
 from likecase.pipeline.answering.building import AnswerBuilder
-from likecase.pipeline.answering.completeness import answered_before, complete_at
+from likecase.pipeline.answering.completeness import adds_nothing, answered_before, complete_at
 from likecase.pipeline.answering.saving import AnswerSaver, Question
 from likecase.pipeline.ingest import fetching
 from likecase.pipeline.jobs.heartbeat import Heartbeat
@@ -118,7 +118,7 @@ class Answerer:
         node, now = self._settings.node, database.clock.now()
         quiet = node.quiet_seconds
         along = [one for one in history if one.names_images and (one.closed or now) > rest[0].arrived - quiet]
-        if along:
+        if along or adds_nothing(database, history, rest, quiet):
             workspace.take(subject)
             requests.close(database, rest)
             return None

@@ -10,7 +10,7 @@ from likecase.pipeline.answering.arriving import Arrivals
 from likecase.pipeline.answering.listing import Query
 from likecase.pipeline.ingest.fetching import archive_of
 from likecase.settings import Settings
-from likecase.storage import releases, requests
+from likecase.storage import instances, releases, requests
 from likecase.storage.database import Database
 from likecase.storage.inbox import Inbox
 from likecase.storage.requests import Request
@@ -46,9 +46,26 @@ def complete_at(
     return min(last.released + max(SHORTEST_WAIT_SECONDS, GAPS_TO_WAIT * longest), quiet_at)
 
 
+def adds_nothing(database: Database, history: Sequence[Request], waiting: Sequence[Request], quiet: float) -> bool:
+    """Whether only volumes or objects of no use have followed a study's 2-D views, which have just been answered."""
+    answered = [one.closed for one in history if one.answer and one.closed and one.kind == "mammogram"]
+    if not answered:
+        return False
+    last = max(answered)
+    for request in history:  # Volumes are slow to send, so each one keeps the study open.
+        if request.closed and not request.answer and request.arrived < last + quiet:
+            last = max(last, request.closed)
+    sent = (instances.by_version(database, request.version) for request in waiting)
+    return waiting[0].arrived < last + quiet and all(
+        one and not one.failed and one.instance.kind in ("tomosynthesis", "unused") and not one.instance.unused_as
+        for one in sent
+    )
+
+
 def answered_before(history: Sequence[Request], waiting: Sequence[Request], seconds: float) -> list[Request]:
     """The requests of a recent answer that these images belong with, if they bring anything new to it."""
     kinds = {request.kind for request in waiting} - {"report", "unused"}
+    kinds |= {"tomosynthesis"} if "mammogram" in kinds else set()
     earlier = [
         request
         for request in history
