@@ -1,6 +1,5 @@
 """From a drawing's C-STORE to the last answer object stored, beside Orthanc receiving the drawing's image."""
 
-import shutil
 import statistics
 import subprocess
 import time
@@ -14,52 +13,20 @@ from tempfile import TemporaryDirectory
 from pydicom import Dataset, dcmread
 
 from benchmarks.asking import Latency, running_site
+from benchmarks.libraries import full_library
 from benchmarks.measuring import Bench, Cost, Row, peak_memory
 from benchmarks.traffic import ct_slices, mammograms
 from likecase.cases import Box
-from likecase.chest.version import DESCRIPTOR_VERSION
 from likecase.demo import objects
 from likecase.dicom.reading.instances import read_instance
-from likecase.mammo.version import encoder_version
-from likecase.nodules.version import descriptor_version
 from likecase.pipeline.home import Home
 from likecase.settings import LabelWords
 from likecase.storage import jobs
-from tests.support.node import COMMAND, await_idle, likecase, make_home, saved
+from tests.support.node import COMMAND, await_idle, saved
 from tests.support.peers import wait_until
 
 REST_SECONDS = 3
 """Long enough for the workers to give their memory back."""
-
-
-def real_library(bench: Bench, folder: Path) -> Path:
-    """A new home with the real regions, trained."""
-    kept = bench.work / f"real-{encoder_version()}"
-    if not kept.exists():
-        home = make_home(bench.work / "importing")
-        likecase(home.path, "import", "regions", bench.data / "mammo/library.csv")
-        likecase(home.path, "train")
-        home.path.rename(kept)
-    shutil.copytree(kept / "library", folder / "library")
-    return folder
-
-
-def full_library(bench: Bench, folder: Path) -> Path:
-    """A new home with the real regions, nodules and exams, trained. Each real series stands for three patients."""
-    kept = bench.work / f"ct-{DESCRIPTOR_VERSION}-{descriptor_version()}-{encoder_version()}"
-    if not kept.exists():
-        with TemporaryDirectory(dir=bench.work) as scratch:
-            home, volumes = make_home(real_library(bench, Path(scratch) / "home")), Path(scratch) / "volumes.csv"
-            series = sorted(path for path in (bench.data / "ct-series").iterdir() if path.is_dir()) * 3
-            rows = (f"V{n},V{n},{path},There is a nodule in the lung.\n" for n, path in enumerate(series))
-            volumes.write_text("id,patient,image,report\n" + "".join(rows))
-            likecase(home.path, "import", "nodules", bench.data / "nodules/library.csv")
-            for table in (bench.data / "chest-slices/exams.csv", volumes):
-                likecase(home.path, "import", "exams", table)
-            likecase(home.path, "train")
-            home.path.rename(kept)
-    shutil.copytree(kept / "library", folder / "library")
-    return folder
 
 
 def run(bench: Bench) -> Iterator[Row]:

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.answering import real_library
+from benchmarks.libraries import real_library
 from benchmarks.measuring import Bench, Cost, Row, isolated, median_time, timed
 from benchmarks.traffic import ct_slices, mammograms, program, time_sending
 from likecase.cases import Answer

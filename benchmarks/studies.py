@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.answering import full_library
 from benchmarks.asking import Site, running_site
+from benchmarks.libraries import full_library
 from benchmarks.measuring import Bench, Cost, Row, peak_memory, timed
 from benchmarks.traffic import ct_slices, mammograms
 from likecase.demo import objects

@@ -106,8 +106,9 @@ class DulProvider(DULServiceProvider):
 
     def _process_recv_primitive(self) -> bool:
         waiting = self.to_provider_queue.queue
-        while waiting and isinstance(waiting[0], P_DATA) and self._is_undisturbed():
-            for context_id, fragment in self.to_provider_queue.get().presentation_data_value_list:
+        while waiting and isinstance(data := waiting[0], P_DATA) and self._is_undisturbed():
+            self.to_provider_queue.get()
+            for context_id, fragment in data.presentation_data_value_list:
                 self._send_fragment(context_id, fragment)
         # Events are taken one at a time, so that none is raised twice and the thread never waits with one queued.
         return not self.event_queue.empty() or super()._process_recv_primitive()
