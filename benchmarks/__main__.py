@@ -10,7 +10,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_
 
 
 def main() -> None:
-    from benchmarks import answering, million, objects, receiving, reports, rest, studies, tree
+    from benchmarks import answering, exams, million, nodules, objects, receiving, reports, rest, studies, tree
     from benchmarks.measuring import Bench, Row
 
     parts = {
@@ -22,6 +22,8 @@ def main() -> None:
         "training": tree.run_training,
         "million": million.run,
         "reports": reports.run,
+        "exams": exams.run,
+        "nodules": nodules.run,
         "rest": rest.run,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

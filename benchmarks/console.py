@@ -44,7 +44,7 @@ def build(home: Home, size: int) -> None:
     vectors = random.normal(size=(size, len(encoding.vector))).astype(np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     count, material, reports = CoarseQuantizer.cells_for(size), pack_patch(patch), list(phantoms.REPORTED.values())
-    models = {"cells": vars(CoarseQuantizer.fit(vectors[:20_000], count))} if count > 1 else {}
+    models = {"quantizer": vars(CoarseQuantizer.fit(vectors[:20_000], count))} if count > 1 else {}
     engine.regions.fit_image_models = lambda *_: models  # type: ignore[method-assign,assignment]
     engine.regions.described = lambda prepared, _: prepared  # type: ignore[method-assign,assignment]
     for first in range(0, size, BATCH):

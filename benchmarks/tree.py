@@ -1,5 +1,6 @@
 """The vocabulary tree: adding and querying beside COLMAP, and training beside scikit-learn."""
 
+import statistics
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -16,11 +17,10 @@ from benchmarks.regions import Variants, queries, real_regions
 from likecase.kinds.mammography.features import Query
 from likecase.mammo import sift
 from likecase.mammo.tree import VocabularyTree, idf
-from likecase.search.fused import tree_scores
-from likecase.search.ranking import matching
 from likecase.text.weighting import matrix
 
 COLMAP_WORDS = 8192
+REPEATS = 5
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -29,30 +29,24 @@ def run(bench: Bench) -> Iterator[Row]:
     isolated(_colmap_vocabulary, bench)
     for size in map(bench.sized, (10_000, 100_000)):
         (ours, our_memory), (theirs, their_memory) = (isolated(f, bench, size, asked) for f in (_ours, _colmap))
-        for place, work in enumerate((f"Tree: add {size:,} regions", f"Tree: query {size:,} regions")):
-            yield Row(work, Cost(ours[place], our_memory), "COLMAP", Cost(theirs[place], their_memory))
+        yield Row(f"Tree: add {size:,} regions", Cost(ours[0], our_memory), "COLMAP", Cost(theirs[0], their_memory))
+        note = f"our slowest of {REPEATS} runs against its quickest; medians "
+        note += f"{Cost(statistics.median(ours[1]))} and {Cost(statistics.median(theirs[1]))}"
+        slowest, quickest = Cost(max(ours[1]), our_memory), Cost(min(theirs[1]), their_memory)
+        yield Row(f"Tree: query {size:,} regions", slowest, "COLMAP", quickest, note)
 
 
-def _ours(bench: Bench, size: int, asked: Sequence[Query]) -> tuple[float, float]:
+def _ours(bench: Bench, size: int, asked: Sequence[Query]) -> tuple[float, list[float]]:
     variants = Variants(bench)
     with TemporaryDirectory(dir=bench.work) as folder:
         regions = variants.trained(Path(folder), 0).regions
         adding = sum(timed(regions.update, batch) for batch in variants.batches(0, size))
 
         def best_twenty(query: Query) -> None:
-            with regions.transaction() as transaction:
-                vocabulary = regions.models(transaction).image.vocabulary
-                assert vocabulary
-                list(
-                    islice(
-                        matching(
-                            transaction, tree_scores(transaction, vocabulary.words(query.descriptors("dense")))[0]
-                        ),
-                        20,
-                    )
-                )
+            with regions.transaction() as cases:
+                list(islice(regions.rank(cases, query.encoding.vector, query.descriptors, 20, "tree"), 20))
 
-        return adding, median_time(best_twenty, asked)
+        return adding, [median_time(best_twenty, asked) for _ in range(REPEATS)]
 
 
 def _as_colmap(descriptors: NDArray[Any]) -> Any:
@@ -75,7 +69,7 @@ def _colmap_vocabulary(bench: Bench) -> Path:
     return path
 
 
-def _colmap(bench: Bench, size: int, asked: Sequence[Query]) -> tuple[float, float]:
+def _colmap(bench: Bench, size: int, asked: Sequence[Query]) -> tuple[float, list[float]]:
     from pycolmap import FeatureKeypoint, FeatureKeypoints, VisualIndex
 
     index, options = VisualIndex.read(_colmap_vocabulary(bench)), VisualIndex.IndexOptions(num_threads=1)
@@ -84,9 +78,8 @@ def _colmap(bench: Bench, size: int, asked: Sequence[Query]) -> tuple[float, flo
     adding = sum(timed(index.add, options, number, keypoints, one) for number, one in enumerate(described))
     adding += timed(index.prepare)
     search = VisualIndex.QueryOptions(max_num_images=20, num_threads=1)
-    return adding, median_time(
-        lambda one: index.query(search, one, []), [_as_colmap(q.descriptors("dense")) for q in asked]
-    )
+    descriptors = [_as_colmap(query.descriptors("dense")) for query in asked]
+    return adding, [median_time(lambda one: index.query(search, one, []), descriptors) for _ in range(REPEATS)]
 
 
 def run_training(bench: Bench) -> Iterator[Row]:

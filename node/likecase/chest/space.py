@@ -39,6 +39,11 @@ class Space:
     def uses_vois(self) -> bool:
         return isinstance(self.model, PaperModel)
 
+    @property
+    def bounded(self) -> bool:
+        """Whether every number of every vector lies between -1 and 1."""
+        return isinstance(self.model, FindingsModel)
+
     def case_vector(self, description: Description, findings: tuple[str, ...] | None) -> NDArray[np.float32]:
         return self.model.case_vector(description, findings).astype(np.float32)
 

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.library import kernels
+from likecase.library import kernels, pruning
+from likecase.library.codes import CodedQuery
 from likecase.library.segments import Floats, Numbers, Postings, Segment
 from likecase.library.tables import Table, number_key
 
@@ -64,11 +65,26 @@ class InvertedFile:
         return rows
 
     def segments(self) -> list[Segment]:
-        return self._table.parsed(self._prefix, Segment.from_buffer)
+        return self._mapped()[0]
 
     def look_up(self, terms: Numbers) -> "PostingLists":
         """Find the posting lists of a query's terms in every segment."""
-        return PostingLists([(s, kernels.find_spans(s.terms, s.starts, terms)) for s in self.segments()], len(terms))
+        segments, layout = self._mapped()
+        return PostingLists(segments, layout, kernels.find_spans(layout, terms))
+
+    def whole(self) -> "PostingLists":
+        """All the postings, as one list."""
+        segments, layout = self._mapped()
+        spans = np.array([(0, len(segment.numbers)) for segment in segments], np.int64)
+        return PostingLists(segments, layout, spans.reshape(-1, 1, 2))
+
+    def _mapped(self) -> tuple[list[Segment], kernels.Layout]:
+        def read() -> tuple[list[Segment], kernels.Layout]:
+            segments = [Segment.from_buffer(value) for _, value in self._table.scan(self._prefix)]
+            rows = [(segment.terms.ctypes.data, len(segment.terms), *segment.values.shape) for segment in segments]
+            return segments, np.array(rows, np.int64).reshape(-1, 4)
+
+        return self._table.cached(self._prefix, read)
 
     def _keys_holding(self, numbers: Sequence[int]) -> set[bytes]:
         keys = self._table.keys_under(self._prefix)
@@ -86,18 +102,19 @@ class InvertedFile:
 class PostingLists:
     """The posting lists of a query's terms."""
 
-    def __init__(self, parts: list[tuple[Segment, kernels.Spans]], terms: int) -> None:
-        self._parts = parts
-        self._terms = terms
+    def __init__(self, segments: list[Segment], layout: kernels.Layout, spans: kernels.Spans) -> None:
+        self._segments = segments  # They keep the memory that the layout points to.
+        self._layout = layout
+        self._spans = spans
 
     def lengths(self) -> NDArray[np.int64]:
         """How many cases have each term."""
-        return sum((spans[:, 1] - spans[:, 0] for _, spans in self._parts), np.zeros(self._terms, np.int64))
+        return (self._spans[..., 1] - self._spans[..., 0]).sum(axis=0)
 
     def lengths_among(self, chosen: NDArray[np.bool_]) -> NDArray[np.int64]:
         """How many of some cases have each term. `chosen` has a flag for every case number."""
-        lengths = np.zeros(self._terms, np.int64)
-        for segment, spans in self._parts:
+        lengths = np.zeros(self._spans.shape[1], np.int64)
+        for segment, spans in zip(self._segments, self._spans, strict=True):
             for term in np.flatnonzero(spans[:, 1] > spans[:, 0]):
                 lengths[term] += np.count_nonzero(chosen[segment.numbers[spans[term, 0] : spans[term, 1]]])
         return lengths
@@ -105,12 +122,22 @@ class PostingLists:
     def scores(self, weights: Floats, next_number: int) -> Floats:
         """Each case number's sparse dot product with the query's weights."""
         scores = np.zeros(next_number, np.float32)
-        for segment, spans in self._parts:
-            kernels.accumulate(segment.numbers, segment.values.ravel(), spans, weights, scores)
+        kernels.accumulate(self._layout, self._spans, weights, scores)
         return scores
+
+    def best_of_unit_vectors(self, weights: Floats, excluded: NDArray[np.bool_], count: int) -> tuple[Numbers, Floats]:
+        """The `count` best cases by their `scores`, if those are above 0, in a file of unit vectors. See `pruning`."""
+        order = np.argsort(self.lengths() / np.maximum(weights, 1e-9) ** 2, kind="stable")
+        return pruning.best(self._layout, self._spans.take(order, axis=1), weights[order], count, excluded)
 
     def dot_products(self, vector: Floats) -> tuple[Numbers, Floats]:
         """The cases in these lists, and the dot product of each one's vector with the query's."""
-        parts = [kernels.dot_products(s.numbers, s.values, spans, vector) for s, spans in self._parts]
-        parts.append((np.empty(0, np.uint32), np.empty(0, np.float32)))
-        return np.concatenate([numbers for numbers, _ in parts]), np.concatenate([dots for _, dots in parts])
+        return kernels.dot_products(self._layout, self._spans, vector)
+
+    def products_of(self, numbers: Numbers, vector: Floats) -> Floats:
+        """The same products for some cases of a single list, which are given by rising number."""
+        return kernels.products_of(self._layout, self._spans, numbers, vector)
+
+    def code_products(self, query: CodedQuery, offsets: Floats) -> tuple[Numbers, Floats]:
+        """The cases in these lists of codes, and each one's product with the query plus the offset of its list."""
+        return kernels.code_products(self._layout, self._spans, query, offsets)

@@ -47,15 +47,19 @@ class Table:
             found = cursor.next()
 
     def parsed(self, prefix: bytes, parse: Callable[[memoryview], T]) -> list[T]:
-        """The parsed values under a prefix, which are cached for later readers until anything is written.
+        """The parsed values under a prefix, which are `cached`."""
+        return self.cached(prefix, lambda: [parse(value) for _, value in self.scan(prefix)])
 
-        They may be views: a reader with the same transaction ID holds the very same pages in place.
+    def cached(self, key: bytes, make: Callable[[], T]) -> T:
+        """What `make` derives from the table, which later readers get too until anything is written.
+
+        It may hold views: a reader with the same transaction ID holds the very same pages in place.
         """
         if self._cache is None:
-            return [parse(value) for _, value in self.scan(prefix)]
-        if prefix not in self._cache:
-            self._cache[prefix] = [parse(value) for _, value in self.scan(prefix)]
-        return self._cache[prefix]
+            return make()
+        if key not in self._cache:
+            self._cache[key] = make()
+        return self._cache[key]
 
 
 Tables = Mapping[str, Table]

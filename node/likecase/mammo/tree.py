@@ -74,21 +74,7 @@ class VocabularyTree:
         return _descend(self.centres, self.first_child, descriptors, self.depth)
 
     def words(self, descriptors: Descriptors, *, adaptive: bool) -> Words:
-        paths = self.paths(descriptors)
-        nodes, node_of_step, tf = np.unique(paths.ravel(), return_inverse=True, return_counts=True)
-        weights = np.ones(len(paths))
-        if adaptive:
-            w = np.where(paths > 0, self.coefficients[paths], 0.0)
-            plain, by_tf = w.sum(axis=1), (w * tf[node_of_step].reshape(paths.shape)).sum(axis=1)
-            weights = np.sqrt(np.divide(plain, by_tf, out=weights, where=by_tf > 0))  # eq. 5
-        weights /= max(len(paths), 1)
-        a = np.bincount(node_of_step, np.repeat(weights, self.depth))
-        return Words(
-            nodes[nodes > 0].astype(np.uint32),
-            a[nodes > 0].astype(np.float32),
-            paths.max(axis=1, initial=0).astype(np.uint32),
-            weights.astype(np.float32),
-        )
+        return Words(*_weigh(self.paths(descriptors), self.coefficients, adaptive))
 
     def similarities(self, query: Words, leaves: Nodes, weights: Floats, sizes: NDArray[np.int64]) -> Floats:
         """Eq. 1 for a few regions whose paths lie end to end, with the idf of training, as shares of s(q, q)."""
@@ -122,6 +108,44 @@ def _descend(
             if (node or not level) and first_child[node] < first_child[node + 1]:
                 paths[i, level] = nearest_centre(centres, first_child[node], first_child[node + 1], descriptors[i])
     return paths
+
+
+@njit(cache=True, nogil=True)
+def _weigh(paths: NDArray[np.int64], coefficients: Floats, adaptive: bool) -> tuple[Nodes, Floats, Nodes, Floats]:
+    """The fields of `Words`, from a region's paths."""
+    m, depth = paths.shape
+    nodes, tf, found = np.empty(m * depth, np.uint32), np.zeros(m * depth), 0
+    places, order = np.full((m, depth), -1), np.arange(m)
+    # Nodes are numbered level by level and in their parents' order, so each level finds its paths almost sorted.
+    for level in range(depth):
+        for i in range(m):
+            path, at = order[i], i
+            while at and paths[order[at - 1], level] > paths[path, level]:
+                order[at] = order[at - 1]
+                at -= 1
+            order[at] = path
+        for path in order:
+            node = paths[path, level]
+            if node:
+                if not found or nodes[found - 1] != node:
+                    nodes[found] = node
+                    found += 1
+                places[path, level] = found - 1
+                tf[found - 1] += 1
+
+    a, leaves, weights = np.zeros(found), np.zeros(m, np.uint32), np.empty(m, np.float32)
+    for path in range(m):
+        plain, by_tf = 0.0, 0.0
+        for place in places[path]:
+            if place >= 0:
+                leaves[path] = nodes[place]
+                plain += coefficients[nodes[place]]
+                by_tf += coefficients[nodes[place]] * tf[place]
+        weights[path] = (np.sqrt(plain / by_tf) if adaptive and by_tf > 0 else 1.0) / m  # eq. 5
+        for place in places[path]:
+            if place >= 0:
+                a[place] += weights[path]
+    return nodes[:found], a.astype(np.float32), leaves, weights
 
 
 @njit(cache=True, nogil=True)

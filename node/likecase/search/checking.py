@@ -98,6 +98,10 @@ def _index_faults(index: AnyIndex, cases: CaseTransaction[Any]) -> Iterator[str]
         record.number: index.entries(models, PreparedCase(record.case, record.source, cases.material(record.number)))
         for record in chosen
     }
+    for record in (record for record in chosen if "codes" in expected[record.number]):
+        # The least change to a vector changes its code, so that is checked against the stored vector.
+        (one,) = index.prepared(cases, [record])
+        expected[record.number] = {**expected[record.number], "codes": index.entries(models, one)["codes"]}
     for name in cases.schema.inverted_files:
         posted = np.zeros(len(present) + 1, np.int64)
         stored: dict[int, Postings] = {}
@@ -112,7 +116,9 @@ def _index_faults(index: AnyIndex, cases: CaseTransaction[Any]) -> Iterator[str]
             yield f"the index of {name} holds cases that are gone"
         if name == "vectors" and (posted[:-1] != (present == 2)).any():
             yield "not every case with pixels has exactly one vector"
-        # Rounding may put a vector in either of two cells.
+        if name == "codes" and posted.any() and (posted[:-1] != (present == 2)).any():
+            yield "not every case with pixels has exactly one code"
+        # Release 0.1.0 posted vectors by cell.
         same = partial(_same, by_terms=name != "vectors")
         if wrong := sum(not same(entries.get(name), stored.get(number)) for number, entries in expected.items()):
             yield f"the index of {name} is wrong for {wrong} of {len(expected)} cases tried"
@@ -124,4 +130,5 @@ def _same(expected: Postings | None, stored: Postings | None, *, by_terms: bool)
     order = np.argsort(expected.terms)
     if expected.values.size != stored.values.size or (by_terms and (expected.terms[order] != stored.terms).any()):
         return False
-    return np.allclose(expected.values.reshape(len(order), -1)[order], stored.values, atol=5e-3)
+    values = expected.values.reshape(len(order), -1)[order]
+    return values.tobytes() == stored.values.tobytes() or np.allclose(values, stored.values, atol=5e-3)

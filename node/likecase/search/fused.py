@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from likecase.errors import LikecaseError
 from likecase.library.generations import Arrays, Entries, Generation
+from likecase.library.inverted import ONE_LIST
 from likecase.library.records import C, Record
 from likecase.library.segments import Floats, Numbers, Postings
 from likecase.library.transaction import CaseTransaction
@@ -30,6 +31,8 @@ MAX_CASES_FITTED = 10_000
 CASES_A_TASK = 50
 SHORTLIST = 5
 """How many of the best cases by their vectors the tree ranks again, for each voter."""
+CANDIDATES_A_RESULT = 4
+"""Only the best of so many in the nearest cells is taken. Below them, too many better ones lie in other cells."""
 
 Describe = Callable[[bytes, str], NDArray[Any]]
 """Computes one feature of a case's material: its unit "vector", or its descriptors at the named keypoints."""
@@ -51,11 +54,12 @@ class Vocabulary:
 class FusedModels:
     vocabulary: Vocabulary | None
     """Until the first training there is no tree, and the vectors are searched alone."""
-    quantizer: CoarseQuantizer
+    quantizer: CoarseQuantizer | None
+    """A small library has none, nor has one that 0.1.0 trained. Its searches read every vector."""
 
 
 class FusedIndex(CaseIndex[C, FusedModels]):
-    """Keeps the files "vectors", "words" and "paths".
+    """Keeps the files "vectors", "codes", "words" and "paths".
 
     Its configuration names the "keypoints", the "weights" ("adaptive" or "idf") and the "tree" ("<branching>^<depth>").
     """
@@ -77,7 +81,7 @@ class FusedIndex(CaseIndex[C, FusedModels]):
             models["tree"] = VocabularyTree.fit(descriptors, *map(int, self.config["tree"].split("^"))).arrays()
         if (cells := CoarseQuantizer.cells_for(fitting.cases.state.count())) > 1:
             vectors = np.array(list(self._sampled(fitting, "vector", cells * VECTORS_FITTED_A_CELL)))
-            models["cells"] = vars(CoarseQuantizer.fit(vectors, cells))
+            models["quantizer"] = vars(CoarseQuantizer.fit(vectors, cells))
         return models
 
     def _sampled(self, fitting: Fitting[C], name: str, count: int) -> Iterator[NDArray[Any]]:
@@ -100,7 +104,7 @@ class FusedIndex(CaseIndex[C, FusedModels]):
         if "tree" in arrays:
             tree = VocabularyTree.from_arrays(arrays["tree"])
             vocabulary = Vocabulary(tree, config["keypoints"], config["weights"] == "adaptive")
-        quantizer = CoarseQuantizer(**arrays["cells"]) if "cells" in arrays else CoarseQuantizer.single()
+        quantizer = CoarseQuantizer(**arrays["quantizer"]) if "quantizer" in arrays else None
         return FusedModels(vocabulary, quantizer)
 
     def described(self, prepared: Sequence[PreparedCase[C]], mapper: Mapper) -> Iterable[PreparedCase[C]]:
@@ -112,7 +116,9 @@ class FusedIndex(CaseIndex[C, FusedModels]):
 
     def image_entries(self, models: FusedModels, prepared: PreparedCase[C]) -> Entries:
         vector = self.feature(prepared, "vector")
-        entries = {"vectors": Postings(models.quantizer.nearest(vector, 1), vector)}
+        entries = {"vectors": Postings(ONE_LIST, vector)}
+        if models.quantizer:
+            entries["codes"] = models.quantizer.postings(vector)
         if vocabulary := models.vocabulary:
             words = vocabulary.words(self.feature(prepared, vocabulary.keypoints))
             entries |= {"words": Postings(words.nodes, words.a), "paths": Postings(words.leaves, words.weights)}
@@ -147,13 +153,16 @@ class FusedIndex(CaseIndex[C, FusedModels]):
             return ((record, score / scale) for record, score in matching(cases, scores))
         if method == "tree" and cases.state.count():
             raise LikecaseError("the library has no vocabulary tree yet: run `likecase train`")
-        probes = len(models.quantizer.centres) if exhaustive else PROBES * math.isqrt(max(voters // USUAL_VOTERS, 1))
-        numbers, scores = (
-            live.inverted("vectors").look_up(models.quantizer.nearest(vector, probes)).dot_products(vector)
-        )
+        quantizer = None if exhaustive else models.quantizer
+        numbers, scores = vector_scores(live, quantizer, vector, voters)
+        share = 1.0
         if vocabulary and words and len(scores):
             self._fuse(live, vocabulary.tree, words, numbers, scores, SHORTLIST * voters)
-        return best_first(cases, numbers, scores)
+            share -= self.tree_weight
+        ranked = best_first(cases, numbers, scores)
+        if not quantizer:
+            return ranked
+        return _continued(cases, islice(ranked, len(scores) // CANDIDATES_A_RESULT), np.float32(share) * vector)
 
     def _fuse(
         self, live: Generation, tree: VocabularyTree, words: Words, numbers: Numbers, scores: Floats, most: int
@@ -166,6 +175,28 @@ class FusedIndex(CaseIndex[C, FusedModels]):
         similarities = tree.similarities(words, *live.forward("paths").read(numbers[best].tolist()))
         scores *= 1 - self.tree_weight
         scores[best] += self.tree_weight * np.minimum(similarities, 1)
+
+
+def vector_scores(
+    live: Generation, quantizer: CoarseQuantizer | None, vector: Floats, voters: int = USUAL_VOTERS
+) -> tuple[Numbers, Floats]:
+    """The cases in the cells near a vector, or all without a quantizer, and their dot products with it."""
+    if quantizer is None:
+        return live.inverted("vectors").whole().dot_products(vector)
+    return quantizer.dot_products(live.inverted("codes"), vector, PROBES * math.isqrt(max(voters // USUAL_VOTERS, 1)))
+
+
+def _continued(
+    cases: CaseTransaction[C], first: Iterable[tuple[Record[C], float]], vector: Floats
+) -> Iterator[tuple[Record[C], float]]:
+    """The best cases of the nearest cells, and for a reader who passes over too many, all others by an exact scan."""
+    given, ceiling = set(), math.inf
+    for record, ceiling in first:
+        given.add(record.number)
+        yield record, ceiling
+    for record, score in best_first(cases, *vector_scores(Generation(cases), None, vector)):
+        if record.number not in given:
+            yield record, min(score, ceiling)
 
 
 def tree_scores(cases: CaseTransaction[Any], words: Words) -> tuple[Floats, float]:

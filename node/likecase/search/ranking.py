@@ -1,17 +1,16 @@
 """From scores to a list of neighbours, under the rule that a patient never votes on herself and votes only once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from likecase.cases import Patient, Result
+from likecase.library import selection
 from likecase.library.records import C, Neighbour, Record
-from likecase.library.segments import Floats
+from likecase.library.segments import Floats, Numbers
 from likecase.library.transaction import CaseTransaction
 from likecase.search import public
 from likecase.search.voting import SMOOTHING_NEIGHBOURS, ClassCounts
@@ -47,32 +46,36 @@ class Found:
         return given | {key: value for key, value in remarks.items() if value}
 
 
+Best = Callable[[int], tuple[Numbers, Floats]]
+"""Gives the numbers and scores of so many of the best cases, in order, or of all if there are fewer."""
+
+
+def in_order(cases: CaseTransaction[C], best: Best, expected: int) -> Iterator[tuple[Record[C], float]]:
+    """The cases by falling score. `best` is asked for the `expected` number, and for ever more if they are read."""
+    done, count = 0, expected
+    while True:
+        numbers, scores = best(count)
+        yield from zip(map(cases.record, numbers[done:].tolist()), scores[done:].tolist(), strict=True)
+        if len(numbers) < count:
+            return
+        done, count = count, 8 * count
+
+
 def best_first(
-    cases: CaseTransaction[C], numbers: NDArray[np.integer], scores: Floats
+    cases: CaseTransaction[C], numbers: Numbers, scores: Floats, expected: int = 160
 ) -> Iterator[tuple[Record[C], float]]:
     """The cases by falling score, sorted only as far as they are read."""
-    for band in _bands(scores, -np.inf):
-        band = band[np.lexsort((numbers[band], -scores[band]))]
-        yield from zip(map(cases.record, numbers[band].tolist()), scores[band].tolist(), strict=True)
+    return in_order(cases, partial(selection.best, numbers, scores), expected)
 
 
-def matching(cases: CaseTransaction[C], scores: Floats) -> Iterator[tuple[Record[C], float]]:
+def matching(cases: CaseTransaction[C], scores: Floats, expected: int = 160) -> Iterator[tuple[Record[C], float]]:
     """The cases with a score above 0, by falling score. `scores` has one for every case number."""
-    for band in _bands(scores, 0):
-        band = band[np.argsort(-scores[band], kind="stable")]
-        yield from zip(map(cases.record, band.tolist()), scores[band].tolist(), strict=True)
 
+    def best(count: int) -> tuple[Numbers, Floats]:
+        numbers, found = selection.best(selection.BY_PLACE, scores, count)
+        return numbers[found > 0], found[found > 0]
 
-def _bands(scores: Floats, least: float) -> Iterator[NDArray[np.intp]]:
-    """The places of the scores above `least`, in ever larger bands from the top. A sample tells where to cut."""
-    ceiling, size = np.float32(np.inf), 128
-    while ceiling > least:
-        step = max(1, min(size // 2, len(scores) // 4096))
-        sample, place = scores[::step], size // step
-        floor = np.float32(max(np.partition(sample, -place)[-place] if place < len(sample) else least, least))
-        band = np.flatnonzero(scores > floor)
-        yield band[scores[band] <= ceiling]
-        ceiling, size = floor, size * 8
+    return in_order(cases, best, expected)
 
 
 def one_for_each_patient(ranked: Iterable[tuple[Record[C], float]], asker: Sequence[Patient]) -> Iterator[Neighbour[C]]:

@@ -4,15 +4,18 @@ import heapq
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from likecase.cases import Match, Patient, Result, Vote
 from likecase.library.generations import Generation
 from likecase.library.records import Neighbour
 from likecase.search import facets
 from likecase.search.index import AnyIndex
-from likecase.search.ranking import Found, matching, one_for_each_patient
+from likecase.search.ranking import Found, in_order, one_for_each_patient
 from likecase.text.reading import Reading
 
 
@@ -30,10 +33,10 @@ def search_reports(
             cases = stack.enter_context(index.transaction())
             if cases.state.count("with_report"):
                 terms, weights = index.models(cases).text.vector(reading)
-                scores = Generation(cases).inverted("terms").look_up(terms).scores(weights, cases.state.next_number)
-                if without:
-                    scores[facets.having_any(cases, "finding", without)] = 0
-                rankings.append(matching(cases, scores))
+                lists = Generation(cases).inverted("terms").look_up(terms)
+                excluded = facets.having_any(cases, "finding", without) if without else np.zeros(0, bool)
+                # Some of the best are the asker's, and some share a patient.
+                rankings.append(in_order(cases, partial(lists.best_of_unit_vectors, weights, excluded), 2 * k + 1))
                 generation = max(generation, cases.state.generation)
                 index_of[cases.schema.case_type] = index
         listed = list(islice(one_for_each_patient(heapq.merge(*rankings, key=lambda pair: -pair[1]), asker), k))

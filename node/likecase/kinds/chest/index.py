@@ -20,13 +20,14 @@ from likecase.kinds.chest.novelty import Novelty, other_form
 from likecase.library.generations import Arrays, Entries, Generation
 from likecase.library.inverted import ONE_LIST
 from likecase.library.records import Neighbour, Record, Terms
-from likecase.library.segments import Postings
+from likecase.library.segments import Floats, Numbers, Postings
 from likecase.library.transaction import CaseTransaction
+from likecase.search import scanning
 from likecase.search.calibration import Trial
 from likecase.search.fitting import Fitting
 from likecase.search.index import CaseIndex
 from likecase.search.prepared import PreparedCase, Progress
-from likecase.search.ranking import Found, best_first, one_for_each_patient, own_cases
+from likecase.search.ranking import Found, in_order, one_for_each_patient, own_cases
 from likecase.search.sampling import by_patient, patient_share
 from likecase.text.reading import Reading, affirmed, joined, joined_within
 from likecase.text.weighting import TextModel, matrix, term_numbers
@@ -41,6 +42,8 @@ class ExamModels:
     space: Space
     novelty: Novelty | None
     """A small library has none."""
+    coded: bool = False
+    """Whether the generation keeps the file "codes", as those of 0.1.0 do not."""
 
 
 class ExamIndex(CaseIndex[Exam, ExamModels]):
@@ -75,7 +78,7 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
         deque(every, 0)  # A space may stop reading once it has its sample.
         if len(appearances) >= voting.MIN_REPORTED_EXAMS:
             models["novelty"] = vars(Novelty.fit(np.array(appearances)))
-        return models
+        return models | {"coded": {}}
 
     def _fit_space(
         self, records: Sequence[Record[Exam]], descriptions: Iterable[Description], text: TextModel
@@ -121,13 +124,16 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
     def load_image_models(self, arrays: Mapping[str, Arrays], config: Mapping[str, str]) -> ExamModels:
         if "space" not in arrays:
             return ExamModels(Space.fit([], Supervision([], None, [], []), "findings", "mean"), None)
-        return ExamModels(
-            Space.from_arrays(arrays["space"]), Novelty(**arrays["novelty"]) if "novelty" in arrays else None
-        )
+        space = Space.from_arrays(arrays["space"])
+        novelty = Novelty(**arrays["novelty"]) if "novelty" in arrays else None
+        return ExamModels(space, novelty, "coded" in arrays and space.bounded)
 
     def image_entries(self, models: ExamModels, prepared: PreparedCase[Exam]) -> Entries:
         terms = self._ballot(Record(prepared.case))
-        entries = {"vectors": Postings(ONE_LIST, models.space.case_vector(without_pictures(prepared.material), terms))}
+        vector = models.space.case_vector(without_pictures(prepared.material), terms)
+        entries = {"vectors": Postings(ONE_LIST, vector)}
+        if models.coded:
+            entries["codes"] = scanning.postings(vector)
         if terms is not None:
             numbers = np.unique(term_numbers((_REPORTED, *terms)))
             entries["findings"] = Postings(numbers, np.ones(len(numbers), np.float32))
@@ -170,13 +176,19 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
         self, cases: CaseTransaction[Exam], query: Description, asker: Sequence[Patient], k: int, reported_only: bool
     ) -> list[Neighbour[Exam]]:
         """The best exam of each of at least k other patients, ordered to spread over the query's likely findings."""
-        space = self.image_models(cases).space
-        vector = space.query_vector(query)
-        numbers, dots = Generation(cases).inverted("vectors").look_up(ONE_LIST).dot_products(vector)
-        ranked = ((r, float(space.similarity(np.array([dot]))[0])) for r, dot in best_first(cases, numbers, dots))
+        models, live, wanted = self.image_models(cases), Generation(cases), max(k, SHORTLIST)
+        space, among = models.space, None
         if reported_only:
-            ranked = (pair for pair in ranked if self._ballot(pair[0]) is not None)
-        best = list(islice(one_for_each_patient(ranked, asker), max(k, SHORTLIST)))
+            reported = live.inverted("findings").look_up(term_numbers([_REPORTED]))
+            among = reported.scores(np.ones(1, np.float32), cases.state.next_number) > 0
+        vector = space.query_vector(query)
+        by_dots = scanning.scan(live, vector, among, coded=models.coded)
+
+        def by_similarity(count: int) -> tuple[Numbers, Floats]:
+            numbers, dots = by_dots(count)
+            return numbers, space.similarity(dots)
+
+        best = list(islice(one_for_each_patient(in_order(cases, by_similarity, 3 * wanted), asker), wanted))
         ballots = [self._ballot(neighbour.record) for neighbour in best[:SHORTLIST]]
         order, scores = space.diversified(vector, np.array([one.score for one in best[:SHORTLIST]]), ballots)
         ordered = [Neighbour(best[at].record, float(scores[place]), place + 1) for place, at in enumerate(order)]

@@ -13,7 +13,7 @@ class ExamSchema(CaseSchema[Exam]):
     reference_letter = "C"
     case_type = Exam
     stored_type = StoredExam
-    inverted_files = ("vectors", "terms", "findings", "facets")
+    inverted_files = ("vectors", "codes", "terms", "findings", "facets")
 
     def text(self, case: Exam) -> str:
         return case.report or case.diagnosis

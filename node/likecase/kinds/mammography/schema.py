@@ -36,7 +36,7 @@ class RegionSchema(CaseSchema[Region]):
     case_type = Region
     stored_type = StoredRegion
     upgrades = (_with_certainty,)
-    inverted_files = ("vectors", "words", "lesions", "terms", "facets")
+    inverted_files = ("vectors", "codes", "words", "lesions", "terms", "facets")
     forward_files = ("paths",)
 
     def classes(self, case: Region) -> Sequence[str]:

@@ -81,7 +81,7 @@ class NoduleSchema(CaseSchema[Nodule]):
     reference_letter = "N"
     case_type = Nodule
     stored_type = StoredNodule
-    inverted_files = ("vectors", "words", "terms", "facets")
+    inverted_files = ("vectors", "codes", "words", "terms", "facets")
     forward_files = ("paths",)
 
     def classes(self, case: Nodule) -> Sequence[str]:
