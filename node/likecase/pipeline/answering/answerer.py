@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 FETCH_AGAIN_SECONDS = 60
 LOOK_AGAIN_SECONDS = 0.05
-"""While only the intake or the PACS's listing is waited for."""
+"""While only the intake is waited for."""
 FILE_IS_GONE = "the file of the request is missing from the home: send it again"
 
 
@@ -148,8 +148,8 @@ class Answerer:
         troubled = any(one.trouble for one in waiting)
         if not (troubled or arrivals.describe_ahead(database, self._engine, self._heartbeat, waiting)):
             return GAVE_WAY
-        soon = arrivals.listings.awaited or until <= database.clock.now()
-        return Retry("waiting for the study to be quiet", LOOK_AGAIN_SECONDS if soon else until - database.clock.now())
+        left = max(until - database.clock.now(), LOOK_AGAIN_SECONDS)
+        return Retry("waiting for the study to be quiet", min(left, arrivals.listings.look_again()))
 
     def _reply(
         self, question: Question, lead: StoredInstance, material: Sequence[StoredInstance], notes: Sequence[str] = ()

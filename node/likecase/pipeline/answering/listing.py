@@ -1,6 +1,7 @@
 """Asks the PACS whether it holds more images of a study than have come. Nothing ever waits for its reply."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,10 +9,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from likecase.cases import Instance
-from likecase.errors import LikecaseError
+from likecase.pipeline.jobs.outcomes import outcome_of
 
 log = logging.getLogger(__name__)
 
+FIRST_LOOK_SECONDS = 0.02
 STALE_SECONDS = 60
 """A query that has waited this long behind others is not made, since its request has been answered."""
 
@@ -35,11 +37,12 @@ class Listings:
         self._sizes: SeriesSizes | None = None
         self._unchanged_since = self._asked = 0.0
         self._reply: Future[SeriesSizes] | None = None
+        self._look_again = math.inf
 
-    @property
-    def awaited(self) -> bool:
-        """Whether a reply is still to come."""
-        return self._reply is not None
+    def look_again(self) -> float:
+        """The seconds after which to look for the reply that `show_whole` has just missed, if it has."""
+        seconds, self._look_again = self._look_again, math.inf
+        return seconds
 
     def show_whole(self, query: Query, sent: Sequence[Instance], last_arrived: float, *, together: bool) -> bool:
         """Whether all that the PACS lists has come. If only a new query can tell, that is started.
@@ -49,6 +52,7 @@ class Listings:
         """
         if self._reply:
             if not self._reply.done():
+                self._look_again = max((query.now() - self._asked) / 4, FIRST_LOOK_SECONDS)
                 return False
             sizes, self._reply = self._reply.result(), None
             if sizes != self._sizes:
@@ -59,7 +63,7 @@ class Listings:
                 return False
             if self._asked >= last_arrived:
                 return together or self._unchanged_since < last_arrived
-        self._asked = query.now()
+        self._asked, self._look_again = query.now(), FIRST_LOOK_SECONDS
         self._reply = _thread_for(query.archive).submit(_list, query, self._asked)
         return False
 
@@ -73,6 +77,6 @@ def _thread_for(archive: str) -> ThreadPoolExecutor:
 def _list(query: Query, asked: float) -> SeriesSizes:
     try:
         return query.series_sizes() if query.now() - asked < STALE_SECONDS else {}
-    except LikecaseError as error:
-        log.info("A request waits a moment longer, since %s did not list its study: %s", query.archive, error)
+    except Exception as error:  # Whatever went wrong, the request is answered without the listing.
+        log.info("%s did not list the study of a request: %s", query.archive, outcome_of(error).reason)
         return {}
