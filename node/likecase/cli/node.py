@@ -18,6 +18,7 @@ from likecase.clock import local_time
 from likecase.errors import LikecaseError
 from likecase.kinds.registry import all_kinds
 from likecase.pipeline.health import BLOCKING, Problem
+from likecase.pipeline.jobs.memory import import_without
 
 
 def init(
@@ -67,6 +68,7 @@ def check(context: typer.Context) -> None:
 def serve(context: typer.Context) -> None:
     """Run the node and its console. Stop it with Ctrl-C or SIGTERM."""
     stopped = StopSignal()
+    import_without("pydicom", "gdcm", "tqdm")  # Only workers decode images.
     from likecase.console.process import serving_console
     from likecase.pipeline.node import serving
 

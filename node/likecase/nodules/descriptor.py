@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
 from likecase.nodules.network import Network, Prediction, predict, shipped
 from likecase.nodules.patches import Floats, Patch, in_lung_window, longer_side, square, trimmed, view
@@ -70,7 +69,8 @@ def _vector(prediction: Prediction) -> Floats:
     ]
     start = 0
     for trait, values in TRAITS.items():
-        shares = softmax(prediction.traits[start : start + len(values)] - np.log(USUAL_SHARES[trait]))
+        logits = prediction.traits[start : start + len(values)] - np.log(USUAL_SHARES[trait])
+        shares = np.exp(logits - logits.max())
         parts.append(math.sqrt(TRAIT_WEIGHT) * shares / np.linalg.norm(shares))
         start += len(values)
     return np.concatenate(parts).astype(np.float32)

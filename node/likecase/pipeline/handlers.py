@@ -6,6 +6,7 @@ from pathlib import Path
 
 from likecase.pipeline.home import Home
 from likecase.pipeline.jobs.heartbeat import Heartbeat
+from likecase.pipeline.jobs.memory import import_without
 from likecase.pipeline.jobs.worker import Worker
 from likecase.pipeline.learning.changes import recording_changes
 from likecase.settings import Settings
@@ -25,9 +26,11 @@ def prepare(path: Path, settings: Settings, name: str) -> Home:
     """Open the home in a worker's process, and load what its jobs need."""
     home = Home(path, settings)
     home.open()
+    import_without("pydicom", "requests", "tqdm")  # They only download its examples.
     if name == "intake":
         import likecase.pipeline.ingest.intake
     elif name == "answer":
+        import_without("numba.np.arraymath", "scipy.linalg")  # Only for np.correlate, which no kernel calls.
         import likecase.pipeline.answering.answerer
 
         home.engine.warm_up()

@@ -91,6 +91,7 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
         loops.scheduler.add_loop(lambda: 0 if relearning.queue_some(database) else math.inf)
         interval = min(MAINTENANCE_SECONDS, settings.node.retention_days * 86_400)
         loops.scheduler.add_loop(every(interval, partial(_maintain, home)))
+        loops.scheduler.add_loop(every(LINGER_SECONDS, release_memory))
         yield
 
 
@@ -260,4 +261,3 @@ def _maintain(home: Home) -> None:
         log.info("The rules for reading reports have changed: learning again from %d patients", patients)
     for kind in training_due(home.store, home.settings, terminology):
         jobs.schedule(home.database, TrainKind(kind))
-    release_memory()

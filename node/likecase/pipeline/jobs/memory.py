@@ -1,7 +1,8 @@
-"""How a process takes memory from the system and gives it back. Only glibc has these calls."""
+"""Keeps a long-lived process small. Only glibc has the calls that tune and trim the heap."""
 
 import ctypes
-import gc
+import importlib
+import sys
 from contextlib import suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -18,6 +19,17 @@ def reuse_freed_memory() -> None:
 
 def release_memory() -> None:
     """Give the system all that is free."""
-    gc.collect()
     with suppress(AttributeError):
         _LIBC.malloc_trim(0)
+
+
+def import_without(module: str, *optional: str) -> None:
+    """Import a library as if some of its optional dependencies were not installed. Others can still import them."""
+    hidden = [name for name in optional if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        with suppress(ImportError):  # Whoever needs it will import it whole.
+            importlib.import_module(module)
+    finally:
+        for name in hidden:
+            del sys.modules[name]

@@ -65,13 +65,14 @@ def serve(setup: Setup, pipe: Connection, log_level: int) -> None:
         pipe.recv_bytes()
         pipe.send(Aborted(Retry(reason, STORAGE_RETRY_SECONDS)))
         return
-    release_memory()
+    gc.collect()
     gc.freeze()  # What was imported stays, and looking through it would stall a call now and then.
     while True:
         pause = FIRST_REST_SECONDS
         while not pipe.poll(pause):
             if setup.rest:
                 setup.rest(context)
+            gc.collect()
             release_memory()
             pause = LATER_RESTS_SECONDS
         if call := pipe.recv():
