@@ -1,6 +1,5 @@
 """The other work that people wait for."""
 
-import statistics
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +9,12 @@ import numpy as np
 
 from benchmarks.libraries import real_library
 from benchmarks.measuring import Bench, Cost, Row, isolated, median_time, timed
-from benchmarks.traffic import ct_slices, mammograms, program, time_sending
+from benchmarks.traffic import ct_slices, mammograms
 from likecase.cases import Answer
 from likecase.chest.space import Space, Supervision
 from likecase.dicom.pixels import read_image
 from likecase.dicom.writing.answers import write_answer
+from likecase.dicom.writing.encoding import encode
 from likecase.kinds.chest.features import describe_exam
 from likecase.kinds.chest.rows import read_exams
 from likecase.kinds.chest.tables import described
@@ -24,8 +24,7 @@ from likecase.mammo.proposals import propose
 from likecase.phrasing import wordings
 from likecase.tables.rows import sound
 from likecase.text.reading import Reader
-from tests.support.node import encoded, likecase, make_home, saved
-from tests.support.peers import orthanc
+from tests.support.node import likecase, make_home, saved
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -55,15 +54,12 @@ def run(bench: Bench) -> Iterator[Row]:
         result = home.engine.regions.search(patch, pictures=True).result
         answer = Answer(kind="regions", results=(replace(result, image_uid=made[0][0].SOPInstanceUID, box=box),))
         writing = median_time(
-            lambda seed: list(map(encoded, write_answer(answer, wordings(), views[:1], uid_seed=seed))), "abcde"
+            lambda seed: list(map(encode, write_answer(answer, wordings(), views[:1], uid_seed=seed))), "abcde"
         )
         yield Row("Write both SRs and the montage", Cost(writing))
 
-        with orthanc(program, folder / "orthanc", MaximumPduLength=131_072) as pacs:
-            series = [ct_slices(bench, 300, folder / "ct") for _ in range(3)]
-            receiving = Cost(statistics.median(time_sending(pacs.port, "ORTHANC", paths) for paths in series))
-        describing = Cost(*isolated(median_time, describe_exam, series))
-        yield Row("Read and describe 300 CT slices", describing, "Orthanc receiving them", receiving)
+        series = [ct_slices(bench, 300, folder / "ct") for _ in range(3)]
+        yield Row("Describe 300 CT slices for the library", Cost(*isolated(median_time, describe_exam, series)))
     size = bench.sized(50_000)
     yield Row(
         f"Fit the CT space to {size:,} exams", Cost(*isolated(_fit_space, bench, size)), note="real slices, jittered"

@@ -78,7 +78,8 @@ def describe(volume: SliceSource, mapper: Mapper = map, *, vois: bool = True) ->
     bands = np.array_split(np.arange(len(slices)), min(PICTURES, len(slices)))
     shown = [band[opacities[band].argmax()] for band in bands]
     appearances = np.array(looks)
-    kept = list(mapper(lambda index: pictures.kept(slices[index], aspect_of(volume)), shown))
+    greys = list(mapper(lambda index: pictures.kept(slices[index], aspect_of(volume)), shown))
+    kept = list(mapper(pictures.encoded, greys))
     chests = [pictures.chest_of(slices[index].lungs) for index in shown]
     return Description(
         features=np.average(appearances, axis=0, weights=areas).astype(np.float32),
@@ -92,7 +93,7 @@ def describe(volume: SliceSource, mapper: Mapper = map, *, vois: bool = True) ->
         picture_chests=np.array(chests),
         picture_features=appearances[shown].astype(np.float16),
         picture_areas=np.array([slices[index].area for index in shown], np.float32),
-        picture_widths=_widths_mm(volume, kept, chests),
+        picture_widths=_widths_mm(volume, greys, chests),
     )
 
 
@@ -101,10 +102,10 @@ def _field_and_appearance(lung_slice: LungSlice) -> tuple[LungField, NDArray[np.
     return field, appearance(field)
 
 
-def _widths_mm(volume: SliceSource, kept: list[NDArray[np.uint8]], chests: list[Mask]) -> NDArray[np.float32]:
+def _widths_mm(volume: SliceSource, greys: list[Grey], chests: list[Mask]) -> NDArray[np.float32]:
     if not volume.spacing:
         return _missing()
-    greys, across = list(map(pictures.decoded, kept)), volume.shape[2] * volume.spacing[2]
+    across = volume.shape[2] * volume.spacing[2]
     shares = [len(pictures.picture(grey, chest)) / grey.shape[1] for grey, chest in zip(greys, chests, strict=True)]
     return np.array(shares, np.float32) * np.float32(across)
 

@@ -10,15 +10,20 @@ from likecase.chest.slices import LungSlice
 LARGEST_SIDE = 1024
 
 
-def kept(lung_slice: LungSlice, aspect: float) -> NDArray[np.uint8]:
-    """A slice in the lung window at its own resolution, with square pixels and nothing outside the body, as a PNG."""
+def kept(lung_slice: LungSlice, aspect: float) -> Grey:
+    """A slice in the lung window at its own resolution, with square pixels and nothing outside the body."""
     grey = windowed(lung_slice.pixels)
     height, width = len(grey) * aspect, grey.shape[1]
     scale = min(LARGEST_SIDE / max(height, width), 1)
     grey = resized(grey, max(round(width * scale), 8), max(round(height * scale), 8))
     body = resized(morph(lung_slice.lungs.body, cv2.MORPH_DILATE, 1), *grey.shape[::-1])
     air = 0 if body.all() else np.percentile(grey[~body], 25)
-    return np.ravel(cv2.imencode(".png", np.where(body, grey, air).astype(np.uint8))[1])
+    return np.where(body, grey, air).astype(np.uint8)
+
+
+def encoded(grey: Grey) -> NDArray[np.uint8]:
+    """A slice as a PNG file."""
+    return np.ravel(cv2.imencode(".png", grey)[1])
 
 
 def decoded(png: NDArray[np.uint8]) -> Grey:
