@@ -31,8 +31,9 @@ def test_a_list_with_the_first_releases_title_is_still_ours(tmp_path, written):
 
 
 def test_a_presentation_state_is_ours_without_its_text_but_not_once_a_person_has_saved_it(tmp_path, written):
-    state = changed(rewritten(written[1]), ContentCreatorName="Reader^A")
-    assert [one.by_person for one in read(tmp_path, state).drawings] == [False]
+    state = changed(rewritten(written[1]), ContentCreatorName="Anonymous")
+    assert read(tmp_path, state).kind == "own"
+    assert [one.by_person for one in read(tmp_path, changed(state, ContentLabel="MINE")).drawings] == [False]
     for annotation in changed(state, ContentCreatorName=None).GraphicAnnotationSequence:
         del annotation.TextObjectSequence
     assert read(tmp_path, state).kind == "own"

@@ -63,9 +63,9 @@ def is_caution(words: str) -> bool:
 
 
 def _has_only_own_marks(state: Dataset) -> bool:
-    """Whether a presentation state has our annotations alone, and no person is named as having saved it."""
+    """Whether a presentation state has our annotations alone, and no person has saved it under another label."""
     annotations = items(state, "GraphicAnnotationSequence")
-    if not annotations or text(state, "ContentCreatorName").strip("^"):
+    if not annotations or (text(state, "ContentCreatorName").strip("^") and text(state, "ContentLabel") != LAYER):
         return False
     texts = [[text(one, "UnformattedTextValue") for one in items(item, "TextObjectSequence")] for item in annotations]
     shapes = [len(items(one, "GraphicObjectSequence") + items(one, "CompoundGraphicSequence")) for one in annotations]

@@ -57,7 +57,7 @@ def write_overlay(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
         ),
         container(
             Code("C0034375", "UMLS", "Qualitative Evaluations"),
-            [text_item(_COMMENT, f"{envelope.disclaimer} {envelope.provenance}.")],
+            [text_item(_COMMENT, " ".join([envelope.disclaimer, *envelope.answer.notes, f"{envelope.provenance}."]))],
         ),
     ]
     root = container(Code("126000", "DCM", "Imaging Measurement Report"), content, template="1500", root=True)

@@ -90,6 +90,7 @@ class AnswerBuilder:
                 request.add(self._engine.search_reports(text, request.asker))
         except UnusableError as error:
             request.notes.append(f"The request cannot be answered: {error}.")
+            request.examined = dict.fromkeys(request.examined, False)
         return kind.name if kind else "reports"
 
     @contextmanager
