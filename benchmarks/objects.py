@@ -14,8 +14,8 @@ import numpy as np
 from pydicom import Dataset, dcmread
 from pydicom.pixels import apply_voi_lut, pixel_array
 
-from benchmarks.answering import real_library
 from benchmarks.asking import running_site
+from benchmarks.libraries import real_library
 from benchmarks.measuring import Bench, Cost, Row, median_time, peak_memory, timed
 from benchmarks.traffic import mammograms, new_study
 from likecase import phrasing
