@@ -10,7 +10,20 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_
 
 
 def main() -> None:
-    from benchmarks import answering, exams, million, nodules, objects, receiving, reports, rest, studies, tree
+    from benchmarks import (
+        answering,
+        describing,
+        exams,
+        growth,
+        million,
+        nodules,
+        objects,
+        receiving,
+        reports,
+        rest,
+        studies,
+        tree,
+    )
     from benchmarks.measuring import Bench, Row
 
     parts = {
@@ -24,6 +37,9 @@ def main() -> None:
         "reports": reports.run,
         "exams": exams.run,
         "nodules": nodules.run,
+        "describing": describing.run,
+        "growth": growth.run,
+        "learning": growth.run_learning,
         "rest": rest.run,
     }
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -31,11 +47,12 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a folder for generated inputs, which a later run uses again")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--scale", type=float, default=1, help="below 1 for a quick trial on smaller inputs")
+    parser.add_argument("--earlier", type=Path, help="a checkout to describe regions beside, if not release 0.1.0")
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     print(Row.HEADER)
     for name in options.only:
-        for row in parts[name](Bench(options.data.absolute(), options.work.absolute(), options.scale)):
+        for row in parts[name](Bench(options.data.absolute(), options.work.absolute(), options.scale, options.earlier)):
             print(row, flush=True)
 
 

@@ -22,6 +22,8 @@ class Bench:
     work: Path
     """Where generated inputs and large libraries are kept from run to run."""
     scale: float = 1
+    earlier: Path | None = None
+    """A checkout of an earlier release."""
 
     def sized(self, count: int) -> int:
         return max(round(count * self.scale), 1)
@@ -68,7 +70,7 @@ class Peak:
 
 
 @contextmanager
-def peak_memory(pid: int) -> Iterator[Peak]:
+def peak_memory(pid: int, every_seconds: float = 0.25) -> Iterator[Peak]:
     """The most private memory that a process and its children hold, which leaves out mapped files."""
     peak, done = Peak(), threading.Event()
 
@@ -79,7 +81,7 @@ def peak_memory(pid: int) -> Iterator[Peak]:
                 with suppress(psutil.NoSuchProcess):
                     infos = [process.memory_info() for process in (root, *root.children(recursive=True))]
                     peak.megabytes = max(peak.megabytes, sum(info.rss - info.shared for info in infos) / 2**20)
-                if done.wait(0.25):
+                if done.wait(every_seconds):
                     return
 
     watcher = threading.Thread(target=watch)

@@ -12,13 +12,13 @@ from benchmarks.measuring import Bench, Cost, Row, isolated, median_time, timed
 from benchmarks.traffic import ct_slices, mammograms
 from likecase.cases import Answer
 from likecase.chest.space import Space, Supervision
+from likecase.chest.supervision import MAX_EXAMS
 from likecase.dicom.pixels import read_image
 from likecase.dicom.writing.answers import write_answer
 from likecase.dicom.writing.encoding import encode
 from likecase.kinds.chest.features import describe_exam
 from likecase.kinds.chest.rows import read_exams
 from likecase.kinds.chest.tables import described
-from likecase.kinds.mammography.features import Query, pack_patch
 from likecase.mammo.patches import Mammogram
 from likecase.mammo.proposals import propose
 from likecase.phrasing import wordings
@@ -45,11 +45,6 @@ def run(bench: Bench) -> Iterator[Row]:
         made = mammograms(bench, 4)
         views, box = saved(folder / "views", [image for image, _ in made]), made[0][1]
         patch = Mammogram(read_image(views[0])).patch(box)
-        yield Row(
-            "Describe a region",
-            Cost(median_time(lambda one: Query.of(one).descriptors("dense"), [patch] * 9)),
-            note=f"its crop takes {len(pack_patch(patch)):,} bytes",
-        )
         yield Row("Propose regions in four 27 MB views", Cost(median_time(_propose_in, [views] * 3)))
         result = home.engine.regions.search(patch, pictures=True).result
         answer = Answer(kind="regions", results=(replace(result, image_uid=made[0][0].SOPInstanceUID, box=box),))
@@ -60,7 +55,7 @@ def run(bench: Bench) -> Iterator[Row]:
 
         series = [ct_slices(bench, 300, folder / "ct") for _ in range(3)]
         yield Row("Describe 300 CT slices for the library", Cost(*isolated(median_time, describe_exam, series)))
-    size = bench.sized(50_000)
+    size = bench.sized(MAX_EXAMS)
     yield Row(
         f"Fit the CT space to {size:,} exams", Cost(*isolated(_fit_space, bench, size)), note="real slices, jittered"
     )

@@ -2,7 +2,7 @@ import threading
 
 from likecase.cases import Exam, Patient
 from likecase.kinds.engine import Engine
-from likecase.search import index
+from likecase.search import fitting
 from likecase.search.prepared import PreparedCase
 from likecase.settings import Settings
 from tests.support.library import region, texture
@@ -22,7 +22,7 @@ def test_a_replaced_case_keeps_its_reference(tmp_path):
 
 
 def test_changes_made_during_training_are_in_the_new_generation(tmp_path, monkeypatch):
-    monkeypatch.setattr(index, "BATCH", 4)
+    monkeypatch.setattr(fitting, "BATCH", 4)
     regions = Engine(tmp_path).regions
     regions.update([region(f"R{seed}", seed) for seed in range(10)])
     indexed = 0
@@ -82,3 +82,17 @@ def test_words_find_reports_of_both_kinds_and_not_those_that_deny_them(tmp_path)
     assert engine.search_reports("pleural effusion").case_ids[0] == "affirms"
     assert engine.search_reports("spiculated mass").case_ids[0] == "breast"
     assert "affirms" not in engine.search_reports("pleural effusion", [Patient("affirms")]).case_ids
+
+
+def test_training_reads_only_as_much_material_at_once_as_a_batch_may_hold(tmp_path, monkeypatch):
+    regions = Engine(tmp_path).regions
+    stored = [region(f"R{seed}", seed) for seed in range(9)]
+    regions.update(stored)
+    monkeypatch.setattr(fitting, "BATCH_BYTES", 2 * min(len(one.material) for one in stored))
+    prepared, sizes = regions.prepared, []
+    monkeypatch.setattr(
+        regions, "prepared", lambda cases, some, **more: sizes.append(len(some)) or prepared(cases, some, **more)
+    )
+    regions.train()
+    assert max(sizes) == 2
+    assert len(found_ids(regions, "tree")) == 9

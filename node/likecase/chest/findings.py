@@ -17,14 +17,14 @@ from likecase.chest.backbone import EMBEDDING_SIZE
 from likecase.chest.description import Description
 from likecase.chest.field import LAYOUT
 from likecase.chest.ridge import APPEARANCE_SIZE, fit_ridge, kernel
-from likecase.chest.supervision import MIN_REPORTS, Supervision, sample
+from likecase.chest.supervision import MIN_REPORTS, Supervision, sample, training_rows
 
 LENGTH, MAX_TERMS, APPEARANCE_AXES = 256, 64, 48
 MIN_PATIENTS = 3
 """A term that fewer patients have cannot be learnt."""
 MIN_EXAMS = 4
 """With fewer, the features' scales are unknown and layout alone counts."""
-MAX_EXAMS, LANDMARKS = 50_000, 1024
+LANDMARKS = 1024
 UNSUPERVISED_WEIGHTS = (0, 0.6, 0.4)
 DIVERSIFIED_PLACES = 10
 NARROW_KERNEL, WIDE_KERNEL = 1.1, 5
@@ -68,7 +68,7 @@ class FindingsModel:
 
     @classmethod
     def fit(cls, descriptions: Iterable[Description], supervision: Supervision) -> Self:
-        rows = _training_rows(supervision)
+        rows = training_rows(exam is not None for exam in supervision.findings)
         features = np.empty((len(rows), APPEARANCE_SIZE + EMBEDDING_SIZE), np.float32)
         places = {row: place for place, row in enumerate(rows)}
         for row, description in enumerate(descriptions):
@@ -79,8 +79,11 @@ class FindingsModel:
         if np.isfinite(features[:, -1]).sum() < MIN_EXAMS:
             features = features[:, :APPEARANCE_SIZE]
         model = cls(_frequencies(LENGTH - APPEARANCE_AXES, NARROW_KERNEL), *[_EMPTY] * 7)
-        model = replace(model, centre=np.nanmean(features, axis=0), scale=np.nanstd(features, axis=0) + 1e-3)
-        features = model.standardised(features)
+        # A column or a row at a time, since a copy of all the features is large.
+        centre, scale = (np.apply_along_axis(statistic, 0, features) for statistic in (np.nanmean, np.nanstd))
+        model = replace(model, centre=centre, scale=scale + 1e-3)
+        for values in features:
+            values[:] = model.standardised(values)
         model = replace(model, axes=_appearance_axes(features[:, :APPEARANCE_SIZE]))
 
         reported = [place for place, row in enumerate(rows) if supervision.findings[row] is not None]
@@ -100,10 +103,8 @@ class FindingsModel:
         landmarks = features[sample(reported, LANDMARKS)]
         targets = np.array([model.present(exam) for exam in findings]) - shares
         spreads = np.sqrt(shares * (1 - shares) + 0.01)  # A rare finding counts as much in choosing the penalty.
-        coefficients = fit_ridge(features[reported], targets / spreads, patients, landmarks) * spreads.astype(
-            np.float32
-        )
-        return replace(model, landmarks=landmarks, coefficients=coefficients)
+        coefficients = fit_ridge([features[place] for place in reported], targets / spreads, patients, landmarks)
+        return replace(model, landmarks=landmarks, coefficients=coefficients * spreads.astype(np.float32))
 
     @property
     def supervised(self) -> bool:
@@ -171,13 +172,6 @@ def _features(description: Description) -> NDArray:
     """Appearance, and then the embedding, which is NaN where the exam has none."""
     embedding = description.embedding if description.embedding.size else np.full(EMBEDDING_SIZE, np.nan, np.float32)
     return np.concatenate([description.features, embedding])
-
-
-def _training_rows(supervision: Supervision) -> list[int]:
-    """The exams to fit on. Reported ones come first if the library is too large to take whole."""
-    reported = sample([row for row, exam in enumerate(supervision.findings) if exam is not None], MAX_EXAMS)
-    others = [row for row, exam in enumerate(supervision.findings) if exam is None]
-    return reported + sample(others, MAX_EXAMS - len(reported))
 
 
 def _learnable(findings: Sequence[tuple[str, ...]], patients: NDArray) -> list[str]:

@@ -1,5 +1,7 @@
 """Kernel ridge regression from appearance onto findings, through landmarks (Nyström) so that memory stays bounded."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +12,7 @@ FOLDS = 5
 APPEARANCE_SIZE = sum(BLOCK_SIZES)
 EMBEDDING_WEIGHT = 1 / 3
 """The weight of the embedding's kernel, where appearance's is 1."""
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 256
 
 
 def squared_distances(a: NDArray, b: NDArray) -> NDArray:
@@ -37,30 +39,45 @@ def _gaussian(a: NDArray, b: NDArray) -> NDArray:
     return np.exp(squared_distances(a, b) / (-4 * a.shape[1]))
 
 
-def fit_ridge(features: NDArray, targets: NDArray, patients: NDArray, landmarks: NDArray) -> NDArray:
+def fit_ridge(features: Sequence[NDArray], targets: NDArray, patients: NDArray, landmarks: NDArray) -> NDArray:
     """Coefficients C, so that kernel(x, landmarks) @ C predicts the targets.
 
     The penalty is the one that best predicts patients who were left out. `patients` numbers them from 0.
     """
-    values, vectors = np.linalg.eigh(kernel(landmarks, landmarks).astype(float))
-    basis = vectors[:, values > 1e-4] / np.sqrt(values[values > 1e-4])
+    basis = _basis(landmarks)
     rank = basis.shape[1]
-    grams, moments = np.zeros((FOLDS, rank, rank)), np.zeros((FOLDS, rank, targets.shape[1]))
-    for fold in range(FOLDS):
-        rows = np.flatnonzero(patients % FOLDS == fold)
+
+    def sums(rows: NDArray) -> tuple[NDArray, NDArray]:
+        gram, moment = np.zeros((rank, rank)), np.zeros((rank, targets.shape[1]))
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE]
-            mapped = kernel(features[part], landmarks) @ basis
-            grams[fold] += mapped.T @ mapped
-            moments[fold] += mapped.T @ targets[part]
-    gram, moment = grams.sum(axis=0), moments.sum(axis=0)
+            mapped = kernel(np.array([features[row] for row in part]), landmarks) @ basis
+            gram += mapped.T @ mapped
+            moment += mapped.T @ targets[part]
+        return gram, moment
 
+    gram, moment = sums(np.arange(len(patients)))
     errors = np.zeros(len(PENALTIES))
-    for held_gram, held_moment in zip(grams, moments, strict=True):
-        values, vectors = np.linalg.eigh(gram - held_gram)
-        turned = vectors.T @ (moment - held_moment)
+    for fold in range(FOLDS):  # Each fold is summed a second time, so that only one is in memory.
+        held_gram, held_moment = sums(np.flatnonzero(patients % FOLDS == fold))
         for place, penalty in enumerate(PENALTIES):
-            weights = vectors @ (turned / (values + penalty)[:, None])
+            weights = _solve(gram - held_gram, moment - held_moment, penalty)
             # The squared error on the fold, less a constant.
             errors[place] += np.vdot(weights, held_gram @ weights - 2 * held_moment)
-    return (basis @ np.linalg.solve(gram + PENALTIES[errors.argmin()] * np.eye(rank), moment)).astype(np.float32)
+    return (basis @ _solve(gram, moment, PENALTIES[errors.argmin()])).astype(np.float32)
+
+
+def _basis(landmarks: NDArray) -> NDArray:
+    """The matrix that maps a row's kernel with the landmarks to coordinates in which the penalty is the usual one."""
+    from scipy.linalg import eigh  # Only training needs it, and it is slow to import.
+
+    values, vectors = eigh(kernel(landmarks, landmarks).astype(float), overwrite_a=True, subset_by_value=(1e-4, np.inf))
+    return vectors / np.sqrt(values)
+
+
+def _solve(gram: NDArray, moment: NDArray, penalty: float) -> NDArray:
+    """The ridge's weights. `gram` is overwritten."""
+    from scipy.linalg import cho_factor, cho_solve
+
+    np.fill_diagonal(gram, gram.diagonal() + penalty)
+    return cho_solve(cho_factor(gram.T, overwrite_a=True), moment)

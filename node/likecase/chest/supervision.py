@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 MIN_REPORTS = 20
 """With fewer, a space is unsupervised."""
+MAX_EXAMS = 20_000
+"""The most that a space is fitted on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,13 @@ class Supervision:
     """The patient."""
 
 
-def sample(rows: Sequence[int], most: int) -> list[int]:
+def training_rows(reported: Iterable[bool]) -> list[int]:
+    """The exams to fit on, in order. Reported ones are preferred if the library is too large to take whole."""
+    flags = np.fromiter(reported, bool)
+    rows = sample(np.flatnonzero(flags), MAX_EXAMS)
+    return sorted(rows + sample(np.flatnonzero(~flags), MAX_EXAMS - len(rows)))
+
+
+def sample(rows: ArrayLike, most: int) -> list[int]:
     """At most `most` of the rows, in order, and the same ones each time."""
     return np.sort(np.random.default_rng(0).permutation(np.array(rows, int))[:most]).tolist()

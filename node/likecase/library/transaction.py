@@ -53,6 +53,9 @@ class CaseTransaction(Generic[C]):
         """What retraining and montages need of the case's pixels."""
         return bytes(self.tables["material"].get(number_key(number)) or b"")
 
+    def material_size(self, number: int) -> int:
+        return len(self.tables["material"].get(number_key(number)) or b"")
+
     def replace_material(self, number: int, material: bytes) -> None:
         """Store other material for a case, unless the case has gone."""
         if self.holds(number):

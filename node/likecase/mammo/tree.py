@@ -5,7 +5,7 @@ a(v) = (sum of w_P over its paths through node v) / m. Then s(q, d) = sum over v
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -89,7 +89,7 @@ class VocabularyTree:
         ).astype(np.uint32)
 
     def arrays(self) -> dict[str, NDArray[Any]]:
-        return {name: np.asarray(value) for name, value in asdict(self).items()}
+        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:

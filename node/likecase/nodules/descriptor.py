@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from likecase.cases import Box
 from likecase.nodules.network import Network, Prediction, predict, shipped
 from likecase.nodules.patches import Floats, Patch, in_lung_window, longer_side, square, trimmed, view
 from likecase.nodules.sizing import diameter_mm
@@ -33,6 +34,8 @@ class Description:
     """The nodule and its margin in the lung window, centred and at a fixed size, for local descriptors."""
     doubt: str
     """Why the drawing seems to hold no nodule, in words for a radiologist, or empty."""
+    found: Box
+    """Where the nodule lies in the trimmed patch."""
 
 
 def describe(drawn: Patch, network: Network = shipped) -> Description:
@@ -41,7 +44,7 @@ def describe(drawn: Patch, network: Network = shipped) -> Description:
     first = predict(patch, patch.box, network, turns=2)
     second = predict(patch, first.box, network)
     found = second.box
-    around = view(patch, square(found.centre, MARGIN_VIEW_CONTEXT * found.width), MARGIN_VIEW_SIZE)
+    around = _around(patch, found)
     doubt = ""
     if longer_side(patch.box) > LARGEST_BOX_MM:
         doubt = f"the drawing is over {LARGEST_BOX_MM} mm across, far larger than a nodule"
@@ -49,7 +52,16 @@ def describe(drawn: Patch, network: Network = shipped) -> Description:
         doubt = "the drawing lies outside the aerated lung"
     elif first.presence < LEAST_PRESENCE:
         doubt = NOT_FOUND
-    return Description(_vector(second), diameter_mm(patch, found), in_lung_window(around), doubt)
+    return Description(_vector(second), diameter_mm(patch, found), in_lung_window(around), doubt, found)
+
+
+def margin_view(drawn: Patch, found: Box) -> NDArray[np.uint8]:
+    """A description's `margin_view`, from its `found` and without the network."""
+    return in_lung_window(_around(trimmed(drawn), found))
+
+
+def _around(patch: Patch, found: Box) -> Floats:
+    return view(patch, square(found.centre, MARGIN_VIEW_CONTEXT * found.width), MARGIN_VIEW_SIZE)
 
 
 def with_stated_traits(vector: Floats, stated: Mapping[str, str]) -> Floats:

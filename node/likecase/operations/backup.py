@@ -1,5 +1,6 @@
 """A copy of a home, taken while the node runs, and a home made from such a copy."""
 
+import os
 import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack, closing, suppress
@@ -51,7 +52,7 @@ def _copy_data(database: Database, store: Store, copy: Layout) -> None:
             write_library = stack.enter_context(store.snapshot(database.fix_snapshot))
             database.copy(copy.database)
         with closing(schema.open_database(copy, database.clock)) as copied:
-            _copy_some(home, copy, {path.relative_to(copy.root) for path in schema.stored_files(copied)})
+            _copy_some(home, copy, (path.relative_to(copy.root) for path in schema.stored_files(copied)))
             instance_files.release_missing(copied)
         write_library(copy.library)
 
@@ -96,13 +97,15 @@ def _require_no_data(home: Layout) -> None:
 
 
 def _copy_some(source: Layout, target: Layout, paths: Iterable[Path]) -> None:
-    for path in paths:
+    for path in (path for path in paths if not (target.root / path).exists()):
         with suppress(FileNotFoundError):  # The node has moved it on meanwhile.
             (shutil.copytree if (source.root / path).is_dir() else shutil.copy2)(source.root / path, target.root / path)
 
 
 def _seal(folder: Path) -> None:
     """Make a folder private, and put all of it on the disk."""
-    for path in [*folder.rglob("*"), folder]:
-        path.chmod(0o700 if path.is_dir() else 0o600)
-        sync(path)
+    for parent, _, names in os.walk(folder, topdown=False):
+        for name in [*names, ""]:
+            path = Path(parent, name)
+            path.chmod(0o600 if name else 0o700)
+            sync(path)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from likecase.library.store import Store
@@ -41,9 +42,8 @@ def release_study(database: Database, study_uid: str) -> bool:
 def remove_strays(database: Database, older_than: float) -> None:
     """Delete the files that nothing refers to, and that are older than so many seconds."""
     layout = database.layout
-    found = [*layout.instances.iterdir(), *layout.answers.iterdir()]
-    known = set(schema.stored_files(database))
-    schema.delete_files(database, _older((path for path in found if path not in known), older_than))
+    found = chain(layout.instances.iterdir(), layout.answers.iterdir())
+    schema.delete_files(database, _older((one for one in found if not schema.is_named(database, one.name)), older_than))
     remove(*_older(layout.scratch.iterdir(), STRAY_SECONDS))
 
 

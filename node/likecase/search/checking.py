@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
@@ -53,7 +54,7 @@ def repair(cases: CaseTransaction[Any]) -> int:
 def _unsound(cases: CaseTransaction[Any]) -> list[bytes]:
     """The keys of the cases that cannot be decoded or have lost their pixels."""
     keys = []
-    for key in cases.tables["records"].keys_under():
+    for key, _ in cases.tables["records"].scan():
         try:
             if cases.record(int.from_bytes(key, "big")).source and not cases.tables["material"].get(key):
                 keys.append(key)
@@ -78,8 +79,8 @@ def _record_faults(cases: CaseTransaction[Any]) -> Iterator[str]:
     found = Counter(lookup.get(key) is not None for record in cases.records() for key in cases.lookup_keys(record))
     if found[False] or found[True] != sum(1 for _ in lookup.scan()):
         yield "the lookups by ID, reference and patient differ from the cases"
-    with_pixels = {int.from_bytes(key, "big") for key, material in cases.tables["material"].scan() if len(material)}
-    if with_pixels != {record.number for record in cases.records() if record.source}:
+    with_pixels = (int.from_bytes(key, "big") for key, material in cases.tables["material"].scan() if len(material))
+    if any(one != other for one, other in zip_longest(with_pixels, (r.number for r in cases.records() if r.source))):
         yield "some pixels belong to no case"
 
 
@@ -131,4 +132,6 @@ def _same(expected: Postings | None, stored: Postings | None, *, by_terms: bool)
     if expected.values.size != stored.values.size or (by_terms and (expected.terms[order] != stored.terms).any()):
         return False
     values = expected.values.reshape(len(order), -1)[order]
-    return values.tobytes() == stored.values.tobytes() or np.allclose(values, stored.values, atol=5e-3)
+    # A vector from an 8-bit network differs by up to 0.01 on a processor that rounds otherwise.
+    tolerance = 0.02 if stored.values.shape[1] > 1 else 0.005
+    return values.tobytes() == stored.values.tobytes() or np.allclose(values, stored.values, atol=tolerance)

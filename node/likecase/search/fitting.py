@@ -12,8 +12,8 @@ from likecase.library.transaction import CaseTransaction
 from likecase.search.prepared import Mapper, Progress
 from likecase.text.weighting import TextModel
 
-BATCH = 1000
-"""How many cases have their pixels in memory at a time."""
+BATCH, BATCH_BYTES = 1000, 16 << 20
+"""The most cases, and about the most of their material, to have in memory at a time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,16 @@ class Fitting(Generic[C]):
     mapper: Mapper
     features: dict[int, Arrays] = field(default_factory=dict)
     """What fitting has computed, by case number. Indexing takes it from here, and does not compute it again."""
+
+
+def next_batch(cases: CaseTransaction[C], records: Iterator[Record[C]]) -> list[Record[C]]:
+    """As many of the next records as may have their material in memory together."""
+    batch: list[Record[C]] = []
+    size = 0
+    while len(batch) < BATCH and size < BATCH_BYTES and (record := next(records, None)):
+        batch.append(record)
+        size += cases.material_size(record.number)
+    return batch
 
 
 def sample(cases: CaseTransaction[C], size: int) -> Iterator[Record[C]]:

@@ -19,7 +19,7 @@ from likecase.library.segments import Floats, Numbers, Postings
 from likecase.library.transaction import CaseTransaction
 from likecase.mammo.kmeans import Descriptors
 from likecase.mammo.tree import VocabularyTree, Words, idf
-from likecase.search.fitting import BATCH, Fitting, sample
+from likecase.search.fitting import Fitting, next_batch, sample
 from likecase.search.index import CaseIndex
 from likecase.search.prepared import Mapper, PreparedCase
 from likecase.search.quantizer import PROBES, VECTORS_FITTED_A_CELL, CoarseQuantizer
@@ -87,7 +87,7 @@ class FusedIndex(CaseIndex[C, FusedModels]):
     def _sampled(self, fitting: Fitting[C], name: str, count: int) -> Iterator[NDArray[Any]]:
         """One feature of a sample of the cases. What had to be computed is kept for indexing."""
         records = sample(fitting.cases, count)
-        while batch := list(islice(records, BATCH)):
+        while batch := next_batch(fitting.cases, records):
             stored = self.prepared(fitting.cases, batch)
             described = _with_features(self.describer(), stored, lambda case: [name], fitting.mapper)
             for record, before, one in zip(batch, stored, described, strict=True):

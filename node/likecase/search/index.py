@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any, Generic
 
 import msgspec
@@ -17,7 +16,7 @@ from likecase.library.store import Store
 from likecase.library.transaction import CaseTransaction
 from likecase.search import facets
 from likecase.search.calibration import measure
-from likecase.search.fitting import BATCH, Fitting, sample
+from likecase.search.fitting import Fitting, next_batch, sample
 from likecase.search.methods import CaseMethods, M
 from likecase.search.prepared import Mapper, PreparedCase, Progress
 from likecase.search.schedule import is_training_due
@@ -219,7 +218,7 @@ class CaseIndex(CaseMethods[C, M]):
 
     def _renew_materials(self, progress: Progress) -> None:
         with self.transaction() as cases:
-            numbers = [record.number for record in cases.records() if record.source]
+            numbers = range(cases.state.next_number)
         for number in numbers:
             with self.transaction() as cases:
                 material = cases.material(number)
@@ -233,7 +232,7 @@ class CaseIndex(CaseMethods[C, M]):
         start = 0
         while True:
             with self.transaction() as cases:
-                records = list(islice((one for one in cases.records(start) if one.withheld is None), BATCH))
+                records = next_batch(cases, (one for one in cases.records(start) if one.withheld is None))
                 batch = self.prepared(cases, records, afresh=True)
             if not records:
                 return
@@ -261,7 +260,7 @@ class CaseIndex(CaseMethods[C, M]):
     ) -> list[tuple[int, Entries]]:
         """The numbers and entries of one batch of cases, from the number `start` on."""
         with self.transaction() as cases:
-            records = list(islice(cases.records(start), BATCH))
+            records = next_batch(cases, cases.records(start))
             stored = zip(records, self.prepared(cases, records, afresh=afresh), strict=True)
             batch = [replace(one, features={**one.features, **fitting.features.pop(r.number, {})}) for r, one in stored]
         entries = []

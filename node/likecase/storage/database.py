@@ -83,6 +83,11 @@ class Database:
         """The first column of a query's rows."""
         return [row[0] for row in self.run(sql, *values, **named)]
 
+    def stream(self, sql: str, *values: object, **named: object) -> Iterator[Any]:
+        """Like `column`, for more rows than should be in memory. Write nothing until the last has been read."""
+        with _as_storage_error(), closing(self._connection.execute(sql, named or values)) as rows:
+            yield from (row[0] for row in rows)
+
     def value(self, sql: str, *values: object, **named: object) -> Any:
         """The first column of the first row, or None."""
         return next(iter(self.column(sql, *values, **named)), None)

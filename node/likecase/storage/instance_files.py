@@ -8,7 +8,8 @@ from likecase.storage.jobs import NO_QUEUED_JOB
 
 def missing(database: Database) -> list[str]:
     """The names of the files that rows name and the disk lacks."""
-    absent = [path.name for path in _files(database, "TRUE") if not path.exists()]
+    folder, names = database.layout.instances, database.stream("SELECT file FROM instances WHERE file != ''")
+    absent = [name for name in names if not (folder / name).exists()]
     # Retention may have taken some of them meanwhile.
     return [name for name in absent if _files(database, "file = ?", name)]
 

@@ -1,6 +1,6 @@
 """All tables together: opening the database, and whatever must reach every table."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -88,10 +88,11 @@ def delete_files(database: Database, paths: Iterable[Path]) -> None:
     remaining = iter(paths)
     while batch := list(islice(remaining, _FILES_A_TRANSACTION)):
         with database.transaction():
-            remove(*(path for path in batch if not _is_named(database, path.name)))
+            remove(*(path for path in batch if not is_named(database, path.name)))
 
 
-def _is_named(database: Database, name: str) -> bool:
+def is_named(database: Database, name: str) -> bool:
+    """Whether a row names a file or folder of this name."""
     return any(table.files and _files(database, table, f"{table.files.name} = :name", name=name) for table in TABLES)
 
 
@@ -105,10 +106,14 @@ def is_empty(database: Database) -> bool:
     return not any(database.value(f"SELECT 1 FROM {table.name} LIMIT 1") for table in tables)
 
 
-def stored_files(database: Database) -> list[Path]:
-    """Every file or folder that a row names."""
-    with database.snapshot():
-        return [path for table in TABLES for path in _files(database, table, "TRUE")]
+def stored_files(database: Database) -> Iterator[Path]:
+    """Every file or folder that a row names, once for each row."""
+    for table in TABLES:
+        if table.files:
+            folder = table.files.folder(database.layout)
+            yield from (
+                folder / name for name in database.stream(f"SELECT {table.files.name} FROM {table.name}") if name
+            )
 
 
 def _files(database: Database, table: Table, condition: str, **values: object) -> list[Path]:

@@ -59,9 +59,16 @@ def renewed_material(material: bytes) -> bytes | None:
 
 
 def without_pictures(material: bytes) -> Description:
-    """A stored description without the pixels, so that many fit in memory."""
+    """A stored description without the pixels."""
     wanted = [field.name for field in fields(Description) if field.name not in ("pictures", "picture_chests")]
     return Description(**unpack_arrays(material, wanted), pictures=np.zeros(0, np.uint8))
+
+
+def for_fitting(material: bytes, method: str) -> Description:
+    """Only what the space of this method reads of a stored description, so that thousands fit in memory."""
+    arrays = unpack_arrays(material, ["features", "layout", "embedding", *([] if method == "findings" else ["vois"])])
+    nothing = np.zeros(0)
+    return Description(**{field.name: arrays.get(field.name, nothing) for field in fields(Description)})
 
 
 def is_volume(material: bytes) -> bool:

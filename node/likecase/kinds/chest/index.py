@@ -12,9 +12,10 @@ from likecase.cases import Exam, Match, Patient, Picture, Result, Vote
 from likecase.chest import showing
 from likecase.chest.description import Description
 from likecase.chest.space import SHORTLIST, Space, Supervision
+from likecase.chest.supervision import training_rows
 from likecase.chest.version import COMPARABLE_VERSIONS
 from likecase.kinds.chest import measuring, voting
-from likecase.kinds.chest.features import is_volume, renewed_material, unpack_description, without_pictures
+from likecase.kinds.chest.features import for_fitting, is_volume, renewed_material, unpack_description, without_pictures
 from likecase.kinds.chest.measuring import ReportedExam
 from likecase.kinds.chest.novelty import Novelty, other_form
 from likecase.library.generations import Arrays, Entries, Generation
@@ -63,47 +64,53 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
 
     def fit_image_models(self, fitting: Fitting[Exam]) -> dict[str, Arrays]:
         cases, appearances = fitting.cases, []
-        records = [record for record in cases.records() if record.source]
+
+        def with_pixels() -> Iterator[Record[Exam]]:
+            return (record for record in cases.records() if record.source)
+
+        rows = set(training_rows(self._ballot(record) is not None for record in with_pixels()))
+        numbers = [record.number for row, record in enumerate(with_pixels()) if row in rows]
 
         def descriptions() -> Iterator[Description]:
-            for record in records:
+            for record in map(cases.record, numbers):
                 fitting.progress(0)
-                described = without_pictures(cases.material(record.number))
-                if patient_share(record.case.patient.id) * len(records) < measuring.MOST_EXAMS:
+                described = for_fitting(cases.material(record.number), self.settings.chest.method)
+                if patient_share(record.case.patient.id) * len(numbers) < measuring.MOST_EXAMS:
                     appearances.append(described.features)
                 yield described
 
         every = descriptions()
-        models: dict[str, Arrays] = {"space": self._fit_space(records, every, fitting.text).arrays()}
+        models: dict[str, Arrays] = {"space": self._fit_space(cases, numbers, every, fitting.text).arrays()}
         deque(every, 0)  # A space may stop reading once it has its sample.
         if len(appearances) >= voting.MIN_REPORTED_EXAMS:
             models["novelty"] = vars(Novelty.fit(np.array(appearances)))
         return models | {"coded": {}}
 
     def _fit_space(
-        self, records: Sequence[Record[Exam]], descriptions: Iterable[Description], text: TextModel
+        self, cases: CaseTransaction[Exam], numbers: Sequence[int], descriptions: Iterable[Description], text: TextModel
     ) -> Space:
-        exams, chosen = [record.case for record in records], self.settings.chest
-        supervision = Supervision(
-            findings=[self._ballot(record) for record in records],
-            reports=matrix([text.vector(r) for r in self._readings(exams)]) if chosen.method == "sammon" else None,
-            classes=[r.case.diagnosis.casefold() or "; ".join(sorted(self.terms(r).diagnoses)) for r in records],
-            groups=[exam.patient.id for exam in exams],
-        )
-        return Space.fit(descriptions, supervision, chosen.method, chosen.summary)
+        chosen, findings, classes, groups, reports = self.settings.chest, [], [], [], None
+        for record in map(cases.record, numbers):
+            findings.append(self._ballot(record))
+            classes.append(record.case.diagnosis.casefold() or "; ".join(sorted(self.terms(record).diagnoses)))
+            groups.append(record.case.patient.id)
+        if chosen.method == "sammon":
+            reports = matrix(map(text.vector, self._readings([cases.record(number).case for number in numbers])))
+        return Space.fit(descriptions, Supervision(findings, reports, classes, groups), chosen.method, chosen.summary)
 
     def trials(self, cases: CaseTransaction[Exam], progress: Progress) -> Mapping[str, Sequence[Trial]]:
-        record_of: dict[ReportedExam, Record[Exam]] = {}
+        number_of: dict[ReportedExam, int] = {}
 
         def reported(record: Record[Exam]) -> ReportedExam:
-            described = without_pictures(cases.material(record.number))
-            record_of[exam := ReportedExam(record.case.patient.id, described, self._ballot(record) or ())] = record
+            described = for_fitting(cases.material(record.number), self.settings.chest.method)
+            exam = ReportedExam(record.case.patient.id, described, self._ballot(record) or ())
+            number_of[exam] = record.number
             progress(0)
             return exam
 
         def fit(exams: Sequence[ReportedExam]) -> Space:
             descriptions = [exam.description for exam in exams]
-            return self._fit_space([record_of[exam] for exam in exams], descriptions, self.models(cases).text)
+            return self._fit_space(cases, [number_of[exam] for exam in exams], descriptions, self.models(cases).text)
 
         records = (record for record in cases.records() if record.source and self._ballot(record) is not None)
         patients = by_patient(records, cases.state.count("with_both"), measuring.MOST_EXAMS)

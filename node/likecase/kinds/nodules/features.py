@@ -17,6 +17,7 @@ from likecase.mammo import sift
 from likecase.nodules import descriptor
 from likecase.nodules.descriptor import Description
 from likecase.nodules.patches import Patch, cut
+from likecase.nodules.version import descriptor_version
 from likecase.search.prepared import PreparedCase
 
 
@@ -28,6 +29,8 @@ class _Material(msgspec.Struct):
     box: tuple[float, float, float, float]
     size_mm: float
     """As Likecase measured it."""
+    found: dict[str, list[float]] = {}
+    """Where the descriptor of that version found the nodule, so that training need not run its network again."""
 
 
 def read_patch(path: Path, box: Box, frame: int = 0) -> Patch:
@@ -38,7 +41,8 @@ def read_patch(path: Path, box: Box, frame: int = 0) -> Patch:
 
 def prepare_nodule(nodule: Nodule, source: str, patch: Patch, described: Description) -> PreparedCase[Nodule]:
     pixels = zlib.compress(patch.hounsfield.astype("<i2").tobytes())
-    material = _Material(pixels, patch.hounsfield.shape[1], patch.spacing, astuple(patch.box), described.size_mm)
+    found = {descriptor_version(): list(map(float, astuple(described.found)))}
+    material = _Material(pixels, patch.hounsfield.shape[1], patch.spacing, astuple(patch.box), described.size_mm, found)
     features: dict[str, NDArray[Any]] = {"vector": described.vector, "dense": sift.describe_grid(described.margin_view)}
     return PreparedCase(nodule, source, msgspec.msgpack.encode(material), features)
 
@@ -55,6 +59,9 @@ def measured_size(material: bytes) -> float:
 
 def describe(material: bytes, name: str) -> NDArray[Any]:
     """The "vector" of a stored nodule, or its "dense" SIFT descriptors."""
+    found = msgspec.msgpack.decode(material, type=_Material).found.get(descriptor_version())
+    if found and name == "dense":
+        return sift.describe_grid(descriptor.margin_view(unpack_patch(material), Box(*found)))
     described = _description(material)
     return described.vector if name == "vector" else sift.describe_grid(described.margin_view)
 
