@@ -17,7 +17,7 @@ from pydicom.pixels import apply_voi_lut, pixel_array
 from benchmarks.asking import running_site
 from benchmarks.libraries import real_library
 from benchmarks.measuring import Bench, Cost, Row, median_time, peak_memory, timed
-from benchmarks.traffic import mammograms, new_study
+from benchmarks.traffic import mammograms, new_study, program
 from likecase import phrasing
 from likecase.cases import Answer, Box, Image
 from likecase.demo import objects
@@ -28,6 +28,7 @@ from likecase.kinds.mammography.labelled import read_labelled
 from tests.support import tomosynthesis
 from tests.support.answers import region
 from tests.support.node import COMMAND, await_idle, encoded, saved
+from tests.support.peers import storescu
 
 ROWS, COLUMNS = 2457, 1996
 SLICES = (10, 110)
@@ -66,7 +67,9 @@ def _by_highdicom(paths: list[Path], boxes: list[Box]) -> list[bytes]:
         words = hd.pr.TextObject("Mass vote 82%", "PIXEL", anchor_point=box.centre)
         state = hd.pr.GrayscaleSoftcopyPresentationState(
             *([image], objects.new_uid(), 1, objects.new_uid(), 1, "Maker", "Model", "1", "1", "MARKS"),
-            graphic_annotations=[hd.pr.GraphicAnnotation([image], layer, [outline], [words])],
+            graphic_annotations=[
+                hd.pr.GraphicAnnotation([image], layer, graphic_objects=[outline], text_objects=[words])
+            ],
             graphic_layers=[layer],
         )
         written.append(encoded(state))
@@ -75,14 +78,14 @@ def _by_highdicom(paths: list[Path], boxes: list[Box]) -> list[bytes]:
 
 def _volumes(bench: Bench, folder: Path) -> Iterator[Row]:
     image, box = _slice(bench)
-    with running_site(real_library(bench, folder / "home"), quiet_seconds=60) as site:
+    with running_site(real_library(bench, folder / "home"), quiet_seconds=0.5) as site:
         for count in (max(bench.sized(slices), 2) for slices in SLICES):
             path, frame = _volume(bench, image, count), count - 1
             header, name = dcmread(path, stop_before_pixels=True), f"{count} slices, {path.stat().st_size / 1e6:.0f} MB"
             yield _reading(path, header, frame, name)
 
             with peak_memory(site.pid) as memory:
-                receiving = timed(site.teach, [path])
+                receiving = timed(_send, site.home.settings.node.port, path)
                 await_idle(site.home)
                 shifted = (replace(box, x=box.x + shift) for shift in range(5))
                 drawn = saved(folder / "drawn", [tomosynthesis.drawing_on(header, frame + 1, one) for one in shifted])
@@ -99,9 +102,15 @@ def _volumes(bench: Bench, folder: Path) -> Iterator[Row]:
             yield Row(f"The same by `ask regions`, {name}", Cost(seconds, memory.megabytes))
 
 
+def _send(port: int, volume: Path) -> None:
+    # The class is not among those that storescu proposes by default.
+    done = storescu(program, port, "--required", "--max-send-pdu", 131_072, volume, called="LIKECASE")
+    assert done.returncode == 0, done.stderr
+
+
 def _reading(path: Path, header: Dataset, frame: int, name: str) -> Row:
     window = header.PerFrameFunctionalGroupsSequence[frame].FrameVOILUTSequence[0]
-    window.update({key: header[key] for key in ("PhotometricInterpretation", "BitsStored", "PixelRepresentation")})
+    window.update({key: header.get(key) for key in ("PhotometricInterpretation", "BitsStored", "PixelRepresentation")})
     ours = median_time(lambda _: read_image(path, frame), range(5))
     theirs = median_time(lambda _: apply_voi_lut(pixel_array(path, index=frame), window), range(5))
     return Row(f"Read and window a volume's last slice, {name}", Cost(ours), "pydicom, by index", Cost(theirs))
