@@ -11,6 +11,7 @@ from likecase.chest.appearance import BLOCK_SIZES
 from likecase.chest.description import PICTURES, describe, described_again
 from likecase.chest.lungs import find_lungs, resized, windowed
 from likecase.chest.showing import fit_to_show, matching_pictures, most_opaque
+from likecase.chest.slices import describe_slice, is_on_level, lung_slices
 from likecase.chest.texture import voi_features
 from likecase.demo.phantoms import chest
 from likecase.errors import UnusableError
@@ -59,6 +60,21 @@ NO_LUNGS = {
 def test_a_scan_without_lungs_is_refused_with_the_reason(kind):
     with pytest.raises(UnusableError, match="lungs"):
         describe(NO_LUNGS[kind]())
+
+
+@pytest.mark.parametrize(("step", "top"), [(0.11, 0), (0.625, -1234.5), (1.1, 7), (5, 100), (1e6, 0)])
+def test_few_slices_are_read_and_they_span_the_lungs_however_many_there_are(step, top):
+    count, lung, asked = max(round(330 / step), 60), describe_slice(teaching_slice(), 1), []
+
+    def describer(indexes):
+        asked.extend(indexes)
+        return [lung if 0.1 < index / count < 0.9 else None for index in indexes]
+
+    volume = Volume(np.broadcast_to(np.int16(0), (count, 64, 64)), (step, 1, 1), top)
+    chosen = list(lung_slices(volume, describer))
+    assert 18 <= len(chosen) < len(asked) <= 60
+    assert (chosen[0] / count, chosen[-1] / count) == pytest.approx((0.1, 0.9), abs=0.05)
+    assert all(is_on_level(top - index * step, step) for index in chosen)
 
 
 def test_a_description_is_small_plain_arrays():

@@ -33,6 +33,8 @@ class Volume:
     """Hounsfield units as int16, or a teaching file's windowed grey levels as uint8. Axes z, y, x."""
     spacing: tuple[float, float, float] | None = None
     """Millimetres a voxel along z, y and x."""
+    top: float = 0
+    """Where the first slice lies, in millimetres towards the head."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,6 +52,9 @@ class SliceSource(Protocol):
 
     @property
     def spacing(self) -> tuple[float, float, float] | None: ...
+
+    @property
+    def top(self) -> float: ...
 
     def slices(self, indexes: Sequence[int]) -> Iterable[NDArray[Any]]:
         """The slices at these ascending indexes."""

@@ -1,18 +1,21 @@
 """Local texture of the lungs, as the first stages of a frozen ImageNet network see it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from likecase.chest.field import LungField, Map
 from likecase.chest.lungs import resized
-from likecase.chest.slices import Mapper
 from likecase.inference import load_network
 
 WEIGHTS = Path(__file__).with_name("backbone.onnx")
 EMBEDDING_SIZE = 256
 MAX_SLICES = 8
+
+Mapper = Callable[..., Iterable[Any]]
+"""The built-in `map`, or that of a pool of threads."""
 
 
 def embedding(fields: Sequence[LungField], mapper: Mapper = map) -> Map:

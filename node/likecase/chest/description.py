@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from likecase.cases import SliceSource, Volume
 from likecase.chest import backbone, pictures, texture
-from likecase.chest.appearance import appearance
-from likecase.chest.field import LungField, layout, lung_field
+from likecase.chest.field import layout
 from likecase.chest.lungs import Grey, Mask, resized, windowed
-from likecase.chest.slices import LungSlice, Mapper, aspect_of, lung_slices
+from likecase.chest.slices import Describer, LungSlice, aspect_of, lung_slices
 
 PICTURES = 12
 """How many slices are kept, to be shown and to be described by a later descriptor."""
@@ -65,26 +64,29 @@ class Description:
         return pictures.picture(self.kept_slice(place), self.picture_chests[place])
 
 
-def describe(volume: SliceSource, mapper: Mapper = map, *, vois: bool = True) -> Description:
+def describe(
+    volume: SliceSource, describer: Describer | None = None, mapper: backbone.Mapper = map, *, vois: bool = True
+) -> Description:
     """Describes an exam from some of its slices. Raises UnusableError if the volume shows no lungs.
 
-    Only the paper's methods use the `vois`, which take twice as many slices as all the rest.
+    Only the paper's methods use the `vois`, which take three times as many slices as all the rest.
     """
-    slices = lung_slices(volume, mapper)
-    fields, looks = zip(*mapper(_field_and_appearance, slices), strict=True)
+    by_index = lung_slices(volume, describer)
+    slices = list(by_index.values())
+    fields = [lung_slice.field for lung_slice in slices]
     areas = np.array([lung_slice.lungs.whole.sum() for lung_slice in slices])
     layouts = np.array([layout(field).ravel() for field in fields])
     opacities = np.array([field.density[field.whole].mean() for field in fields]) * areas / areas.max()
     bands = np.array_split(np.arange(len(slices)), min(PICTURES, len(slices)))
     shown = [band[opacities[band].argmax()] for band in bands]
-    appearances = np.array(looks)
+    appearances = np.array([lung_slice.appearance for lung_slice in slices])
     greys = list(mapper(lambda index: pictures.kept(slices[index], aspect_of(volume)), shown))
     kept = list(mapper(pictures.encoded, greys))
     chests = [pictures.chest_of(slices[index].lungs) for index in shown]
     return Description(
         features=np.average(appearances, axis=0, weights=areas).astype(np.float32),
         layout=np.average(layouts, axis=0, weights=areas).astype(np.float32),
-        vois=_vois(volume, slices) if vois else _missing(),
+        vois=_vois(volume, by_index) if vois else _missing(),
         pictures=np.concatenate(kept),
         picture_layouts=layouts[shown].astype(np.float16),
         picture_opacities=opacities[shown].astype(np.float32),
@@ -95,11 +97,6 @@ def describe(volume: SliceSource, mapper: Mapper = map, *, vois: bool = True) ->
         picture_areas=np.array([slices[index].area for index in shown], np.float32),
         picture_widths=_widths_mm(volume, greys, chests),
     )
-
-
-def _field_and_appearance(lung_slice: LungSlice) -> tuple[LungField, NDArray[np.float32]]:
-    field = lung_field(lung_slice.grey, lung_slice.lungs)
-    return field, appearance(field)
 
 
 def _widths_mm(volume: SliceSource, greys: list[Grey], chests: list[Mask]) -> NDArray[np.float32]:
@@ -125,13 +122,13 @@ def described_again(stored: Description) -> Description:
     )
 
 
-def _vois(volume: SliceSource, slices: list[LungSlice]) -> NDArray[np.float16]:
+def _vois(volume: SliceSource, slices: dict[int, LungSlice]) -> NDArray[np.float16]:
     """Resamples to the paper's 128 voxels a side. Each slice takes the mask of the nearest segmented one."""
     side = texture.SIDE
-    known = np.array([lung_slice.index for lung_slice in slices])
+    known = np.array(list(slices))
     indices = np.linspace(known[0], known[-1], side if len(known) > 1 else 1).round().astype(int)
     distinct = np.unique(indices).tolist()
     greys = dict(zip(distinct, (resized(windowed(one), side, side) for one in volume.slices(distinct)), strict=True))
-    masks = np.array([resized(lung_slice.lungs.whole, side, side) for lung_slice in slices])
+    masks = np.array([resized(lung_slice.lungs.whole, side, side) for lung_slice in slices.values()])
     nearest = np.abs(indices[:, None] - known).argmin(axis=1)
     return texture.voi_features(np.array([greys[index] for index in indices]), masks[nearest])

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from likecase.chest.lungs import Grey, Lungs, Mask, bounds, hull, morph, resized, windowed
+from likecase.chest.lungs import Grey, Lungs, Mask, bounds, hull, morph, resized
 from likecase.chest.slices import LungSlice
 
 LARGEST_SIDE = 1024
@@ -12,7 +12,7 @@ LARGEST_SIDE = 1024
 
 def kept(lung_slice: LungSlice, aspect: float) -> Grey:
     """A slice in the lung window at its own resolution, with square pixels and nothing outside the body."""
-    grey = windowed(lung_slice.pixels)
+    grey = lung_slice.grey
     height, width = len(grey) * aspect, grey.shape[1]
     scale = min(LARGEST_SIDE / max(height, width), 1)
     grey = resized(grey, max(round(width * scale), 8), max(round(height * scale), 8))

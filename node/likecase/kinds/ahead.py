@@ -2,17 +2,24 @@
 
 import os
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from likecase.storage.instances import StoredInstance
 
 THREADS = min(os.cpu_count() or 1, 4)
-MOST_KEPT = 64
+MOST_KEPT = 200
+"""A described CT slice takes about 0.6 MB, and a scanned mammogram less."""
 KEPT_SECONDS = 600
+
+
+class _Kept(NamedTuple):
+    owner: Hashable
+    since: float
+    value: Any
 
 
 class Workspace:
@@ -24,27 +31,28 @@ class Workspace:
     def __init__(self) -> None:
         self.threads = ThreadPoolExecutor(THREADS)
         """For arithmetic on pixels. Files are decoded in the job's own thread, where a crash is laid to them."""
-        self._kept: dict[Hashable, tuple[float, Any]] = {}
+        self._kept: dict[Hashable, _Kept] = {}
         self._started: list[Future[Any]] = []
 
     def get(self, key: Hashable) -> Any:
         """What is kept under a key, or None."""
-        return self._kept.get(key, (0, None))[1]
+        return kept.value if (kept := self._kept.get(key)) else None
 
-    def take(self, key: Hashable) -> Any:
-        """Like `get`, and it is kept no longer."""
-        return self._kept.pop(key, (0, None))[1]
-
-    def keep(self, key: Hashable, value: object) -> None:
-        """Keep a value, in place of the oldest if there are too many."""
-        self.take(key)
-        self._kept[key] = time.monotonic(), value
+    def keep(self, owner: Hashable, key: Hashable, value: object) -> None:
+        """Keep a value for the request `owner`, in place of the oldest if there are too many."""
+        self._kept.pop(key, None)
+        self._kept[key] = _Kept(owner, time.monotonic(), value)
         if len(self._kept) > MOST_KEPT:
-            self.take(next(iter(self._kept)))
+            del self._kept[next(iter(self._kept))]
+
+    def drop(self, owner: Hashable) -> None:
+        """Let go of all that is kept for a request."""
+        self._kept = {key: one for key, one in self._kept.items() if one.owner != owner}
 
     def expire(self) -> bool:
-        """Drop what has not been asked for in time. Returns whether nothing is left."""
-        self._kept = {key: one for key, one in self._kept.items() if time.monotonic() - one[0] < KEPT_SECONDS}
+        """Drop what has been kept for too long. Returns whether nothing is left."""
+        self._started = [future for future in self._started if not future.done()]
+        self._kept = {key: one for key, one in self._kept.items() if time.monotonic() - one.since < KEPT_SECONDS}
         return not self._kept
 
     def start(self, describe: Callable[..., Any], *arguments: object) -> Future[Any]:
@@ -70,8 +78,9 @@ class ArrivingRequest:
     """The objects that can be read, in the order in which they came."""
     new: Sequence[StoredInstance]
     """Those of them that were not there the last time."""
-    indexes: Mapping[str, Any]
     workspace: Workspace
+    keep: Callable[[Hashable, object], None]
+    """Leaves a value in the workspace until the request is closed. The key must name the content that it comes from."""
     opening: Callable[[Sequence[StoredInstance]], AbstractContextManager[None]]
     """Wraps work on these objects' files. It swallows an UnusableError, which the answer will meet again."""
     give_way: Callable[[], None]

@@ -1,11 +1,13 @@
 """Images are described while the rest arrive, which changes nothing but the time."""
 
+import random
 import shutil
 from concurrent.futures import Future
 
 import numpy as np
 import pytest
 
+from likecase.cases import Volume
 from likecase.demo import objects, phantoms
 from likecase.dicom.reading.frames import Frames
 from likecase.kinds import ahead
@@ -37,9 +39,12 @@ def views(of):
     return [objects.mammogram(of, phantom(n).image, "LR"[n // 2], ("CC", "MLO")[n % 2]) for n in range(4)]
 
 
-def two_series(of):
+def thin_series(of):
+    """In no order, as many a PACS sends it."""
     volume = phantoms.chest(0, "nodule")[0]
-    return objects.ct_series(of, volume) + objects.ct_series(of, volume)[::2]
+    thin = Volume(volume.voxels.repeat(4, axis=0), (volume.spacing[0] / 4, *volume.spacing[1:]))
+    slices = objects.ct_series(of, thin)
+    return random.Random(0).sample(slices, len(slices))
 
 
 def released(home, datasets):
@@ -47,21 +52,24 @@ def released(home, datasets):
     return ask(home, minutes=0)
 
 
-@pytest.mark.parametrize("images", [views, two_series])
-def test_what_was_described_ahead_gives_the_same_answer_and_is_not_decoded_again(home, tmp_path, decoded, images):
+@pytest.mark.parametrize(("images", "each_time", "left"), [(views, 1, 0), (thin_series, 30, 2)])
+def test_describing_ahead_leaves_little_to_decode_and_changes_no_answer(
+    home, tmp_path, decoded, images, each_time, left
+):
     teach(home, *drawn(study("T")), *objects.ct_series(study("U"), phantoms.chest(1)[0]))
     work(home, minutes=20)
     shutil.copytree(home.layout.library, tmp_path / "other/library")
     other, sent = make_home(tmp_path / "other", **SETTINGS), images(study("A"))
-    for one in sent:
-        assert not ask(home, one, minutes=0)
+    for start in range(0, len(sent), each_time):
+        assert not ask(home, *sent[start : start + each_time], minutes=0)
     decoded.clear()
     early = released(home, sent)
-    assert not decoded
+    assert len(decoded) <= left
+    assert home.engine.workspace.expire()
 
     receive(other, sent, asks=True)
     at_once = released(other, sent)
-    assert decoded
+    assert 2 * left < len(decoded) <= 60
     assert "Rank 1" in list_text(early)
     assert list_text(early) == list_text(at_once)
     assert np.array_equal(early[-1].pixel_array, at_once[-1].pixel_array)
@@ -90,16 +98,7 @@ def test_describing_ahead_gives_way_to_a_drawing(home, decoded):
 def test_a_workspace_keeps_only_so_much_for_so_long(monkeypatch):
     workspace = ahead.Workspace()
     for key in range(ahead.MOST_KEPT + 1):
-        workspace.keep(key, Future())
+        workspace.keep("a request", key, Future())
     assert (workspace.get(0), bool(workspace.get(1)), workspace.expire()) == (None, True, False)
     monkeypatch.setattr(ahead, "KEPT_SECONDS", 0)
     assert (workspace.expire(), workspace.get(1)) == (True, None)
-
-
-def test_a_long_series_is_answered_from_as_few_slices_as_a_short_one(home, decoded):
-    volume = phantoms.chest(0)[0]
-    small = volume.voxels[:, ::4, ::4].repeat(8, axis=0)
-    spacing = volume.spacing[0] / 8, 4 * volume.spacing[1], 4 * volume.spacing[2]
-    receive(home, sent := objects.ct_series(study("A"), type(volume)(small, spacing)), asks=True)
-    assert "cannot be answered" not in list_text(released(home, sent))
-    assert len(decoded) <= 64 < len(sent) / 2

@@ -13,7 +13,7 @@ from likecase.cases import SliceSource, Volume
 from likecase.dicom.pixels import read_image, read_picture
 from likecase.dicom.reading import limits
 from likecase.dicom.reading.files import is_dicom
-from likecase.dicom.reading.series import Series, axial_series
+from likecase.dicom.reading.series import Series, Slice, axial_series
 from likecase.dicom.reading.slices import hounsfield, is_transposed, upright, upright_spacing
 from likecase.errors import UnusableError
 
@@ -40,7 +40,7 @@ def open_volume(paths: Sequence[Path]) -> SliceSource:
 def read_volume(paths: Sequence[Path]) -> Volume:
     """Reads all the slices of what `open_volume` opens."""
     source = open_volume(paths)
-    return Volume(np.array(list(source.slices(range(source.shape[0])))), source.spacing)
+    return Volume(np.array(list(source.slices(range(source.shape[0])))), source.spacing, source.top)
 
 
 def _is_picture(paths: Sequence[Path]) -> bool:
@@ -61,6 +61,11 @@ class SeriesVolume:
         self.shape = max(self._sound) + 1, *plane
         spacing = upright_spacing(top)
         self.spacing = (step, spacing[0], spacing[1]) if spacing else None
+        self.top = top.height or 0
+
+    def source_of(self, place: int) -> Slice | None:
+        """The slice that lies at a place, unless it is missing."""
+        return self._sound.get(place)
 
     def slices(self, indexes: Sequence[int]) -> Iterator[NDArray[Any]]:
         """Decodes the slices at these ascending places. Raises UnusableError once too many have failed."""

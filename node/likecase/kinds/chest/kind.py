@@ -72,7 +72,7 @@ class ChestCt(Kind):
         return together and has_no_gaps([one for one in sent if one.kind == "ct"])
 
     def describe_ahead(self, request: ArrivingRequest) -> None:
-        from likecase.kinds.chest.answering import describe_ahead
+        from likecase.kinds.chest.scanning import describe_ahead
 
         describe_ahead(request)
 

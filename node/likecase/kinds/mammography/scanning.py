@@ -34,12 +34,12 @@ def scan_ahead(request: ArrivingRequest) -> None:
         if image.version in new and not workspace.get(_key(image)):
             workspace.await_thread(request.give_way)
             with request.opening([image]):
-                workspace.keep(_key(image), _start(workspace, image))
+                request.keep(_key(image), _start(workspace, image))
 
 
 def scan_of(workspace: Workspace, image: StoredInstance) -> Scan:
     """The scan that was started ahead, or else a new one. Raises UnusableError if the image cannot be opened."""
-    if started := workspace.take(_key(image)):
+    if started := workspace.get(_key(image)):
         return started
     workspace.await_thread()
     return _start(workspace, image)

@@ -63,6 +63,8 @@ class Answerer:
             and not self._saver.repeat_resent([request], requests.of_study(database, subject))
         ]
         waits.append(self._answer_rest(subject, requests.of_study(database, subject)))
+        if not waits[-1]:
+            self._engine.workspace.drop(subject)
         return min(filter(None, waits), key=lambda wait: wait.seconds, default=self._failure)
 
     def _seconds_left(self, until: float) -> float:
@@ -119,14 +121,12 @@ class Answerer:
         quiet = node.quiet_seconds
         along = [one for one in history if one.names_images and (one.closed or now) > rest[0].arrived - quiet]
         if along or adds_nothing(database, history, rest, quiet):
-            workspace.take(subject)
             requests.close(database, rest)
             return None
         earlier, arrivals = answered_before(history, rest, node.wait_seconds), Arrivals.of(workspace, subject)
         until = complete_at(database, self._inbox, self._settings, arrivals, rest, late=bool(earlier))
         if until > self._asks_read_to:
             return self._wait(arrivals, rest, until)
-        workspace.take(subject)
         if self._saver.repeat_resent(rest, history):
             return None
         found = (instances.by_version(database, request.version) for request in [*earlier, *rest])
@@ -146,7 +146,7 @@ class Answerer:
         """Use the wait for the rest of a study to describe what has come."""
         database = self._database
         troubled = any(one.trouble for one in waiting)
-        if not (troubled or arrivals.describe_ahead(database, self._engine, self._heartbeat, waiting)):
+        if not (troubled or arrivals.describe_ahead(database, self._engine.workspace, self._heartbeat, waiting)):
             return GAVE_WAY
         left = max(until - database.clock.now(), LOOK_AGAIN_SECONDS)
         return Retry("waiting for the study to be quiet", min(left, arrivals.listings.look_again()))

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 from likecase.errors import UnusableError
 from likecase.kinds.ahead import ArrivingRequest, Workspace
-from likecase.kinds.engine import Engine
 from likecase.kinds.registry import all_kinds
 from likecase.pipeline.answering.listing import Listings
 from likecase.pipeline.jobs.heartbeat import Heartbeat
@@ -29,7 +29,7 @@ class Arrivals:
 
     @classmethod
     def of(cls, workspace: Workspace, subject: AnswerStudy) -> Self:
-        workspace.keep(subject, arrivals := workspace.get(subject) or cls(subject))
+        workspace.keep(subject, subject, arrivals := workspace.get(subject) or cls(subject))
         return arrivals
 
     def objects(self, database: Database, waiting: Sequence[Request]) -> list[StoredInstance]:
@@ -40,7 +40,7 @@ class Arrivals:
         return [one for request in waiting if (one := self._stored[request.arrival])]
 
     def describe_ahead(
-        self, database: Database, engine: Engine, heartbeat: Heartbeat, waiting: Sequence[Request]
+        self, database: Database, workspace: Workspace, heartbeat: Heartbeat, waiting: Sequence[Request]
     ) -> bool:
         """Offer the new objects to the kinds. Returns False if that was cut short for another request."""
 
@@ -56,7 +56,12 @@ class Arrivals:
         sent = [one for one in self.objects(database, waiting) if one.readable]
         new = [one for one in sent if one.version not in self._offered]
         request = ArrivingRequest(
-            sent=sent, new=new, indexes=engine.indexes, workspace=engine.workspace, opening=opening, give_way=give_way
+            sent=sent,
+            new=new,
+            workspace=workspace,
+            keep=partial(workspace.keep, self.subject),
+            opening=opening,
+            give_way=give_way,
         )
         try:
             for kind in all_kinds() if new else ():
