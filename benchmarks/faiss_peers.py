@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,11 +21,12 @@ KINDS = {
     "exact scan": "Flat",
     "IVF": "IVF{lists},Flat",
     "IVF SQ8": "IVF{lists},SQ8",
+    "IVF SQ8, refined": "IVF{lists},SQ8,RFlat",
     "IVF PQ fast scan, refined": "IVF{lists},PQ32x4fsr,RFlat",
     "HNSW": "HNSW32",
 }
 """The strings of the index factory, by the peer's name."""
-MOST_EFFORT = 256
+MOST_EFFORT = 160
 
 
 @dataclass(frozen=True)
@@ -78,12 +80,15 @@ def tuned(folder: Path, kind: str, queries: Floats, exact: Sequence[Sequence[int
     search, one_by_one = partial(index.search, k=TOP), list(queries[:, None])
     if kind == "exact scan":
         return Tuned(median_time(search, one_by_one[:50]), 1, "")
+
+    def recall_with(parameter: str, effort: int) -> float:
+        faiss.ParameterSpace().set_index_parameter(index, parameter, effort)
+        return recall(search(queries)[1].tolist(), exact)
+
     tried = []
     for variant, parameter in _variants(index):
-        for effort in (*range(1, 64), *range(64, MOST_EFFORT + 1, 16)):
-            faiss.ParameterSpace().set_index_parameter(index, parameter, effort)
-            if (reached := recall(search(queries)[1].tolist(), exact)) >= wanted:
-                break
+        effort = bisect_left(range(MOST_EFFORT), wanted, lo=1, key=partial(recall_with, parameter))
+        reached = recall_with(parameter, effort)
         tried.append(Tuned(median_time(search, one_by_one * PASSES), reached, f"{parameter} {effort}{variant}"))
     return min(tried, key=lambda one: (-min(one.recall, wanted), one.seconds))
 
@@ -95,7 +100,7 @@ def _variants(index: Any) -> Iterator[tuple[str, str]]:
         return
     inverted.own_fields, flat, graph = False, inverted.quantizer, faiss.IndexHNSWFlat(index.d, 32)
     graph.add(flat.reconstruct_n(0, flat.ntotal))
-    for beam, factor in product((0, 16, 32), (2, 3, 5, 8) if isinstance(index, faiss.IndexRefine) else (0,)):
+    for beam, factor in product((0, 16, 32), (2, 5, 10) if isinstance(index, faiss.IndexRefine) else (0,)):
         inverted.quantizer, graph.hnsw.efSearch, words = graph if beam else flat, beam, ""
         if beam:
             words = f", centres by HNSW {beam}"
