@@ -96,3 +96,13 @@ def test_training_reads_only_as_much_material_at_once_as_a_batch_may_hold(tmp_pa
     regions.train()
     assert max(sizes) == 2
     assert len(found_ids(regions, "tree")) == 9
+
+
+def test_training_stores_the_terms_of_a_changed_terminology(tmp_path):
+    (own := tmp_path / "own.toml").write_text('language = "en"\n[finding]\nemphysema = "zorb"\n')
+    Engine(tmp_path / "library").exams.update([PreparedCase(Exam(id="E", patient=Patient("P"), report="Zorb."))])
+    exams = Engine(tmp_path / "library", Settings().changed("text", terminologies=[str(own)])).exams
+    exams.train()
+    with exams.transaction() as cases:
+        record = cases.by_id("E")
+    assert (record.terms.terminology, record.terms.findings) == (exams.reader.name, ("emphysema",))

@@ -10,7 +10,7 @@ from typing import Any, Generic
 
 import msgspec
 
-from likecase.library.records import C, Record, State
+from likecase.library.records import C, Record, State, Terms
 from likecase.library.schema import CaseSchema
 from likecase.library.tables import Tables, number_key
 
@@ -98,6 +98,12 @@ class CaseTransaction(Generic[C]):
         """Record whether a case's pixels may bear text, if it is still here. Once withheld, they stay so."""
         if self.holds(number) and not (record := self.record(number)).withheld:
             self.tables["records"].put(number_key(number), self.schema.encode(replace(record, withheld=withheld)))
+
+    def set_terms(self, number: int, terms: Terms) -> None:
+        """Record what the terminologies now find in a case, if it is still here."""
+        if self.holds(number):
+            record = replace(self.record(number), terms=terms)
+            self.tables["records"].put(number_key(number), self.schema.encode(record))
 
     def remove(self, records: Sequence[Record[C]]) -> None:
         gone: Counter[str] = Counter()

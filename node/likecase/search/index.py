@@ -189,7 +189,7 @@ class CaseIndex(CaseMethods[C, M]):
         with self._training_lock():
             if not self.has_current_features(self.store.state(self.kind)):
                 self._renew_materials(progress)
-            self._check_earlier_pictures(progress)
+            self._renew_records(progress)
             with self.transaction() as cases:
                 reports = (r.case.report for r in sample(cases, MAX_REPORTS_FITTED) if r.case.report)
                 text = TextModel.fit(map(self.reader.read, reports), self.settings.text.variant)
@@ -227,22 +227,24 @@ class CaseIndex(CaseMethods[C, M]):
                     cases.replace_material(number, renewed)
             progress(0)
 
-    def _check_earlier_pictures(self, progress: Progress) -> None:
-        """Search the pictures that format 1 stored for letters, rather than each time that one is shown."""
-        start = 0
+    def _renew_records(self, progress: Progress) -> None:
+        """Store what each search would have to find out: letters in format 1's pictures, and changed terms."""
+        start, name = 0, self.reader.name
         while True:
             with self.transaction() as cases:
-                records = next_batch(cases, (one for one in cases.records(start) if one.withheld is None))
+                due = (one for one in cases.records(start) if one.withheld is None or one.terms.terminology != name)
+                records = next_batch(cases, due)
                 batch = self.prepared(cases, records, afresh=True)
             if not records:
                 return
-            verdicts = []
-            for one in batch:
-                verdicts.append(self.must_withhold(one))
+            found = []
+            for record, one in zip(records, batch, strict=True):
+                found.append((record.number, self.must_withhold(one), self.terms(record)))
                 progress(0)
             with self.transaction(write=True) as cases:
-                for record, withheld in zip(records, verdicts, strict=True):
-                    cases.set_withheld(record.number, withheld)
+                for number, withheld, terms in found:
+                    cases.set_withheld(number, withheld)
+                    cases.set_terms(number, terms)
             start = records[-1].number + 1
 
     def _measure(self, models: Models[M], progress: Progress) -> dict[str, VoteRecord]:
