@@ -11,11 +11,13 @@ from typing import Protocol
 
 from likecase.cases import Origin
 from likecase.settings import Limits
+from likecase.storage.disk import start_writeback
 
 HEAD_BYTES = 4096
 """Enough for a DICOM file's meta information, or an HL7 message's MSH segment."""
 _BYTES_BETWEEN_ROOM_CHECKS = 32 << 20
-_BYTES_BETWEEN_WRITEBACKS = 2 << 20
+_BUFFER_BYTES = 1 << 18
+_MOST_BYTES_BETWEEN_WRITEBACKS = 2 << 20
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +53,11 @@ class PartialFile:
         self.size = 0
         """The bytes offered so far, those after a failure included."""
         self._spool, self._limits, self._max_bytes = spool, limits, max_bytes
-        self._room = self._written_back = 0
+        self._room, self._next_writeback = 0, _BUFFER_BYTES
         self._path: Path | None = None
         try:
             handle, name = tempfile.mkstemp(suffix=".part", dir=spool.scratch)
-            self._path, self._file = Path(name), os.fdopen(handle, "wb", buffering=1 << 18)
+            self._path, self._file = Path(name), os.fdopen(handle, "wb", buffering=_BUFFER_BYTES)
         except OSError as error:
             self._fail(error)
 
@@ -75,16 +77,12 @@ class PartialFile:
                     raise OSError(0, "the disk is nearly full")
                 self._room = self.size + _BYTES_BETWEEN_ROOM_CHECKS
             self._file.write(chunk)
-            if self.size - self._written_back > _BYTES_BETWEEN_WRITEBACKS:
-                self._start_writeback()
+            if self.size > self._next_writeback:
+                # The disk works while the rest arrives, so that the sync finds little left to do.
+                start_writeback(self._file.fileno())
+                self._next_writeback = self.size + min(self.size // 4, _MOST_BYTES_BETWEEN_WRITEBACKS)
         except OSError as error:
             self._fail(error)
-
-    def _start_writeback(self) -> None:
-        """Have the disk work while the rest arrives, so that the sync finds little left to do."""
-        # For pages that are still dirty, Linux takes this advice only as a reason to start writing them.
-        os.posix_fadvise(self._file.fileno(), self._written_back, 0, os.POSIX_FADV_DONTNEED)
-        self._written_back = self.size
 
     def finish(self) -> Path | None:
         """Ends the writing. Returns the complete file's path, or None if it has failed."""

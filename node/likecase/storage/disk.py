@@ -1,5 +1,6 @@
 """Writing files so that they survive a power cut, and removing them."""
 
+import ctypes
 import os
 import shutil
 from collections.abc import Iterator
@@ -8,6 +9,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from filelock import FileLock
+
+_SYNC_FILE_RANGE_WRITE = 2
+_sync_file_range = ctypes.CDLL(None).sync_file_range
+_sync_file_range.argtypes = ctypes.c_int, ctypes.c_int64, ctypes.c_int64, ctypes.c_uint
+
+
+def start_writeback(descriptor: int) -> None:
+    """Have the disk begin to write what a file holds so far. It promises nothing: only `sync` reports a failure."""
+    _sync_file_range(descriptor, 0, 0, _SYNC_FILE_RANGE_WRITE)
 
 
 def sync(path: Path) -> None:
