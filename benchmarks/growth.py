@@ -12,7 +12,7 @@ from benchmarks.measuring import Bench, Cost, Row, median_time, peak_memory
 from likecase.demo import objects, phantoms
 from tests.support.node import COMMAND, make_home, study, teach
 
-SIZES = {"regions": 4630, "nodules": 1451, "exams": 250}
+SIZES = {"regions": 4630, "nodules": 1451, "exams": 100}
 STUDIES = (100, 200, 400, 800)
 REPORT = "Left breast: an irregular, spiculated mass of 18 mm. Right breast: no mass. BI-RADS 4."
 
@@ -34,13 +34,15 @@ def _commands(bench: Bench, kind: str, size: int) -> dict[str, Cost]:
         (home / "library").symlink_to(library)
         with make_home(home).store.transaction(kind) as cases:
             patient_id = next(cases.records()).case.patient.id
-        return {
+        costs = {
             "train": _cost(home, "train"),
             "verify": _cost(home, "verify", expected=copies.BORROWED),
             "backup": _cost(home, "backup", backup),
             "restore": _cost(restored, "restore", backup),
-            "forget": _cost(restored, "forget", "--patient", patient_id),
         }
+        if kind != "exams":  # There it trains again, which is timed already.
+            costs["forget"] = _cost(restored, "forget", "--patient", patient_id)
+    return costs
 
 
 def _cost(home: Path, *arguments: str | Path, expected: str = "") -> Cost:

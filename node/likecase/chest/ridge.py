@@ -48,12 +48,12 @@ def fit_ridge(features: Sequence[NDArray], targets: NDArray, patients: NDArray, 
     rank = basis.shape[1]
 
     def sums(rows: NDArray) -> tuple[NDArray, NDArray]:
-        gram, moment = np.zeros((rank, rank)), np.zeros((rank, targets.shape[1]))
+        gram, moment = np.zeros((rank, rank), np.float32), np.zeros((rank, targets.shape[1]), np.float32)
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             part = rows[start : start + _ROWS_AT_ONCE]
             mapped = kernel(np.array([features[row] for row in part]), landmarks) @ basis
             gram += mapped.T @ mapped
-            moment += mapped.T @ targets[part]
+            moment += mapped.T @ targets[part].astype(np.float32)
         return gram, moment
 
     gram, moment = sums(np.arange(len(patients)))
@@ -64,15 +64,16 @@ def fit_ridge(features: Sequence[NDArray], targets: NDArray, patients: NDArray, 
             weights = _solve(gram - held_gram, moment - held_moment, penalty)
             # The squared error on the fold, less a constant.
             errors[place] += np.vdot(weights, held_gram @ weights - 2 * held_moment)
-    return (basis @ _solve(gram, moment, PENALTIES[errors.argmin()])).astype(np.float32)
+    return basis @ _solve(gram, moment, PENALTIES[errors.argmin()])
 
 
 def _basis(landmarks: NDArray) -> NDArray:
     """The matrix that maps a row's kernel with the landmarks to coordinates in which the penalty is the usual one."""
     from scipy.linalg import eigh  # Only training needs it, and it is slow to import.
 
-    values, vectors = eigh(kernel(landmarks, landmarks).astype(float), overwrite_a=True, subset_by_value=(1e-4, np.inf))
-    return vectors / np.sqrt(values)
+    values, vectors = eigh(kernel(landmarks, landmarks).astype(float).T, overwrite_a=True)
+    kept = values > 1e-4
+    return vectors.astype(np.float32)[:, kept] / np.sqrt(values[kept], dtype=np.float32)
 
 
 def _solve(gram: NDArray, moment: NDArray, penalty: float) -> NDArray:

@@ -49,7 +49,13 @@ class VocabularyTree:
     @classmethod
     def fit(cls, regions: Sequence[Descriptors], branching: int = 10, depth: int = 6, seed: int = 0) -> Self:
         """Hierarchical k-means over the descriptors of all regions."""
-        descriptors = np.concatenate(regions)
+        return cls.fit_joined(np.concatenate(regions), regions, branching, depth, seed)
+
+    @classmethod
+    def fit_joined(
+        cls, descriptors: Descriptors, regions: Sequence[Descriptors], branching: int, depth: int, seed: int = 0
+    ) -> Self:
+        """The same for a caller that has the regions' descriptors end to end already, which spares a copy."""
         random = np.random.default_rng(seed)
         centres, first_child, nodes = [np.zeros((1, descriptors.shape[1]), np.uint8)], [], 1
         level = [np.arange(len(descriptors))]
@@ -66,8 +72,10 @@ class VocabularyTree:
             level = next_level
         first_child += [nodes] * (len(level) + 1)
         tree = cls(np.concatenate(centres), np.array(first_child), np.ones(nodes, np.float32), depth)
-        visited = np.concatenate([tree.words(region, adaptive=False).nodes for region in regions])
-        return replace(tree, coefficients=idf(len(regions), np.bincount(visited, minlength=nodes)))
+        visits = np.zeros(nodes, np.int64)
+        for region in regions:
+            visits[tree.words(region, adaptive=False).nodes] += 1
+        return replace(tree, coefficients=idf(len(regions), visits))
 
     def paths(self, descriptors: Descriptors) -> NDArray[np.int64]:
         """One row of nodes for each descriptor, from level 1 down. Below an early leaf stands 0."""

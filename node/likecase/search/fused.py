@@ -28,6 +28,7 @@ from likecase.search.voting import USUAL_VOTERS
 from likecase.settings import RegionMethod
 
 MAX_CASES_FITTED = 10_000
+SIFT_LENGTH = 128
 CASES_A_TASK = 50
 SHORTLIST = 5
 """How many of the best cases by their vectors the tree ranks again, for each voter."""
@@ -76,28 +77,39 @@ class FusedIndex(CaseIndex[C, FusedModels]):
         return "vector", self.config["keypoints"]
 
     def fit_image_models(self, fitting: Fitting[C]) -> dict[str, Arrays]:
-        models: dict[str, Arrays] = {}
-        if descriptors := list(self._sampled(fitting, self.config["keypoints"], MAX_CASES_FITTED)):
-            models["tree"] = VocabularyTree.fit(descriptors, *map(int, self.config["tree"].split("^"))).arrays()
+        models = self._fit_tree(fitting)
         if (cells := CoarseQuantizer.cells_for(fitting.cases.state.count())) > 1:
-            vectors = np.array(list(self._sampled(fitting, "vector", cells * VECTORS_FITTED_A_CELL)))
-            models["quantizer"] = vars(CoarseQuantizer.fit(vectors, cells))
+            vectors = []
+            for number, vector, is_stored in self._sampled(fitting, "vector", cells * VECTORS_FITTED_A_CELL):
+                vectors.append(vector)
+                if not is_stored:
+                    fitting.features[number] = {**fitting.features.get(number, {}), "vector": vector}
+            models["quantizer"] = vars(CoarseQuantizer.fit(np.array(vectors), cells))
         return models
 
-    def _sampled(self, fitting: Fitting[C], name: str, count: int) -> Iterator[NDArray[Any]]:
-        """One feature of a sample of the cases. What had to be computed is kept for indexing."""
+    def _fit_tree(self, fitting: Fitting[C]) -> dict[str, Arrays]:
+        """The tree of a sample, if there are cases. Their descriptors are in memory once, for it and for indexing."""
+        keypoints, joined, spans = self.config["keypoints"], bytearray(), {}
+        for number, descriptors, _ in self._sampled(fitting, keypoints, MAX_CASES_FITTED):
+            start = len(joined) // SIFT_LENGTH
+            spans[number] = slice(start, start + len(descriptors))
+            joined += descriptors.tobytes()
+        if not spans:
+            return {}
+        every = np.frombuffer(joined, np.uint8).reshape(-1, SIFT_LENGTH)
+        fitting.features.update({number: {keypoints: every[span]} for number, span in spans.items()})
+        shape = map(int, self.config["tree"].split("^"))
+        return {"tree": VocabularyTree.fit_joined(every, [every[span] for span in spans.values()], *shape).arrays()}
+
+    def _sampled(self, fitting: Fitting[C], name: str, count: int) -> Iterator[tuple[int, NDArray[Any], bool]]:
+        """A sample of the cases: each one's number, one of its features, and whether the live files held that."""
         records = sample(fitting.cases, count)
         while batch := next_batch(fitting.cases, records):
             stored = self.prepared(fitting.cases, batch)
             described = _with_features(self.describer(), stored, lambda case: [name], fitting.mapper)
             for record, before, one in zip(batch, stored, described, strict=True):
-                if name not in before.features:
-                    fitting.features[record.number] = {
-                        **fitting.features.get(record.number, {}),
-                        name: one.features[name],
-                    }
                 fitting.progress(0)
-                yield one.features[name]
+                yield record.number, one.features[name], name in before.features
 
     def load_image_models(self, arrays: Mapping[str, Arrays], config: Mapping[str, str]) -> FusedModels:
         vocabulary = None

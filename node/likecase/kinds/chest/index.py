@@ -113,10 +113,11 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
             return self._fit_space(cases, [number_of[exam] for exam in exams], descriptions, self.models(cases).text)
 
         records = (record for record in cases.records() if record.source and self._ballot(record) is not None)
-        patients = by_patient(records, cases.state.count("with_both"), measuring.MOST_EXAMS)
+        count = cases.state.count("with_both")
+        patients = [list(map(reported, hers)) for hers in by_patient(records, count, measuring.MOST_EXAMS)]
         if len(patients) < measuring.MIN_PATIENTS:
             return {}
-        return measuring.exam_trials([list(map(reported, hers)) for hers in patients], fit, self._unseen, progress)
+        return measuring.exam_trials(patients, fit, self._unseen, progress)
 
     @cached_property
     def _unseen(self) -> set[str]:
