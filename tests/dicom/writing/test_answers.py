@@ -1,6 +1,7 @@
 import subprocess
 from dataclasses import replace
 
+import highdicom as hd
 import numpy as np
 import pytest
 from pydicom import dcmread
@@ -66,6 +67,14 @@ def test_an_object_whose_character_set_is_damaged_can_still_be_answered(tmp_path
     path.write_bytes(path.read_bytes().replace(b"ISO_IR 192", b"IS\0_IR 192"))
     (listed,) = write_answer(Answer(kind="notice", notes=("Damaged.",)), phrasing.wordings(), [path], uid_seed="job")
     assert (listed.PatientID, listed.StudyInstanceUID) == ("P1", STUDY.uid)
+
+
+def test_highdicom_finds_the_overlays_region_and_vote(tmp_path):
+    overlay = answered(tmp_path, image := small_mammogram())[1]
+    (group,) = hd.sr.ComprehensiveSR.from_dataset(overlay).content.get_planar_roi_measurement_groups()
+    assert np.array_equal(group.roi.value, BOX.outline)
+    assert group.roi.ContentSequence[0].referenced_sop_instance_uid == image.SOPInstanceUID
+    assert group.get_measurements()[0].value == 82
 
 
 def test_a_real_mammogram_gets_valid_objects(tmp_path, program, data):

@@ -3,18 +3,26 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-from highdicom import sr
 from pydicom import Dataset
-from pydicom.sr.coding import Code
 from pydicom.uid import MammographyCADSRStorage
 
 from likecase import __version__
-from likecase.cases import Box, Result
+from likecase.cases import Box, Code, Result
 from likecase.dicom import own
 from likecase.dicom.attributes import assign, code_of, date, first, items, time, values
 from likecase.dicom.reading.geometry import pixel_spacing
 from likecase.dicom.reading.images import VIEW_CODES, breast_view
-from likecase.dicom.writing.envelope import Envelope, container, language, outline_within, printable
+from likecase.dicom.writing.content import (
+    code_item,
+    container,
+    date_item,
+    image_item,
+    number_item,
+    shape_item,
+    text_item,
+    time_item,
+)
+from likecase.dicom.writing.envelope import Envelope, language, outline_within, printable
 from likecase.wording import location
 
 _LIBRARY = [1, 2]
@@ -65,61 +73,57 @@ def write_cad(envelope: Envelope, images: Mapping[str, Dataset]) -> Dataset:
     detections = [(uid, answer.examined[uid]) for uid in images]
     analyses = [(result.image_uid, bool(envelope.wording(result).gauge(result))) for result in answer.results]
     outcome = _OUTCOMES[all(done for _, done in detections + analyses), bool(answer.results)]
-    summary = _coded(
+    summary = code_item(
         Code("111017", "DCM", "CAD Processing and Findings Summary"),
         outcome if any(done for _, done in detections) else _NOTHING_SUCCEEDED,
         "CONTAINS",
-        sr.TextContentItem(Code("111033", "DCM", "Impression Description"), _impression(envelope), "HAS PROPERTIES"),
+        text_item(Code("111033", "DCM", "Impression Description"), _impression(envelope), "HAS PROPERTIES"),
         *_algorithm(),
         *(_lesion(envelope, number, views, images) for number, views in enumerate(answer.lesions, 1)),
     )
     content = [
         language(),
-        _with_children(
-            container(Code("111028", "DCM", "Image Library"), []), list(map(_library_entry, images.values()))
-        ),
+        container(Code("111028", "DCM", "Image Library"), list(map(_library_entry, images.values()))),
         summary,
         _performed(_DETECTIONS, detections, images),
         _performed(_ANALYSES, analyses, images),
     ]
-    root = container(Code("111036", "DCM", "Mammography CAD Report"), content, template="4000", root=True)
+    root = container(Code("111036", "DCM", "Mammography CAD Report"), content, "", template="4000")
     document = envelope.document("cad", root, list(images.values()))
     document.SOPClassUID = document.file_meta.MediaStorageSOPClassUID = MammographyCADSRStorage
     return document
 
 
-def _library_entry(image: Dataset) -> sr.ContentItem:
+def _library_entry(image: Dataset) -> Dataset:
     """TID 4020. Workstations match marks to images by the UID, and some also by side, view and orientation."""
-    entry = sr.ImageContentItem(_DENSITY, image.SOPClassUID, image.SOPInstanceUID, relationship_type="CONTAINS")
-    del entry.ConceptNameCodeSequence  # The template gives it no name, and highdicom demands one.
-    return _with_children(entry, list(_acquisition_context(image, "HAS ACQ CONTEXT")))
+    return image_item(None, image, "CONTAINS", *_acquisition_context(image, "HAS ACQ CONTEXT"))
 
 
-def _acquisition_context(image: Dataset, related: str) -> Iterator[sr.ContentItem]:
+def _acquisition_context(image: Dataset, related: str) -> Iterator[Dataset]:
     shown, stated = breast_view(image), first(image, "ViewCodeSequence")
     if side := _SIDES.get(shown["laterality"]):
-        yield _coded(Code("111027", "DCM", "Image Laterality"), side, related)
+        yield code_item(Code("111027", "DCM", "Image Laterality"), side, related)
     if view := VIEW_CODES.get(shown["view"]):
         modifiers = (
-            _coded(Code("111032", "DCM", "Image View Modifier"), Code(c.value, c.scheme, c.meaning), "HAS CONCEPT MOD")
+            code_item(Code("111032", "DCM", "Image View Modifier"), c, "HAS CONCEPT MOD")
             for c in map(code_of, items(stated, "ViewModifierCodeSequence"))
             if all(0 < len(part) <= most for part, most in ((c.value, 16), (c.scheme, 16), (c.meaning, 64)))
         )
-        yield _coded(Code("111031", "DCM", "Image View"), Code(view[0], "SCT", view[1]), related, *modifiers)
+        yield code_item(Code("111031", "DCM", "Image View"), Code(view[0], "SCT", view[1]), related, *modifiers)
     if len(orientation := values(image, "PatientOrientation")) == 2 and all(orientation):
-        yield sr.TextContentItem(Code("111044", "DCM", "Patient Orientation Row"), orientation[0], related)
-        yield sr.TextContentItem(Code("111043", "DCM", "Patient Orientation Column"), orientation[1], related)
+        yield text_item(Code("111044", "DCM", "Patient Orientation Row"), orientation[0], related)
+        yield text_item(Code("111043", "DCM", "Patient Orientation Column"), orientation[1], related)
     for event, date_code, time_code in (("Study", "111060", "111061"), ("Content", "111018", "111019")):
         if day := date(image, f"{event}Date"):
-            yield sr.DateContentItem(Code(date_code, "DCM", f"{event} Date"), day, related)
+            yield date_item(Code(date_code, "DCM", f"{event} Date"), day, related)
         if moment := time(image, f"{event}Time"):
-            yield sr.TimeContentItem(Code(time_code, "DCM", f"{event} Time"), moment, related)
+            yield time_item(Code(time_code, "DCM", f"{event} Time"), moment, related)
     names = Code("111026", "DCM", "Horizontal Pixel Spacing"), Code("111066", "DCM", "Vertical Pixel Spacing")
     for name, mm in zip(names, pixel_spacing(image) or (), strict=False):
-        yield sr.NumContentItem(name, round(mm * 1000, 3), Code("um", "UCUM", "micrometer"), relationship_type=related)
+        yield number_item(name, round(mm * 1000, 3), Code("um", "UCUM", "micrometer"), related)
 
 
-def _lesion(envelope: Envelope, number: int, views: Sequence[Result], images: Mapping[str, Dataset]) -> sr.ContentItem:
+def _lesion(envelope: Envelope, number: int, views: Sequence[Result], images: Mapping[str, Dataset]) -> Dataset:
     """TID 4003: one lesion, with a finding for each of its views.
 
     A workstation need not show a lesion that the cases vote against in every view.
@@ -135,36 +139,33 @@ def _lesion(envelope: Envelope, number: int, views: Sequence[Result], images: Ma
             if view.box
         ),
     ]
-    lesion = container(Code("111034", "DCM", "Individual Impression/Recommendation"), content)
-    return assign(lesion, RelationshipType="INFERRED FROM")
+    return container(Code("111034", "DCM", "Individual Impression/Recommendation"), content, "INFERRED FROM")
 
 
 def _finding(
     number: int, box: Box, image_uid: str, vote: float | None, intent: Code, images: Mapping[str, Dataset]
-) -> sr.ContentItem:
+) -> Dataset:
     """TID 4006, with the geometry of TID 4021. The vote is its certainty: it is no probability of cancer."""
     name = f"{own.REGION_NAME} {number}"
     content = [
         _rendering(intent),
-        sr.TextContentItem(Code("112039", "DCM", "Tracking Identifier"), name, "HAS OBS CONTEXT"),
+        text_item(Code("112039", "DCM", "Tracking Identifier"), name, "HAS OBS CONTEXT"),
         *_algorithm(),
     ]
     if vote is not None:
         certainty, unit = Code("111012", "DCM", "Certainty of Finding"), Code("%", "UCUM", "Percent")
-        content.append(sr.NumContentItem(certainty, round(100 * vote, 1), unit, relationship_type="HAS PROPERTIES"))
+        content.append(number_item(certainty, round(100 * vote, 1), unit, "HAS PROPERTIES"))
     outline = outline_within(box, images[image_uid])
     for code, graphic_type, points in (
         (Code("111010", "DCM", "Center"), "POINT", np.array([outline[:4].mean(0)])),
         (Code("111041", "DCM", "Outline"), "POLYLINE", outline),
     ):
-        shape = sr.ScoordContentItem(code, graphic_type, points, relationship_type="HAS PROPERTIES")
-        content.append(_with_children(shape, [_image_reference(image_uid, images, "SELECTED FROM")]))
-    return _coded(Code("111059", "DCM", "Single Image Finding"), _DENSITY, "CONTAINS", *content)
+        image = _image_reference(image_uid, images, "SELECTED FROM")
+        content.append(shape_item(code, graphic_type, points, "HAS PROPERTIES", image))
+    return code_item(Code("111059", "DCM", "Single Image Finding"), _DENSITY, "CONTAINS", *content)
 
 
-def _performed(
-    codes: Sequence[Code], attempts: Sequence[tuple[str, bool]], images: Mapping[str, Dataset]
-) -> sr.ContentItem:
+def _performed(codes: Sequence[Code], attempts: Sequence[tuple[str, bool]], images: Mapping[str, Dataset]) -> Dataset:
     """TID 4015 or 4016: the images on which an algorithm succeeded, and those on which it failed."""
     summary, successful, failed, performed, algorithm = codes
     groups = [dict.fromkeys(uid for uid, done in attempts if done == wanted) for wanted in (True, False)]
@@ -172,9 +173,9 @@ def _performed(
     for name, uids in zip((successful, failed), groups, strict=True):
         if uids:
             references = (_image_reference(uid, images, "HAS PROPERTIES") for uid in uids)
-            run = _coded(performed, algorithm, "CONTAINS", *_algorithm(), *references)
-            lists.append(assign(container(name, [run]), RelationshipType="INFERRED FROM"))
-    return _coded(summary, _STATUS[bool(groups[0]), bool(groups[1])], "CONTAINS", *lists)
+            run = code_item(performed, algorithm, "CONTAINS", *_algorithm(), *references)
+            lists.append(container(name, [run], "INFERRED FROM"))
+    return code_item(summary, _STATUS[bool(groups[0]), bool(groups[1])], "CONTAINS", *lists)
 
 
 def _impression(envelope: Envelope) -> str:
@@ -189,29 +190,18 @@ def _impression(envelope: Envelope) -> str:
     return "\r\n".join(map(printable, filter(None, lines)))
 
 
-def _algorithm() -> list[sr.ContentItem]:
+def _algorithm() -> list[Dataset]:
     """TID 4019."""
     return [
-        sr.TextContentItem(Code("111001", "DCM", "Algorithm Name"), own.MANUFACTURER, "HAS PROPERTIES"),
-        sr.TextContentItem(Code("111003", "DCM", "Algorithm Version"), __version__, "HAS PROPERTIES"),
+        text_item(Code("111001", "DCM", "Algorithm Name"), own.MANUFACTURER, "HAS PROPERTIES"),
+        text_item(Code("111003", "DCM", "Algorithm Version"), __version__, "HAS PROPERTIES"),
     ]
 
 
-def _rendering(intent: Code) -> sr.ContentItem:
-    return _coded(Code("111056", "DCM", "Rendering Intent"), intent, "HAS CONCEPT MOD")
+def _rendering(intent: Code) -> Dataset:
+    return code_item(Code("111056", "DCM", "Rendering Intent"), intent, "HAS CONCEPT MOD")
 
 
 def _image_reference(uid: str, images: Mapping[str, Dataset], related: str) -> Dataset:
     position = [*_LIBRARY, list(images).index(uid) + 1]
     return assign(Dataset(), RelationshipType=related, ReferencedContentItemIdentifier=position)
-
-
-def _coded(name: Code, value: Code, related: str, *children: Dataset) -> sr.ContentItem:
-    return _with_children(sr.CodeContentItem(name, value, related), children)
-
-
-def _with_children(item: sr.ContentItem, children: Sequence[Dataset]) -> sr.ContentItem:
-    # highdicom's own setter refuses an item without a name, as a relationship by reference is.
-    if children:
-        item.add_new("ContentSequence", "SQ", list(children))
-    return item

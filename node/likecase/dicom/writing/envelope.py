@@ -5,11 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import highdicom as hd
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset, FileMetaDataset
-from pydicom.sr.coding import Code
 from pydicom.uid import (
     PYDICOM_IMPLEMENTATION_UID,
     Comprehensive3DSRStorage,
@@ -18,9 +16,10 @@ from pydicom.uid import (
 )
 
 from likecase import __version__
-from likecase.cases import Answer, Box, Result
+from likecase.cases import Answer, Box, Code, Result
 from likecase.dicom.attributes import assign, date, number, text, time
 from likecase.dicom.own import MANUFACTURER, SCHEME, own_uid
+from likecase.dicom.writing.content import code_item, concept
 from likecase.errors import UnusableError
 from likecase.wording import Wording
 
@@ -52,28 +51,14 @@ def frame_numbers(image: Dataset, *frames: int) -> list[int] | None:
     return sorted({frame + 1 for frame in frames}) if number(image, "NumberOfFrames") > 1 else None
 
 
-def language() -> hd.sr.CodeContentItem:
+def language() -> Dataset:
     """TID 1204."""
     name = Code("121049", "DCM", "Language of Content Item and Descendants")
-    return hd.sr.CodeContentItem(name, Code("en", "RFC5646", "English"), "HAS CONCEPT MOD")
+    return code_item(name, Code("en", "RFC5646", "English"), "HAS CONCEPT MOD")
 
 
 def private_code(value: str, meaning: str) -> Code:
     return Code(value, SCHEME, meaning)
-
-
-def text_item(name: Code, value: str) -> hd.sr.TextContentItem:
-    return hd.sr.TextContentItem(name, printable(value), "CONTAINS")
-
-
-def container(
-    name: Code, content: Sequence[hd.sr.ContentItem], *, template: str | None = None, root: bool = False
-) -> hd.sr.ContainerContentItem:
-    # Viewers run the items of a continuous container together.
-    item = hd.sr.ContainerContentItem(
-        name, is_content_continuous=False, template_id=template, relationship_type=None if root else "CONTAINS"
-    )
-    return assign(item, ContentSequence=content)
 
 
 def identity(source: Dataset, issuer: str) -> Dataset:
@@ -127,17 +112,14 @@ class Envelope:
         return own_uid(self.uid_seed, role)
 
     def new_object(self, role: str, sop_class: str, modality: str, instance: int = 1) -> Dataset:
-        """An object with all but its content: the patient, study, series, equipment and instance.
-
-        highdicom's classes would do this too, but they keep 70 MB of the standard's tables in memory.
-        """
+        """An object with all but its content: the patient, study, series, equipment and instance."""
         (series, description), now = _SERIES[role], datetime.now()
         day, moment = f"{now:%Y%m%d}", f"{now:%H%M%S.%f}"
         maker = {"Manufacturer": MANUFACTURER, "ManufacturerModelName": MANUFACTURER, "SoftwareVersions": __version__}
         equipment = assign(
             Dataset(),
             **maker,
-            PurposeOfReferenceCodeSequence=[hd.sr.CodedConcept.from_code(_PROCESSING_EQUIPMENT)],
+            PurposeOfReferenceCodeSequence=[concept(_PROCESSING_EQUIPMENT)],
             ContributionDescription=f"{self.provenance}. {self.disclaimer}",
         )
         dataset = assign(
@@ -174,8 +156,11 @@ class Envelope:
         """An unverified SR whose content refers to `images`."""
         document = self.new_object(role, _SR_CLASSES[self.sr_class], "SR")
         document.update(content)
-        scheme = hd.coding_schemes.CodingSchemeIdentificationItem(
-            SCHEME, name="Likecase concepts", responsible_organization=MANUFACTURER
+        scheme = assign(
+            Dataset(),
+            CodingSchemeDesignator=SCHEME,
+            CodingSchemeName="Likecase concepts",
+            CodingSchemeResponsibleOrganization=MANUFACTURER,
         )
         if images:
             document.CurrentRequestedProcedureEvidenceSequence = _evidence(images)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from highdicom.sr import ContentItem
 from pydicom import Dataset
 
 from likecase.cases import Match, Result
-from likecase.dicom.writing.envelope import Envelope, container, private_code, text_item
+from likecase.dicom.writing.content import container, text_item
+from likecase.dicom.writing.envelope import Envelope, printable, private_code
 from likecase.wording import Wording, caption, location, sentence, size
 
 # OHIF shows text under any title but that of a measurement report. A PACS files the standard ones as reports.
@@ -27,15 +27,15 @@ def write_list(envelope: Envelope) -> Dataset:
         for place, view in enumerate(views):
             where = f", {view.where}" if len(views) > 1 else ""
             lists += _cases(f"LIKE{place or ''}{key}", f"Cases most like {name}{where}", view.matches)
-    notes = [text_item(private_code("NOTE", "Note"), note) for note in answer.notes if note.strip()]
+    notes = [_line("NOTE", "Note", note) for note in answer.notes if note.strip()]
     # Below the lists, the caution would be off the screen.
-    caution = text_item(private_code("CAUTION", "Caution"), envelope.disclaimer)
-    maker = text_item(private_code("MADEBY", "Made by"), envelope.provenance)
-    content = [text_item(private_code("NOTAREPORT", "Not a report"), _NOT_A_REPORT), *summaries, *notes, caution]
-    return envelope.document("list", container(_TITLE, [*content, *lists, maker], root=True))
+    caution = _line("CAUTION", "Caution", envelope.disclaimer)
+    maker = _line("MADEBY", "Made by", envelope.provenance)
+    content = [_line("NOTAREPORT", "Not a report", _NOT_A_REPORT), *summaries, *notes, caution]
+    return envelope.document("list", container(_TITLE, [*content, *lists, maker], related=""))
 
 
-def _summary(wording: Wording, views: Sequence[Result]) -> Iterator[ContentItem]:
+def _summary(wording: Wording, views: Sequence[Result]) -> Iterator[Dataset]:
     """Each view's verdict, record and place, and then once what holds for them all."""
     for view in views:
         said = [("Verdict", wording.verdict(view)), ("Record", wording.record(view))]
@@ -43,12 +43,16 @@ def _summary(wording: Wording, views: Sequence[Result]) -> Iterator[ContentItem]
         # With several views, the place must say which one a verdict is for.
         for name, words in place + said if len(views) > 1 else said + place:
             if words:
-                yield text_item(private_code(name.upper(), name), words)
+                yield _line(name.upper(), name, words)
     for line in dict.fromkeys(line for view in views for line in wording.details(view)):
-        yield text_item(private_code(wording.detail_name.upper(), wording.detail_name), line)
+        yield _line(wording.detail_name.upper(), wording.detail_name, line)
 
 
-def _cases(key: str, title: str, matches: Sequence[Match]) -> list[ContentItem]:
+def _cases(key: str, title: str, matches: Sequence[Match]) -> list[Dataset]:
     """A section that lists some cases, or none if there are no cases."""
-    items = [text_item(private_code(f"RANK{match.rank}", f"Rank {match.rank}"), caption(match)) for match in matches]
+    items = [_line(f"RANK{match.rank}", f"Rank {match.rank}", caption(match)) for match in matches]
     return [container(private_code(key, title[:64]), items)] if items else []
+
+
+def _line(key: str, name: str, words: str) -> Dataset:
+    return text_item(private_code(key, name), printable(words))
