@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import threading
+import time
 from collections import Counter
 
 import numpy as np
@@ -85,10 +86,14 @@ def test_a_soak_leaves_memory_threads_and_handles_flat(tmp_path, pacs, long):
         assert not failures
         await_idle(home, PATIENCE)
 
+    def settled():
+        earlier = processes(node.pid)
+        time.sleep(1)
+        return earlier == processes(node.pid) and "learn" not in {one.name for one in earlier} and earlier
+
     def use():
         """Of the processes that an idle node keeps."""
-        wait_until(lambda: "learn" not in {one.name for one in processes(node.pid)}, PATIENCE)
-        found = processes(node.pid)
+        found = wait_until(settled, PATIENCE)
         return {one.pid for one in found}, np.sum([(one.megabytes, one.threads, one.handles) for one in found], 0)
 
     with served(home) as node:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from likecase.pipeline.home import Home
 from likecase.pipeline.jobs.heartbeat import Heartbeat
-from likecase.pipeline.jobs.memory import import_without
+from likecase.pipeline.jobs.memory import import_without, private_megabytes, release_memory
 from likecase.pipeline.jobs.worker import Worker
 from likecase.pipeline.learning.changes import recording_changes
 from likecase.settings import Settings
@@ -45,6 +45,12 @@ def rest(name: str, home: Home) -> None:
         from likecase.dicom.reading.series import forget_headers
 
         forget_headers()
+
+
+def weigh(home: Home, heartbeat: Heartbeat) -> float:
+    """The megabytes of private memory that this process needs."""
+    release_memory()
+    return private_megabytes()
 
 
 def admit(home: Home, heartbeat: Heartbeat, names: Sequence[str], refusal: str = "") -> None:

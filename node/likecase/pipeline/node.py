@@ -14,33 +14,26 @@ from likecase.errors import StorageError
 from likecase.kinds.registry import rules_name, training_due
 from likecase.network.catch_up import catch_ups
 from likecase.network.dimse.storage_scp import StorageScp
-from likecase.pipeline import handlers, retention, watching
+from likecase.pipeline import retention, watching
 from likecase.pipeline.answering import delivery
 from likecase.pipeline.home import Home
 from likecase.pipeline.ingest import fetching
-from likecase.pipeline.ingest.batching import IntakeBatcher
 from likecase.pipeline.ingest.hl7_feed import receiving_hl7
 from likecase.pipeline.jobs.clock_steps import ClockWatcher
-from likecase.pipeline.jobs.dispatcher import Dispatcher
 from likecase.pipeline.jobs.memory import release_memory
-from likecase.pipeline.jobs.outcomes import Outcome
-from likecase.pipeline.jobs.precedence import Precedence
-from likecase.pipeline.jobs.scheduler import Scheduler, every
-from likecase.pipeline.jobs.worker import Worker
+from likecase.pipeline.jobs.scheduler import every
+from likecase.pipeline.loops import Loops
 from likecase.storage import contacts, deliveries, jobs, relearning, releases, requests
 from likecase.storage.audit import AuditLog
 from likecase.storage.database import Database
 from likecase.storage.inbox import Inbox
-from likecase.storage.jobs import Job, JobKind, Retry, TrainKind
+from likecase.storage.jobs import TrainKind
 from likecase.text.reading import Reader
 
 log = logging.getLogger(__name__)
 
 MAINTENANCE_SECONDS = 3600
-LINGER_SECONDS = 5
-"""How long a learning process outlives its last job, unless another is queued."""
-DELIVERY_SECONDS = 0.03
-"""How long learning gives way to the delivery of an answer."""
+TRIM_SECONDS = 5
 
 
 @contextmanager
@@ -76,7 +69,7 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
         if not (_take(home, "work", stack) or _await_lock(home, "work", stack, stopped)):
             yield
             return
-        loops = _Loops(home, stack)
+        loops = Loops(home, stack)
         loops.add_answering()
         loops.add_jobs("fetch", partial(fetching.fetch, database, home.inbox, settings))
         loops.add_worker("erase")
@@ -91,7 +84,7 @@ def serving(home: Home, stopped: Callable[[], bool] = lambda: False) -> Iterator
         loops.scheduler.add_loop(lambda: 0 if relearning.queue_some(database) else math.inf)
         interval = min(MAINTENANCE_SECONDS, settings.node.retention_days * 86_400)
         loops.scheduler.add_loop(every(interval, partial(_maintain, home)))
-        loops.scheduler.add_loop(every(LINGER_SECONDS, release_memory))
+        loops.scheduler.add_loop(every(TRIM_SECONDS, release_memory))
         yield
 
 
@@ -130,7 +123,7 @@ def drain(home: Home, progress: Callable[[int], None] = lambda left: None, *, le
                 stack.close()  # The node takes over, as only it answers.
                 loops = None
             elif loops is None and _take(home, "work", stack):
-                loops = _Loops(home, stack)
+                loops = Loops(home, stack)
             time.sleep(0.1)
 
 
@@ -160,80 +153,6 @@ def restart_quiet_periods(database: Database, quiet_seconds: float) -> None:
         jobs.restart_waits(database, "learn", quiet_seconds)
         for kind in ("train", "erase"):  # The clock may have been set back meanwhile.
             jobs.restart_waits(database, kind, 0)
-
-
-class _Loops:
-    """Admits, learns and trains until `stack` closes. Whoever starts these must hold the home's work lock."""
-
-    def __init__(self, home: Home, stack: ExitStack) -> None:
-        self._home = home
-        self.scheduler = Scheduler()
-        stack.callback(self.scheduler.stop)
-        self._dispatcher = Dispatcher(home.database, self.scheduler.stopping)
-        self._precedence = Precedence()
-        intake = self._worker("intake")
-        intake.start()
-        self._batcher = IntakeBatcher(
-            home.inbox,
-            lambda names, refusal: intake.attempt(handlers.admit, names, refusal),
-            intake.interrupt,
-            partial(handlers.admit_unread, home),
-            self._precedence,
-            self.scheduler.stopping,
-        )
-        self.scheduler.add_loop(self._batcher.step, self._batcher.arrived)
-        for _ in range(home.settings.node.workers):
-            self.add_worker("learn")
-        self.add_worker("train")
-
-    def add_answering(self) -> None:
-        """Answer in a process that stays ready, and let that go before what is sent to learn from."""
-        worker = self._worker("answer")
-        worker.start()
-
-        def run(job: Job) -> Outcome:
-            with self._precedence.during("answer"):
-                outcome = worker.attempt(handlers.run_job, job.subject)
-            if outcome is None:
-                self._precedence.note("delivery", DELIVERY_SECONDS)
-            return outcome
-
-        self.add_jobs("answer", run)
-
-    def add_worker(self, kind: JobKind) -> None:
-        """Run the jobs of a kind in one more process, which ends when there is nothing to do, since it is large."""
-        worker, last_run = self._worker(kind), -math.inf
-
-        def run(job: Job) -> Outcome:
-            nonlocal last_run
-            if kind == "erase" and self._home.layout.is_locked("erasure"):
-                return Retry("`likecase forget` or a backup is at work", 1)
-            outcome = worker.attempt(handlers.run_job, job.subject)
-            last_run = time.monotonic()
-            if kind != "learn":
-                worker.close()
-            return outcome
-
-        def step() -> float:
-            wait = self._run_next(kind, run)
-            if wait > self._home.settings.node.quiet_seconds and time.monotonic() > last_run + LINGER_SECONDS:
-                worker.close()
-            return wait
-
-        self.scheduler.add_loop(step)
-
-    def add_jobs(self, kind: JobKind, run: Callable[[Job], Outcome]) -> None:
-        """Run the jobs of a kind in one more thread."""
-        self.scheduler.add_loop(partial(self._run_next, kind, run))
-
-    def _run_next(self, kind: JobKind, run: Callable[[Job], Outcome]) -> float:
-        # After a restart, the rest of a study may still lie in the inbox.
-        return self._dispatcher.run_next(kind, run) if self._batcher.caught_up.is_set() else math.inf
-
-    def _worker(self, name: str) -> Worker[Home]:
-        worker = handlers.home_worker(self._home, name)
-        self.scheduler.add_worker(worker)
-        return worker
 
 
 def _record_refusal(database: Database, audit: AuditLog, reason: str) -> None:

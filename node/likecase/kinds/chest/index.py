@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -9,11 +10,13 @@ from itertools import islice
 import numpy as np
 
 from likecase.cases import Exam, Match, Patient, Picture, Result, Vote
-from likecase.chest import showing
+from likecase.chest import backbone, showing
 from likecase.chest.description import Description
 from likecase.chest.space import SHORTLIST, Space, Supervision
 from likecase.chest.supervision import training_rows
 from likecase.chest.version import COMPARABLE_VERSIONS
+from likecase.errors import LikecaseError
+from likecase.inference import load_network
 from likecase.kinds.chest import measuring, voting
 from likecase.kinds.chest.features import for_fitting, is_volume, renewed_material, unpack_description, without_pictures
 from likecase.kinds.chest.measuring import ReportedExam
@@ -201,6 +204,14 @@ class ExamIndex(CaseIndex[Exam, ExamModels]):
         order, scores = space.diversified(vector, np.array([one.score for one in best[:SHORTLIST]]), ballots)
         ordered = [Neighbour(best[at].record, float(scores[place]), place + 1) for place, at in enumerate(order)]
         return ordered + best[SHORTLIST:]
+
+    def warm_up(self) -> None:
+        load_network(backbone.WEIGHTS)
+        with self.transaction() as cases:
+            stored = [cases.material(record.number) for record in islice(cases.records(), 20) if record.source][:1]
+        for material in stored:
+            with suppress(LikecaseError):
+                self.search(without_pictures(material))
 
     def search_like(self, material: bytes, asker: Sequence[Patient]) -> Found:
         return self.search(unpack_description(material), asker, pictures=True)

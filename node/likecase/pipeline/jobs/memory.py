@@ -2,8 +2,10 @@
 
 import ctypes
 import importlib
+import mmap
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LIBC = ctypes.CDLL(None)
@@ -21,6 +23,14 @@ def release_memory() -> None:
     """Give the system all that is free."""
     with suppress(AttributeError):
         _LIBC.malloc_trim(0)
+
+
+def private_megabytes() -> float:
+    """This process's memory without the files that it maps, or 0 where Linux's /proc does not tell."""
+    with suppress(OSError):
+        _, resident, shared, *_ = map(int, Path("/proc/self/statm").read_text().split())
+        return (resident - shared) * mmap.PAGESIZE / 2**20
+    return 0.0
 
 
 def import_without(module: str, *optional: str) -> None:
