@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,8 +35,18 @@ class Site:
 
     def processor_seconds(self) -> float:
         """What the node's processes have used so far."""
-        node = psutil.Process(self.pid)
-        return sum(sum(process.cpu_times()[:2]) for process in (node, *node.children(recursive=True)))
+        node, seconds = psutil.Process(self.pid), 0.0
+        for process in (node, *node.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                seconds += sum(process.cpu_times()[:2])
+        return seconds
+
+    def await_quiet(self) -> None:
+        """Returns once the node has stopped working, so that it slows no peer that is timed."""
+        earlier = -1.0
+        while abs((used := self.processor_seconds()) - earlier) > 0.03:
+            earlier = used
+            time.sleep(0.5)
 
     def teach(self, paths: Sequence[Path]) -> None:
         time_sending(self.home.settings.node.port, "LIKECASE", paths)
@@ -76,4 +86,6 @@ def running_site(path: Path, *, quiet_seconds: float) -> Iterator[Site]:
         ]
         home = make_home(path, peers=peers, node={"port": port, "quiet_seconds": quiet_seconds})
         with served(home) as node:
-            yield Site(home, node.pid, folder / "answers", archive.port)
+            site = Site(home, node.pid, folder / "answers", archive.port)
+            site.await_quiet()
+            yield site

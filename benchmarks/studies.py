@@ -46,6 +46,7 @@ def _row(work: str, site: Site, studies: Sequence[Sequence[Path]], *, apart: boo
     with peak_memory(site.pid) as memory:
         for paths in studies:
             associations = [[path] for path in paths] if apart else [paths]
+            site.await_quiet()
             theirs.append(site.archive(*associations))
             ours.append(site.ask(*associations))
     released = Cost(statistics.median(one.from_release for one in ours), memory.megabytes)
