@@ -106,3 +106,13 @@ def test_training_stores_the_terms_of_a_changed_terminology(tmp_path):
     with exams.transaction() as cases:
         record = cases.by_id("E")
     assert (record.terms.terminology, record.terms.findings) == (exams.reader.name, ("emphysema",))
+
+
+def test_a_model_that_is_stored_in_parts_is_read_and_copied_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("likecase.library.generations.MODEL_PART_BYTES", 100)
+    monkeypatch.setattr("likecase.library.files.COMMIT_BYTES", 1000)
+    engine = Engine(tmp_path)
+    engine.regions.update([region(f"R{seed}", seed) for seed in range(5)])
+    engine.regions.train()
+    with engine.store.temporary_copy() as folder:
+        assert Engine(folder).regions.search(texture(3), k=1, method="tree").case_ids == ("R3",)

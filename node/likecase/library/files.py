@@ -23,7 +23,7 @@ _NEXT_FILE = "next.mdb"
 """A complete copy that is about to become the data file. Nobody writes or opens the library while it exists."""
 
 COMMIT_BYTES = 8 << 20
-"""How much of a copy is in memory at a time."""
+"""How much of a copy is in memory at a time, unless one value is larger."""
 READERS_SECONDS = 2
 
 
@@ -107,8 +107,10 @@ def _mirror_database(source: Any, target: Any, database: Any) -> None:
     while more:
         with target.begin(db=database, write=True) as transaction:
             written = 0
-            while more and written < COMMIT_BYTES:
+            while more:
                 key, value = source.item()
+                if written and written + len(value) > COMMIT_BYTES:
+                    break
                 # Appending fills each page. It is refused for a key that is not the greatest.
                 if not transaction.put(key, value, append=True) and transaction.get(key) != bytes(value):
                     transaction.put(key, value)

@@ -1,6 +1,7 @@
 """A generation: fitted models, and the index files made with them."""
 
 import io
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from likecase.library.transaction import CaseTransaction
 Arrays = Mapping[str, NDArray[Any]]
 Entries = Mapping[str, Postings]
 """One case's postings, by the name of the file."""
+MODEL_PART_BYTES = 4 << 20
+"""A larger model is stored in parts, since whoever copies the library holds each value in memory."""
 
 
 def pack_arrays(arrays: Arrays, *, compress: bool = False) -> bytes:
@@ -51,12 +54,17 @@ class Generation:
         }
 
     def models(self) -> dict[str, Arrays]:
-        stored = self._models.scan(self._prefix)
-        return {key[len(self._prefix) :].decode(): unpack_arrays(packed) for key, packed in stored}
+        parts = defaultdict(list)
+        for key, part in self._models.scan(self._prefix):
+            parts[key[len(self._prefix) :].partition(b"\0")[0].decode()].append(part)
+        return {name: unpack_arrays(b"".join(packed)) for name, packed in parts.items()}
 
     def save_models(self, models: Mapping[str, Arrays]) -> None:
         for name, arrays in models.items():
-            self._models.put(self._prefix + name.encode(), pack_arrays(arrays))
+            packed = pack_arrays(arrays)
+            for place, start in enumerate(range(0, len(packed), MODEL_PART_BYTES)):
+                suffix = b"\0" + number_key(place) if place else b""
+                self._models.put(self._prefix + name.encode() + suffix, packed[start : start + MODEL_PART_BYTES])
 
     def add(self, cases: Sequence[tuple[int, Entries]]) -> None:
         """Post cases, given by rising number, in each file that they have entries for."""

@@ -4,6 +4,7 @@ Eq. 1, 2 and 4 reduce to a sparse dot product. Give a region with m paths the ve
 a(v) = (sum of w_P over its paths through node v) / m. Then s(q, d) = sum over v of idf(v) a_q(v) a_d(v).
 """
 
+from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -57,21 +58,23 @@ class VocabularyTree:
     ) -> Self:
         """The same for a caller that has the regions' descriptors end to end already, which spares a copy."""
         random = np.random.default_rng(seed)
-        centres, first_child, nodes = [np.zeros((1, descriptors.shape[1]), np.uint8)], [], 1
+        width = descriptors.shape[1]
+        centres, first_child, nodes = bytearray(width), array("q"), 1  # Lists of so many would take twice the memory.
         level = [np.arange(len(descriptors))]
-        for _ in range(depth):
+        for levels_left in reversed(range(depth)):
             next_level = []
             for members in level:
                 first_child.append(nodes)
                 if len(members) > branching:
                     found, order, starts = kmeans(descriptors, members, branching, int(random.integers(2**31)))
                     if len(found) > 1:
-                        centres.append(found)
-                        next_level += [order[starts[i] : starts[i + 1]] for i in range(len(found))]
+                        centres += found.tobytes()
+                        next_level += [order[starts[i] : starts[i + 1]] for i in range(len(found)) if levels_left]
                         nodes += len(found)
             level = next_level
-        first_child += [nodes] * (len(level) + 1)
-        tree = cls(np.concatenate(centres), np.array(first_child), np.ones(nodes, np.float32), depth)
+        first_child.extend([nodes] * (nodes + 1 - len(first_child)))
+        rows = np.frombuffer(centres, np.uint8).reshape(nodes, width)
+        tree = cls(rows, np.array(first_child), np.ones(nodes, np.float32), depth)
         visits = np.zeros(nodes, np.int64)
         for region in regions:
             visits[tree.words(region, adaptive=False).nodes] += 1
