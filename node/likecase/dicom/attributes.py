@@ -4,8 +4,12 @@ import datetime
 import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import pydicom
 from pydicom import Dataset, Sequence
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
@@ -118,12 +122,18 @@ def codes(dataset: Dataset, *path: str) -> list[Code]:
 def code_of(item: Dataset) -> Code:
     """A code sequence's item. A retired SRT code becomes its SCT successor."""
     scheme, code = text(item, "CodingSchemeDesignator"), text(item, "CodeValue") or text(item, "LongCodeValue")
-    if scheme in ("SRT", "SNM3", "99SDM"):
-        from pydicom.sr.coding import snomed_mapping  # Slow to import, and only older files need it.
-
-        if code in snomed_mapping["SRT"]:
-            scheme, code = "SCT", snomed_mapping["SRT"][code]
+    if scheme in ("SRT", "SNM3", "99SDM") and code in _sct_successors():
+        scheme, code = "SCT", _sct_successors()[code]
     return Code(code, scheme, text(item, "CodeMeaning"))
+
+
+@cache
+def _sct_successors() -> dict[str, str]:
+    """pydicom's table, by itself: importing its package `sr` would keep 12 MB of other tables for good."""
+    spec = PathFinder.find_spec("_snomed_dict", [str(Path(pydicom.__file__).with_name("sr"))])
+    assert spec and spec.loader
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return dict(module.mapping["SRT"])
 
 
 def referenced_uids(references: list[Dataset]) -> tuple[str, ...]:
