@@ -70,7 +70,7 @@ def _build(small: Path, large: Path, size: int, rows: Sequence[ExamRow], real: S
         names = ("features", "layout", "embedding")
         blend = {name: 0.7 * getattr(real[first], name) + 0.3 * getattr(real[second], name) for name in names}
         one = replace(real[first], vois=real[first].vois[:1], **blend)
-        cases.append(replace(prepare_exam(_exam(number, rows[first].report), "blend", one), withheld=False))
+        cases.append(replace(prepare_exam(_exam(number, rows[first].report), f"blend {number}", one), withheld=False))
     exams = Engine(small).exams
     if not held(exams):
         exams.update(cases)
@@ -85,11 +85,11 @@ def _extend(exams: ExamIndex, parents: Sequence[PreparedCase[Exam]], size: int, 
         return
     with exams.transaction() as cases:
         models = exams.image_models(cases)
-    of_parent = {one.material: exams.image_entries(models, one) for one in parents}
+    of_parent = {one.source: exams.image_entries(models, one) for one in parents}
     pairs = models.space.arrays()["frequencies"].shape[1]
 
     def image_entries(_: object, one: PreparedCase[Exam]) -> Entries:
-        entries, phases = of_parent[one.material], random.uniform(0, 2 * np.pi, pairs)
+        entries, phases = of_parent[one.source], random.uniform(0, 2 * np.pi, pairs)
         looks = entries["vectors"].values[: -2 * pairs]
         layout = np.append(np.cos(phases), np.sin(phases)) / np.sqrt(pairs)
         vector = np.append((looks * random.normal(1, 0.05, len(looks))).clip(-1, 1), layout).astype(np.float32)
@@ -110,16 +110,16 @@ def _time(folder: Path, asked: Asked) -> float:
 
 
 def _recall(folder: Path, asked: Asked) -> float:
-    """The share that the search finds of the shortlist by a plain product of all vectors."""
-    exams, shortlists = Engine(folder).exams, []
+    """The share that the search finds of the shortlist by a plain product, with the nearest patient as the asker."""
+    exams, shares = Engine(folder).exams, []
     with exams.transaction() as cases:
         segments, space = Generation(cases).inverted("vectors").segments(), exams.image_models(cases).space
         numbers, vectors = (np.concatenate([getattr(one, name) for one in segments]) for name in ("numbers", "values"))
-        for query, asker in asked:
-            records = map(cases.record, map(int, numbers[np.argsort(-(vectors @ space.query_vector(query)))]))
-            ranked = one_for_each_patient(((record, 0) for record in records if record.case.report), asker)
-            shortlists.append({neighbour.record.case.id for neighbour in islice(ranked, SHORTLIST)})
-    found = (exams.search(query, asker, k=SHORTLIST).case_ids for query, asker in asked)
-    return statistics.mean(
-        len(exact.intersection(one)) / SHORTLIST for exact, one in zip(shortlists, found, strict=True)
-    )
+    for query, _ in asked:
+        order = numbers[np.argsort(-(vectors @ space.query_vector(query)))]
+        with exams.transaction() as cases:
+            reported = ((record, 0) for record in map(cases.record, map(int, order)) if record.case.report)
+            asker = [next(reported)[0].case.patient]
+            exact = {one.record.case.id for one in islice(one_for_each_patient(reported, asker), SHORTLIST)}
+        shares.append(len(exact.intersection(exams.search(query, asker, k=SHORTLIST).case_ids)) / SHORTLIST)
+    return statistics.mean(shares)

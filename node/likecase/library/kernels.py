@@ -179,18 +179,21 @@ def row_products(codes: Codes, query: CodedQuery) -> Floats:
 def code_products(layout: Layout, spans: Spans, query: CodedQuery, offsets: Floats) -> tuple[Numbers, Floats]:
     """The cases posted within the spans, and each one's product with the query plus the offset of its term."""
     found, filled, width = _posted_numbers(layout, spans), 0, len(query)
-    products = np.zeros(len(found), np.float32)
+    products = np.empty(len(found), np.float32)
     for segment in range(len(layout)):
         codes = arrays_of(layout, segment)[3].view(np.int8)
         if 4 * layout[segment, 3] != width:
             raise ValueError("the codes differ in width from the query")
         for i in range(len(offsets)):
             first, end, offset = spans[segment, i, 0] * width, spans[segment, i, 1] * width, offsets[i]
-            # While one span is read, the next is fetched at the same pace.
-            ahead = spans[segment, min(i + 1, len(offsets) - 1), 0] * width - first
+            # Memory is asked for at a fixed distance, which near the end of a span reaches into the next.
+            lead = min(8 * _WORDS_AHEAD, end - first)
+            gap = spans[segment, min(i + 1, len(offsets) - 1), 0] * width - end
             for at in range(first, end, width):
-                prefetch(codes, at + ahead)
-                prefetch(codes, at + 4 * _WORDS_AHEAD)
+                ahead = at + lead + gap * (at + lead >= end)
+                prefetch(codes, ahead)
+                for lane in range(LANES, width, LANES):
+                    prefetch(codes, ahead + lane)
                 products[np.uint64(filled)] = offset + _code_product(codes, at, query)
                 filled += 1
     return found, products
