@@ -77,10 +77,13 @@ def _build(folder: Path, size: int, texts: list[str]) -> None:
 
 
 def _ours(folder: Path, asked: list[Reading]) -> tuple[float, list[list[float]]]:
-    indexes = Engine(folder).indexes.values()
+    engine = Engine(folder)
+    with engine.exams.transaction() as cases:
+        # A kept library passes as trained since the terminology last changed, so that its stored terms are used.
+        engine.reader.name = next(cases.records()).terms.terminology
 
     def search(reading: Reading) -> list[float]:
-        return [match.score for match in search_reports(indexes, reading, (), TOP).result.matches]
+        return [match.score for match in search_reports(engine.indexes.values(), reading, (), TOP).result.matches]
 
     best = list(map(search, asked))
     return median_time(search, asked * PASSES), best
