@@ -22,7 +22,7 @@ DATA_FILE, LOCK_FILE = "data.mdb", "lock.mdb"
 _NEXT_FILE = "next.mdb"
 """A complete copy that is about to become the data file. Nobody writes or opens the library while it exists."""
 
-COMMIT_BYTES = 8 << 20
+COMMIT_BYTES = 2 << 20
 """How much of a copy is in memory at a time, unless one value is larger."""
 READERS_SECONDS = 2
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -88,15 +89,17 @@ class FusedIndex(CaseIndex[C, FusedModels]):
         return models
 
     def _fit_tree(self, fitting: Fitting[C]) -> dict[str, Arrays]:
-        """The tree of a sample, if there are cases. Their descriptors are in memory once, for it and for indexing."""
-        keypoints, joined, spans = self.config["keypoints"], bytearray(), {}
-        for number, descriptors, _ in self._sampled(fitting, keypoints, MAX_CASES_FITTED):
-            start = len(joined) // SIFT_LENGTH
-            spans[number] = slice(start, start + len(descriptors))
-            joined += descriptors.tobytes()
-        if not spans:
-            return {}
-        every = np.frombuffer(joined, np.uint8).reshape(-1, SIFT_LENGTH)
+        """The tree of a sample, if there are cases. Their descriptors wait for indexing in a nameless, mapped file."""
+        keypoints, spans, rows = self.config["keypoints"], {}, 0
+        with TemporaryFile(dir=self.store.folder) as file:
+            for number, descriptors, _ in self._sampled(fitting, keypoints, MAX_CASES_FITTED):
+                spans[number] = slice(rows, rows := rows + len(descriptors))
+                file.write(descriptors.tobytes())
+            if not spans:
+                return {}
+            file.write(bytes(SIFT_LENGTH))  # An empty file cannot be mapped.
+            file.flush()
+            every = np.asarray(np.memmap(file, np.uint8, shape=(rows + 1, SIFT_LENGTH)))[:rows]
         fitting.features.update({number: {keypoints: every[span]} for number, span in spans.items()})
         shape = map(int, self.config["tree"].split("^"))
         return {"tree": VocabularyTree.fit_joined(every, [every[span] for span in spans.values()], *shape).arrays()}
