@@ -17,7 +17,7 @@ from likecase.demo import objects
 from likecase.storage import counts, instances
 from tests.faults.rig import PATIENCE, body, drawn, lists_by_study, processes, quiet_home, send, sending
 from tests.support import dicom
-from tests.support.node import cases, encoded, likecase, list_text, log_of, study, teach
+from tests.support.node import arrive, cases, encoded, likecase, list_text, log_of, study, teach
 from tests.support.peers import HOST, free_port, is_listening, stand_in_pacs, wait_until
 
 pytestmark = pytest.mark.timeout(3600)
@@ -62,7 +62,7 @@ def spoilt(of, fault, folder, program):
 
 def put(home, files, *, asks):
     for uid, file in files:
-        home.inbox.keep_bytes(file, uid, Origin("PACS", asks))
+        arrive(home.inbox, file, uid, Origin("PACS", asks))
 
 
 def start_sabotaged(home, root):

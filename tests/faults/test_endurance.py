@@ -15,7 +15,7 @@ from likecase.cases import Box, Origin, Patient, Volume
 from likecase.demo import objects
 from tests.faults.rig import PATIENCE, body, drawn, lists_by_study, processes, quiet_home, send, sending
 from tests.support import dicom
-from tests.support.node import await_idle, encoded, list_text, log_of, served, study
+from tests.support.node import arrive, await_idle, encoded, list_text, log_of, served, study
 from tests.support.operations import verify
 from tests.support.peers import HOST, wait_until
 
@@ -152,10 +152,10 @@ def test_mutated_objects_stop_nothing_and_reach_no_other_patient(tmp_path, pacs,
     with served(home) as node:
         send(home, *drawn(study("TEACHER")))
         for tag in tags:
-            home.inbox.keep_bytes(copy_of(image, tag, 0)[1], f"1.4.{tag}", Origin("PACS"))
+            arrive(home.inbox, copy_of(image, tag, 0)[1], f"1.4.{tag}", Origin("PACS"))
             for serial in range(50):
                 uid, file = copy_of(files[serial % len(files)], tag, serial)
-                home.inbox.keep_bytes(mutated(file, rng), uid, Origin("PACS", asks=rng.random() < 0.2))
+                arrive(home.inbox, mutated(file, rng), uid, Origin("PACS", asks=rng.random() < 0.2))
         await_idle(home, 6 * PATIENCE)
         ask_anew(home, pacs, "NEXT")
         assert node.poll() is None

@@ -12,7 +12,7 @@ from likecase.operations import retrying
 from likecase.storage import instances
 from tests.faults.rig import drawn, phantom, quiet_home
 from tests.support.dicom import changed, code, ohif_drawing
-from tests.support.node import ask, cases, encoded, eraser, list_text, study, teach, work
+from tests.support.node import arrive, ask, cases, encoded, eraser, list_text, study, teach, work
 from tests.support.operations import verify
 from tests.support.peers import HOST
 
@@ -89,7 +89,7 @@ def test_an_object_sent_under_anothers_uid_displaces_nothing_and_its_sender_is_t
     image, drawing = drawn(study("HERS"))
     teach(home, image, drawing)
     before, stranger = cases(home), drawn(study("STRANGER"), 1)[0]
-    home.inbox.keep_bytes(encoded(stranger).replace(b"2.25.", b"2.26.", 1), image.SOPInstanceUID, Origin("PACS", True))
+    arrive(home.inbox, encoded(stranger).replace(b"2.25.", b"2.26.", 1), image.SOPInstanceUID, Origin("PACS", True))
     (notice,) = ask(home)
     assert notice.PatientID == "STRANGER"
     assert "differs" in list_text([notice])
@@ -117,7 +117,7 @@ def test_a_stray_file_in_the_inbox_is_left_alone(home):
 
 def test_a_damaged_file_leaves_nothing_pending_and_its_resend_is_learnt(home):
     image, drawing = drawn(study("A"))
-    home.inbox.keep_bytes(encoded(image)[:-100], image.SOPInstanceUID, Origin("PACS"))
+    arrive(home.inbox, encoded(image)[:-100], image.SOPInstanceUID, Origin("PACS"))
     teach(home, drawing)
     assert (cases(home), home.status.pending(), home.status.summary()["failed"]) == ([], 0, 1)
     teach(home, image)
@@ -151,7 +151,7 @@ def test_a_peers_character_set_overrides_a_false_one_in_the_answer(tmp_path):
     home = quiet_home(tmp_path / "home", peers=[{"ae_title": "PACS", "host": HOST, "character_set": "ISO_IR 192"}])
     request = objects.report(study("A", name="Müller^Zoë"), "A mass.")
     false = encoded(request).replace(b"ISO_IR 192", b"ISO_IR 100")
-    home.inbox.keep_bytes(false, request.SOPInstanceUID, Origin("PACS", True))
+    arrive(home.inbox, false, request.SOPInstanceUID, Origin("PACS", True))
     assert [one.PatientName for one in ask(home)] == ["Müller^Zoë"]
 
 

@@ -21,7 +21,7 @@ from likecase.pipeline.home import Home
 from likecase.pipeline.node import restart_quiet_periods
 from likecase.storage import exclusions, identities
 from tests.faults.rig import phantom
-from tests.support.node import admit, encoded, eraser, expire, files_holding, make_home, receive, records, work
+from tests.support.node import admit, arrive, encoded, eraser, expire, files_holding, make_home, receive, records, work
 
 PATIENTS = [Patient("ZQ-1", "NORTH"), Patient("ZQ-1", "SOUTH"), Patient("ZQ-2", "NORTH"), Patient("ZQ-3")]
 WHO = st.sampled_from(range(len(PATIENTS)))
@@ -126,7 +126,7 @@ class Hospital(RuleBasedStateMachine):
         elif fault == "other pixels":
             image.PixelData = image.pixel_array[::-1].tobytes()
         file = encoded(image)[: -100 if fault == "truncated" else None]
-        self.home.inbox.keep_bytes(file, image.SOPInstanceUID, Origin("PACS", asks))
+        arrive(self.home.inbox, file, image.SOPInstanceUID, Origin("PACS", asks))
         for one in self.hers(number):
             self.studies[one].absent &= not asks
 

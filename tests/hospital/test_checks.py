@@ -5,7 +5,7 @@ import pytest
 from likecase.cases import Origin
 from likecase.operations import checks
 from tests.support.hospital import keep_to_loopback
-from tests.support.node import likecase, make_home, work
+from tests.support.node import arrive, likecase, make_home, work
 from tests.support.peers import HOST, free_port, orthanc, stand_in_pacs
 
 
@@ -51,7 +51,7 @@ def test_ports_in_use_an_open_folder_and_failed_work_are_found(tmp_path, pacs):
         ports = {"node": {"port": port}, "hl7": {"hosts": [HOST], "port": port}, "console": {"port": port}}
         home = make_home(tmp_path / "home", pacs.port, **ports)
         home.path.chmod(0o755)
-        home.inbox.keep_bytes(b"no DICOM", "1.2.3", Origin("PACS"))
+        arrive(home.inbox, b"no DICOM", "1.2.3", Origin("PACS"))
         work(home)
         found = faults(home)
     advice = {"Folder": "chmod 700", "Port": "node.port", "HL7 port": "hl7.port"}

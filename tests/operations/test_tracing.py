@@ -11,6 +11,7 @@ from likecase.storage import jobs
 from tests.support.library import region
 from tests.support.node import (
     admit,
+    arrive,
     ask,
     encoded,
     eraser,
@@ -90,7 +91,7 @@ def test_a_partial_delivery_is_counted_and_retry_and_dismissal_only_add_to_the_h
 
 def test_a_corrupt_image_fails_again_when_retried_and_can_be_dismissed(home):
     image = drawn("A")[0]
-    home.inbox.keep_bytes(encoded(image)[:-5000], image.SOPInstanceUID, Origin("PACS"))
+    arrive(home.inbox, encoded(image)[:-5000], image.SOPInstanceUID, Origin("PACS"))
     admit(home)
     before = trace(home, "ACC-A").history
     home.clock.advance(600)
@@ -105,7 +106,7 @@ def test_a_corrupt_image_fails_again_when_retried_and_can_be_dismissed(home):
 def test_a_truncated_copy_between_two_sound_ones_leaves_no_failure(home):
     image = drawn("A")[0]
     for content in (encoded(image), encoded(image)[:-5000], encoded(image)):
-        home.inbox.keep_bytes(content, image.SOPInstanceUID, Origin("PACS"))
+        arrive(home.inbox, content, image.SOPInstanceUID, Origin("PACS"))
         admit(home)
     assert home.status.summary()["failed"] == 0
 

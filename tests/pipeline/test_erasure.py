@@ -13,6 +13,7 @@ from likecase.operations.importing import import_biopsies
 from likecase.pipeline.erasure import Eraser
 from likecase.storage import identities
 from tests.support.node import (
+    arrive,
     ask,
     cases,
     encoded,
@@ -149,7 +150,7 @@ def test_her_damaged_objects_are_erased_too(home, damage):
         del image.StudyInstanceUID
         teach(home, image)
     elif damage == "no header":
-        home.inbox.keep_bytes(b"\xff" * 7 + encoded(image)[200:], "1.2.3", Origin("PACS"))
+        arrive(home.inbox, b"\xff" * 7 + encoded(image)[200:], "1.2.3", Origin("PACS"))
     else:
         (home.layout.scratch / "left.part").write_bytes(encoded(image)[:5000])
     eraser(home).erase_patient(Patient("ZQ-4711"), "tester")

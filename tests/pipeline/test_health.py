@@ -8,7 +8,7 @@ from likecase.operations import checks, retrying
 from likecase.pipeline import health, watching
 from likecase.pipeline.answering import delivery
 from likecase.storage import contacts
-from tests.support.node import admit, ask, make_home, receive, study, teach
+from tests.support.node import admit, arrive, ask, make_home, receive, study, teach
 from tests.support.peers import HOST, stand_in_pacs
 
 
@@ -92,7 +92,7 @@ def test_check_tells_of_every_problem_that_status_does(tmp_path):
     with stand_in_pacs(on_store=lambda event: 0xA700) as pacs:
         home = make_home(tmp_path / "home", pacs.port)
         ask(home, report())
-        home.inbox.keep_bytes(b"no DICOM", "1.2.3", Origin("PACS"))
+        arrive(home.inbox, b"no DICOM", "1.2.3", Origin("PACS"))
         admit(home)
         deliver(home)
         contacts.record_refusal(home.database, "Refused STRANGER")

@@ -8,7 +8,7 @@ from likecase.demo import objects, phantoms
 from likecase.storage import doubts
 from tests.support import dicom
 from tests.support.hl7 import message, obr, obx
-from tests.support.node import cases, study, work
+from tests.support.node import arrive, cases, study, work
 
 ONE_MASS = "Left breast: an 18 mm irregular mass in the upper outer quadrant. BI-RADS 4. Right breast: BI-RADS 1."
 NEGATIVE = "No mass or distortion in either breast. BI-RADS 1."
@@ -49,7 +49,7 @@ def tell(home, text, day="20240201", status="F", **order):
     """Has the home learn from an HL7 result of patient A, under an accession number of its own."""
     order = {"f18": f"PATH{day}", "f22": day, **order}
     raw = message("PID|||A", obr(status, **order), *(obx(line, status) for line in text.splitlines()))
-    home.inbox.keep_bytes(raw, raw.hex(), Origin("RIS"), ".hl7")
+    arrive(home.inbox, raw, raw.hex(), Origin("RIS"), ".hl7")
     work(home)
 
 

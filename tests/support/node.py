@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import pytest
 from pydicom import dcmread
@@ -111,10 +112,17 @@ def saved(folder, datasets):
     return paths
 
 
+def arrive(inbox, raw, uid, origin, suffix=".dcm"):
+    """Puts bytes into the inbox, as the network would."""
+    with NamedTemporaryFile(dir=inbox.scratch, suffix=".part", delete=False) as file:
+        file.write(raw)
+    inbox.keep(Path(file.name), uid, origin, suffix)
+
+
 def receive(home, datasets, *, asks=False, peer="PACS"):
     """Puts objects in the inbox, as the receiver would."""
     for dataset in datasets:
-        home.inbox.keep_bytes(encoded(dataset), dataset.SOPInstanceUID, Origin(peer, asks))
+        arrive(home.inbox, encoded(dataset), dataset.SOPInstanceUID, Origin(peer, asks))
 
 
 def admit(home, names=None):

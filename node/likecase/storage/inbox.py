@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Self
 
 from likecase.cases import Origin
@@ -84,16 +83,6 @@ class Inbox:
         with partial.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
         self.keep(partial, content, origin, ".hl7")
-
-    def keep_bytes(self, raw: bytes, uid: str, origin: Origin, suffix: str = ".dcm") -> None:
-        """Store an object that is in memory."""
-        with NamedTemporaryFile(dir=self.scratch, suffix=".part", delete=False) as partial:
-            try:
-                partial.write(raw)
-                partial.flush()
-                self.keep(Path(partial.name), uid, origin, suffix)
-            finally:
-                Path(partial.name).unlink(missing_ok=True)
 
     def names(self) -> list[str]:
         """The files that wait, oldest first."""

@@ -10,7 +10,7 @@ from likecase.errors import SettingsError
 from likecase.pipeline.answering import delivery
 from likecase.storage import deliveries
 from tests.support.answers import assert_valid
-from tests.support.node import ask, cases, encoded, eraser, make_home, mammogram, receive, study, work
+from tests.support.node import arrive, ask, cases, encoded, eraser, make_home, mammogram, receive, study, work
 from tests.support.peers import HOST, free_port, orthanc, stand_in_pacs
 
 BREAST = ["presentation-state", "cad"]
@@ -71,7 +71,7 @@ def test_a_damaged_view_is_a_failed_detection_and_the_objects_reach_a_dicomweb_p
     with orthanc(program, tmp_path / "pacs") as pacs:
         web = {"ae_title": "PACS", "host": HOST, "dicomweb_url": f"{pacs.url}/dicom-web", "objects": BREAST}
         home = make_home(tmp_path / "home", peers=[web])
-        home.inbox.keep_bytes(encoded(damaged)[:-1000], damaged.SOPInstanceUID, Origin("PACS", True))
+        arrive(home.inbox, encoded(damaged)[:-1000], damaged.SOPInstanceUID, Origin("PACS", True))
         _, cad = ask(home, sound)
         work(home)
         delivery.deliver(home.database, home.settings, home.settings.peers[0])

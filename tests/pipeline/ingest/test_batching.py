@@ -14,6 +14,7 @@ from likecase.settings import Limits
 from likecase.storage.digests import digest
 from likecase.storage.inbox import Arrival, Inbox
 from likecase.storage.jobs import GAVE_WAY
+from tests.support.node import arrive
 from tests.support.peers import wait_until
 
 
@@ -27,7 +28,7 @@ class Intake:
 
     def receive(self, uid, *, asks=False, suffix=".dcm"):
         self.uids[digest(uid)] = uid
-        self.inbox.keep_bytes(b"", uid, Origin("PACS", asks), suffix)
+        arrive(self.inbox, b"", uid, Origin("PACS", asks), suffix)
 
     def interrupt(self):
         self.interrupted = True

@@ -15,7 +15,20 @@ from likecase.pipeline.answering.building import AnswerBuilder
 from likecase.storage import instances, receipts
 from tests.faults.rig import drawn
 from tests.support.hospital import audit_log
-from tests.support.node import admit, ask, cases, encoded, list_text, make_home, receive, records, study, teach, work
+from tests.support.node import (
+    admit,
+    arrive,
+    ask,
+    cases,
+    encoded,
+    list_text,
+    make_home,
+    receive,
+    records,
+    study,
+    teach,
+    work,
+)
 from tests.support.peers import HOST
 
 
@@ -34,7 +47,7 @@ def copy_with(image, fault):
 
 
 def send_copy(home, image, fault, *, asks):
-    home.inbox.keep_bytes(copy_with(image, fault), image.SOPInstanceUID, Origin("PACS", asks))
+    arrive(home.inbox, copy_with(image, fault), image.SOPInstanceUID, Origin("PACS", asks))
 
 
 @pytest.mark.parametrize("asks", [True, False], ids=["asked again", "taught again"])

@@ -12,7 +12,7 @@ from likecase.operations.cases import correct
 from likecase.operations.importing import import_biopsies, import_cases
 from likecase.storage import instances
 from tests.faults.rig import drawn, phantom
-from tests.support.node import cases, expire, make_home, records, saved, study, teach, work
+from tests.support.node import arrive, cases, expire, make_home, records, saved, study, teach, work
 
 
 def save(image, time, shift=0, label="mass"):
@@ -88,7 +88,7 @@ def test_cases_stay_when_their_images_fail_or_are_lost(home, hers, image, loss):
 def test_a_report_that_breaks_the_reader_costs_only_itself(home, hers, image, monkeypatch):
     monkeypatch.setattr("likecase.text.parsing.parser.MAX_CHARACTERS", 4)
     message = "MSH|^~\\&|RIS|S|L|S|20240116||ORU^R01|1|P|2.5.1\rPID|1||A\rOBR|1||{}{}F\rOBX|1|TX|||XYZZY||||||F"
-    home.inbox.keep_bytes(message.format(hers.accession, "|" * 22).encode(), "1", Origin("RIS"), ".hl7")
+    arrive(home.inbox, message.format(hers.accession, "|" * 22).encode(), "1", Origin("RIS"), ".hl7")
     teach(home, image, save(image, "1000"))
     assert [case.label for case in cases(home)] == ["mass"]
     assert [(row["what"], row["peer"]) for row in home.status.problems()["failed"]] == [("object", "RIS")]
