@@ -50,7 +50,10 @@ def test_a_home_of_each_format_is_opened_verified_retrained_and_searched(tmp_pat
     assert schema(home) == schema(quiet_home(tmp_path / "new"))
     now = home.status.summary()
     assert (now["regions"]["mass"], now["regions"]["normal"], now["exams"]["with_report"]) == (3, 3, 2)
-    assert (now["answers"], now["generations"]) == (1, {"regions": 1, "exams": 1, "nodules": int(version > 1)})
+    assert (now["answers"], now["generations"]) == (
+        1,
+        {"regions": version, "exams": version, "nodules": 2 * (version > 1)},
+    )
     assert now["nodules"]["cases"] == (version > 1)
     # Another encoder or terminology is no other format: the node then trains by itself, as here.
     assert [fault for fault in verify(home) if "await training" not in fault] == []
