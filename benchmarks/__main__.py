@@ -12,6 +12,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_
 def main() -> None:
     from benchmarks import (
         answering,
+        console_images,
         describing,
         exams,
         growth,
@@ -31,6 +32,7 @@ def main() -> None:
         "answering": answering.run,
         "studies": studies.run,
         "objects": objects.run,
+        "console": console_images.run,
         "tree": tree.run,
         "training": tree.run_training,
         "million": million.run,

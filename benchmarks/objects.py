@@ -77,15 +77,15 @@ def _by_highdicom(paths: list[Path], boxes: list[Box]) -> list[bytes]:
 
 
 def _volumes(bench: Bench, folder: Path) -> Iterator[Row]:
-    image, box = _slice(bench)
+    image, box = real_slice(bench)
     with running_site(real_library(bench, folder / "home"), quiet_seconds=0.5) as site:
         for count in (max(bench.sized(slices), 2) for slices in SLICES):
-            path, frame = _volume(bench, image, count), count - 1
+            path, frame = kept_volume(bench, image, count), count - 1
             header, name = dcmread(path, stop_before_pixels=True), f"{count} slices, {path.stat().st_size / 1e6:.0f} MB"
             yield _reading(path, header, frame, name)
 
             with peak_memory(site.pid) as memory:
-                receiving = timed(_send, site.home.settings.node.port, path)
+                receiving = timed(send_volume, site.home.settings.node.port, path)
                 await_idle(site.home)
                 shifted = (replace(box, x=box.x + shift) for shift in range(5))
                 drawn = saved(folder / "drawn", [tomosynthesis.drawing_on(header, frame + 1, one) for one in shifted])
@@ -102,7 +102,7 @@ def _volumes(bench: Bench, folder: Path) -> Iterator[Row]:
             yield Row(f"The same by `ask regions`, {name}", Cost(seconds, memory.megabytes))
 
 
-def _send(port: int, volume: Path) -> None:
+def send_volume(port: int, volume: Path) -> None:
     # The class is not among those that storescu proposes by default.
     done = storescu(program, port, "--required", "--max-send-pdu", 131_072, volume, called="LIKECASE")
     assert done.returncode == 0, done.stderr
@@ -116,7 +116,7 @@ def _reading(path: Path, header: Dataset, frame: int, name: str) -> Row:
     return Row(f"Read and window a volume's last slice, {name}", Cost(ours), "pydicom, by index", Cost(theirs))
 
 
-def _slice(bench: Bench) -> tuple[Image, Box]:
+def real_slice(bench: Bench) -> tuple[Image, Box]:
     """A real mammogram at the size of a slice, and its mass."""
     row = next(row for row in read_labelled(bench.data / "mammo/queries.csv") if row.label == "mass")
     image = read_picture(row.image, row.spacing)
@@ -127,7 +127,7 @@ def _slice(bench: Bench) -> tuple[Image, Box]:
     return Image(pixels, (image.spacing[0] / across, image.spacing[1] / down)), box
 
 
-def _volume(bench: Bench, image: Image, count: int) -> Path:
+def kept_volume(bench: Bench, image: Image, count: int) -> Path:
     """An uncompressed volume that has this image in every slice. It is written slice by slice, and kept."""
     path = bench.work / f"volume-{count}.dcm"
     if not path.exists():

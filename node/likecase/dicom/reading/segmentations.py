@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
@@ -113,6 +112,8 @@ def _naming(segment: Dataset) -> Naming:
 
 def _patches(mask: NDArray[np.bool_], image: ImageReference, plane: Plane) -> Iterator[_Patch]:
     pixels = mask.view(np.uint8)
+    import cv2  # Slow to import, and the intake seldom meets a segmentation.
+
     left, top, width, height = cv2.boundingRect(pixels)
     if not width:
         return

@@ -1,6 +1,6 @@
 """The presentation contexts of an incoming association (PS3.8 9.3.2.2 and 9.3.3.2).
 
-Most senders propose 128, for which pynetdicom takes as long as for 20 CT slices. So it gets the request without them.
+Most senders propose 128, which costs pynetdicom as much as several CT slices. So it gets the request without them.
 """
 
 import struct
