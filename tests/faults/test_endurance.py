@@ -10,9 +10,11 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from pydicom.uid import JPEGLosslessSV1
 
 from likecase.cases import Box, Origin, Patient, Volume
 from likecase.demo import objects
+from likecase.network.part10 import open_part10
 from tests.faults.rig import PATIENCE, body, drawn, lists_by_study, processes, quiet_home, send, sending
 from tests.support import dicom
 from tests.support.node import arrive, await_idle, encoded, list_text, log_of, served, study
@@ -165,7 +167,12 @@ def test_mutated_objects_stop_nothing_and_reach_no_other_patient(tmp_path, pacs,
     ((asked, answered, still_open),) = home.database.run(asks)
     print(f"{len(tags) * 50} objects, {len(problems['failed'])} refused; {asked} asked, {answered} answered")
     assert {row["what"] for row in problems["failed"]} == {"object"}
-    assert not re.search("broke down|crashed|unforeseen|longer than limits|Traceback", log + str(problems))
+    assert not re.search("unforeseen|longer than limits|Traceback", log + str(problems))
+    # GDCM can crash on a damaged JPEG Lossless stream. That must cost the one file, and nothing else may crash.
+    crashed = home.database.column("SELECT file FROM instances WHERE reason LIKE '%crashed%'")
+    print(f"{len(crashed)} crashed a decoder")
+    assert all(open_part10(home.layout.instances / name).meta.syntax == JPEGLosslessSV1 for name in crashed)
+    assert log.count("broke down") == len(crashed)
     assert home.status.summary()["instances"] == len(tags) * 51 + 4
     assert not still_open
     # An answer needs a study to join, so only a request whose study cannot be read goes without. It counts as failed.

@@ -7,9 +7,10 @@ import pytest
 
 from likecase.cases import Biopsy, Merge, Patient
 from likecase.demo import objects
+from likecase.operations.cases import correct
 from likecase.operations.importing import import_biopsies
 from likecase.storage import biopsies, identities
-from tests.faults.rig import drawn
+from tests.faults.rig import drawn, phantom
 from tests.support.node import admit, ask, cases, eraser, files_holding, list_text, receive, records, study, teach, work
 
 NORTH, SOUTH = Patient("0042", "NORTH"), Patient("0042", "SOUTH")
@@ -58,6 +59,23 @@ def test_merging_one_namesake_leaves_the_other_whole(home, namesakes):
     work(home)
     assert {case.patient for case in cases(home)} == {Patient("NEW", "NORTH"), SOUTH}
     assert {record.reference for record in records(home)} == before
+
+
+def test_a_case_keeps_its_reference_and_correction_when_the_survivor_is_learnt_first(home):
+    image, drawing = drawn(study("OLD"))
+    teach(home, image, drawing)
+    (before,) = records(home)
+    correct(home.learner(), home.audit, before.reference, "normal", "tester")
+    moved = replace(phantom(0).mass, x=phantom(0).mass.x + 1)
+    again = objects.drawing(image, [moved], "mass")
+    again.ContentDate = "20990101"
+    teach(home, again)
+    identities.merge(home.database, Merge(Patient("OLD"), Patient("NEW")))
+    for _ in range(2):
+        home.learner().relearn("NEW")
+        found = [(one.reference, one.case.patient.id, one.case.label) for one in records(home)]
+        assert found == [(before.reference, "NEW", "normal")]
+        work(home)
 
 
 def test_what_names_no_issuer_is_joined_to_neither_namesake(home, namesakes):

@@ -70,6 +70,7 @@ class Learner:
     def learn(self, patient_id: str) -> Retry | None:
         """Store the cases that her evidence calls for, and remove the others. Returns a Retry if some must wait."""
         read_again(self.database, self.settings, patient_id, self.heartbeat)
+        self._take_over_merged(patient_id)
         for _ in range(MOST_PASSES):
             snapshot = self._snapshot(patient_id)
             try:
@@ -91,6 +92,13 @@ class Learner:
         outcome = self.learn(patient_id)
         if job:
             jobs.settle(self.database, job, outcome)
+
+    def _take_over_merged(self, patient_id: str) -> None:
+        """Move her cases from the IDs merged into this one. Learnt anew, they would lose references and corrections."""
+        for alias in identities.aliases(self.database, patient_id) - {patient_id}:
+            owners = {record.case.patient for record in self.engine.store.cases_of(alias)}
+            if any(identities.current(self.database, owner).id == patient_id for owner in owners):
+                self._learn_once(alias, self._snapshot(alias))
 
     def _learn_once(self, patient_id: str, snapshot: _Snapshot) -> str:
         """Learn from each patient who has this ID. Returns why some of it must wait, if it must."""
