@@ -68,7 +68,7 @@ def test_a_case_keeps_its_reference_and_correction_when_the_survivor_is_learnt_f
     correct(home.learner(), home.audit, before.reference, "normal", "tester")
     moved = replace(phantom(0).mass, x=phantom(0).mass.x + 1)
     again = objects.drawing(image, [moved], "mass")
-    again.ContentDate = "20990101"
+    again.ContentDate = "19990101"  # An older save, from which a new case would take its ID.
     teach(home, again)
     identities.merge(home.database, Merge(Patient("OLD"), Patient("NEW")))
     for _ in range(2):
