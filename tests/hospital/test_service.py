@@ -161,6 +161,7 @@ def test_a_backup_taken_while_the_node_learns_restores_to_the_same_answers(site,
 def test_the_audit_log_says_who_did_what_and_no_log_names_a_patient(site, program):
     home, (image, drawing) = site.home, question("SECRET7")
     site.send([image], "GET", "LIKECASE")
+    wait_until(lambda: not home.inbox.names())  # Or the question would be admitted first.
     reference = asked(site, drawing).split("; case ")[1].split()[0]
     assert json.loads(likecase(home.path, "case", reference, "--json").stdout)["label"] == "mass"
     eraser(home).erase_patient(Patient("SECRET7"), "an administrator")
