@@ -7,12 +7,13 @@ from typing import Any
 import highdicom as hd
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import Dataset, FileMetaDataset, uid
+from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 from pydicom.valuerep import format_number_as_ds
 
 from likecase.cases import Box, Image, Label, Patient, Volume
 from likecase.dicom.attributes import assign
+from likecase.dicom.writing.encoding import file_meta
 
 OF_INTEREST = Code("113000", "DCM", "Of Interest")
 REJECTED_FOR_QUALITY = Code("113001", "DCM", "Rejected for Quality Reasons")
@@ -164,15 +165,7 @@ def header(study: Study, sop_class: str, modality: str) -> Dataset:
         ContentDate=study.date,
         ContentTime="120000",
     )
-    dataset.file_meta = assign(
-        FileMetaDataset(),
-        FileMetaInformationGroupLength=0,
-        FileMetaInformationVersion=b"\0\1",
-        MediaStorageSOPClassUID=sop_class,
-        MediaStorageSOPInstanceUID=dataset.SOPInstanceUID,
-        TransferSyntaxUID=uid.ExplicitVRLittleEndian,
-        ImplementationClassUID=uid.PYDICOM_IMPLEMENTATION_UID,
-    )
+    dataset.file_meta = file_meta(sop_class, dataset.SOPInstanceUID)
     dataset.preamble = bytes(128)
     return dataset
 

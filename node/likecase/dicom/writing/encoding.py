@@ -6,13 +6,29 @@ That goes through the whole tree again at each level, and encodes anew each of t
 import struct
 from functools import lru_cache
 
-from pydicom import Dataset
+from pydicom import Dataset, FileMetaDataset
 from pydicom.dataelem import DataElement, RawDataElement
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import correct_ambiguous_vr_element, write_data_element, write_file_meta_info
+from pydicom.uid import PYDICOM_IMPLEMENTATION_UID, ExplicitVRLittleEndian
+
+from likecase.dicom.attributes import assign
 
 _PREAMBLE = bytes(128) + b"DICM"
 _CHARACTER_SET = "ISO_IR 192"
+
+
+def file_meta(sop_class: str, instance_uid: str) -> FileMetaDataset:
+    """The file meta information of a new object in Explicit VR Little Endian (PS3.10 7.1)."""
+    return assign(
+        FileMetaDataset(),
+        FileMetaInformationGroupLength=0,
+        FileMetaInformationVersion=b"\0\1",
+        MediaStorageSOPClassUID=sop_class,
+        MediaStorageSOPInstanceUID=instance_uid,
+        TransferSyntaxUID=ExplicitVRLittleEndian,
+        ImplementationClassUID=PYDICOM_IMPLEMENTATION_UID,
+    )
 
 
 def encode(dataset: Dataset) -> bytes:

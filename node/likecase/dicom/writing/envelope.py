@@ -7,12 +7,10 @@ from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
-from pydicom import Dataset, FileMetaDataset
+from pydicom import Dataset
 from pydicom.uid import (
-    PYDICOM_IMPLEMENTATION_UID,
     Comprehensive3DSRStorage,
     ComprehensiveSRStorage,
-    ExplicitVRLittleEndian,
 )
 
 from likecase import __version__
@@ -20,6 +18,7 @@ from likecase.cases import Answer, Box, Code, Result
 from likecase.dicom.attributes import assign, date, number, text, time
 from likecase.dicom.own import MANUFACTURER, SCHEME, own_uid
 from likecase.dicom.writing.content import code_item, concept
+from likecase.dicom.writing.encoding import file_meta
 from likecase.errors import UnusableError
 from likecase.wording import Wording
 
@@ -141,15 +140,7 @@ class Envelope:
         )
         dataset.update(self.identity)
         dataset.preamble = bytes(128)
-        dataset.file_meta = assign(
-            FileMetaDataset(),
-            FileMetaInformationGroupLength=0,
-            FileMetaInformationVersion=b"\0\1",
-            MediaStorageSOPClassUID=sop_class,
-            MediaStorageSOPInstanceUID=dataset.SOPInstanceUID,
-            TransferSyntaxUID=ExplicitVRLittleEndian,
-            ImplementationClassUID=PYDICOM_IMPLEMENTATION_UID,
-        )
+        dataset.file_meta = file_meta(sop_class, dataset.SOPInstanceUID)
         return dataset
 
     def document(self, role: str, content: Dataset, images: Sequence[Dataset] = ()) -> Dataset:
